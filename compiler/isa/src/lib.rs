@@ -1,0 +1,1 @@
+//! AMD GPU chips and instructions: one table, encoding, decoding and printing.

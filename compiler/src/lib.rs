@@ -1,0 +1,1 @@
+//! A SPIR-V compiler for AMD GPUs.

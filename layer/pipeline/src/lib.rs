@@ -1,0 +1,1 @@
+//! The owned description of a Vulkan pipeline, its archive and its dump.

@@ -1,0 +1,2 @@
+//! Dump, compare and substitute AMD shader code in Vulkan programs.
+fn main() {}

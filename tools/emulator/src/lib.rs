@@ -1,0 +1,1 @@
+//! A strict interpreter and static checker for AMD shader code.

@@ -1,0 +1,1 @@
+//! A preloaded library that executes what RADV submits.
