@@ -1,1 +1,3 @@
 //! End-to-end tests, the AmberScript runner and benchmarks.
+
+pub mod rig;
