@@ -1,1 +1,3 @@
 //! A SPIR-V compiler for AMD GPUs.
+
+pub mod abi;

@@ -1,0 +1,192 @@
+//! What linked shaders need of the driver. A carrier shader that does the same makes RADV fill in
+//! a header that suits them.
+
+use bitflags::bitflags;
+
+use super::{DescriptorKind, MAX_COLOR_TARGETS, MAX_VERTEX_ATTRIBUTES, Stage, Topology};
+
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
+pub struct Interface {
+    /// In pipeline order.
+    pub stages: Vec<StageInterface>,
+}
+
+impl Interface {
+    pub fn stage(&self, stage: Stage) -> Option<&StageInterface> {
+        self.stages.iter().find(|entry| entry.stage == stage)
+    }
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
+pub struct StageInterface {
+    pub stage: Stage,
+    /// Kept apart because it changes only the user SGPRs, which we are free to choose.
+    pub resources: Resources,
+    pub built_ins: BuiltIns,
+    /// Varyings read and written, after linking has packed them, sorted.
+    pub inputs: Vec<VaryingSlot>,
+    pub outputs: Vec<VaryingSlot>,
+    pub built_in_outputs: BuiltInOutputs,
+    /// Array lengths: written before the rasteriser, read after it.
+    pub clip_distances: u8,
+    pub cull_distances: u8,
+    /// Stores or atomics reach a buffer or an image.
+    pub writes_memory: bool,
+    /// The result can depend on the wave size.
+    pub uses_subgroups: bool,
+    /// The size that the application required, or that the API promised it.
+    pub required_wave_size: Option<u8>,
+    /// The components read of each vertex attribute location, as bits in XYZW order.
+    pub attributes: [u8; MAX_VERTEX_ATTRIBUTES],
+    pub fragment: FragmentInterface,
+    pub compute: ComputeInterface,
+    pub geometry: GeometryInterface,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
+pub struct Resources {
+    /// Every binding in use, sorted.
+    pub bindings: Vec<UsedBinding>,
+    /// A bit for each set whose memory is read. Dynamic buffers do not live there.
+    pub sets: u32,
+    pub dynamic_buffers: bool,
+    /// A bit for each of the first 64 push-constant dwords that is read at a constant offset.
+    pub push_dwords: u64,
+    /// Some push constant is read that `push_dwords` does not name.
+    pub push_indexed: bool,
+    /// The end of the last push constant that may be read.
+    pub push_bytes: u32,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct UsedBinding {
+    pub set: u32,
+    pub binding: u32,
+    /// From the layout, or as the shader uses it if the layout is not known.
+    pub kind: DescriptorKind,
+}
+
+bitflags! {
+    /// Values that the hardware or the driver gives to a shader.
+    #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+    pub struct BuiltIns: u64 {
+        const VIEW_INDEX = 1 << 0;
+        const PRIMITIVE_ID = 1 << 1;
+        const INVOCATION_ID = 1 << 2;
+
+        const INSTANCE_INDEX = 1 << 4;
+        /// Also set by `InstanceIndex` and by attributes of instance rate.
+        const BASE_INSTANCE = 1 << 5;
+        const DRAW_INDEX = 1 << 6;
+
+        const WORKGROUP_ID_X = 1 << 8;
+        const WORKGROUP_ID_Y = 1 << 9;
+        const WORKGROUP_ID_Z = 1 << 10;
+        const LOCAL_ID_X = 1 << 11;
+        const LOCAL_ID_Y = 1 << 12;
+        const LOCAL_ID_Z = 1 << 13;
+        const NUM_WORKGROUPS = 1 << 14;
+        /// The wave's number within its workgroup: RSRC2's `TG_SIZE_EN`.
+        const SUBGROUP_ID = 1 << 15;
+
+        const FRAG_COORD_X = 1 << 16;
+        const FRAG_COORD_Y = 1 << 17;
+        const FRAG_COORD_Z = 1 << 18;
+        const FRAG_COORD_W = 1 << 19;
+        const FRONT_FACING = 1 << 20;
+        const SAMPLE_ID = 1 << 21;
+        const SAMPLE_POSITION = 1 << 22;
+        const SAMPLE_MASK = 1 << 23;
+        const LAYER = 1 << 24;
+        const VIEWPORT_INDEX = 1 << 25;
+        const POINT_COORD = 1 << 26;
+        const SHADING_RATE = 1 << 27;
+        const FULLY_COVERED = 1 << 28;
+        /// `InterpolateAtSample`, which reads the driver's table of sample positions.
+        const SAMPLE_POSITION_TABLE = 1 << 29;
+
+        const PERSPECTIVE_SAMPLE = 1 << 32;
+        const PERSPECTIVE_CENTER = 1 << 33;
+        const PERSPECTIVE_CENTROID = 1 << 34;
+        const LINEAR_SAMPLE = 1 << 35;
+        const LINEAR_CENTER = 1 << 36;
+        const LINEAR_CENTROID = 1 << 37;
+    }
+}
+
+bitflags! {
+    #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+    pub struct BuiltInOutputs: u16 {
+        const POSITION = 1 << 0;
+        const POINT_SIZE = 1 << 1;
+        const LAYER = 1 << 2;
+        const VIEWPORT_INDEX = 1 << 3;
+        const SHADING_RATE = 1 << 4;
+        const PRIMITIVE_ID = 1 << 5;
+        const DEPTH = 1 << 8;
+        const STENCIL = 1 << 9;
+        const SAMPLE_MASK = 1 << 10;
+    }
+}
+
+/// A location of four 32-bit components.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct VaryingSlot {
+    pub location: u8,
+    /// Bits in XYZW order.
+    pub components: u8,
+    /// Meaningful only for a fragment shader's inputs.
+    pub shading: Shading,
+}
+
+/// What the rasteriser must do with a slot. Perspective, centroid and sample are the shader's
+/// choice of barycentrics, so they may share one.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, PartialOrd, Ord)]
+pub enum Shading {
+    #[default]
+    Interpolated,
+    Flat,
+    /// `PerVertexKHR`.
+    PerVertex,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+pub struct FragmentInterface {
+    /// The channels written of each location, as bits in RGBA order. The second source of
+    /// dual-source blending is location 1.
+    pub colors: [u8; MAX_COLOR_TARGETS],
+    /// Location 1 was declared as location 0, index 1.
+    pub dual_source: bool,
+    pub discards: bool,
+    pub early_fragment_tests: bool,
+    pub post_depth_coverage: bool,
+    pub depth_layout: DepthLayout,
+    /// The shader asks to run per sample, even if nothing is left of what asked.
+    pub sample_shading: bool,
+    /// Derivatives or quad operations need helper lanes, so coarse flat shading must stay off.
+    pub needs_quads: bool,
+    pub reads_input_attachments: bool,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+pub enum DepthLayout {
+    #[default]
+    Any,
+    Greater,
+    Less,
+    Unchanged,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+pub struct ComputeInterface {
+    pub workgroup_size: [u32; 3],
+    pub shared_bytes: u32,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+pub struct GeometryInterface {
+    pub input: Option<Topology>,
+    pub output: Option<Topology>,
+    pub max_vertices: u32,
+    pub invocations: u32,
+}
