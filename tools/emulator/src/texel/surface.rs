@@ -1,0 +1,166 @@
+//! Where an image's texels are.
+//!
+//! Layers and mip levels start where the hardware puts them, because drivers make views of
+//! compressed levels by moving the base address. Inside a level the order is private: plain rows.
+//! Linear images are exactly as on hardware.
+
+/// A whole image, as a descriptor or a render target's registers give it.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Surface {
+    /// In bytes. The bank swizzle in the low bits of a tiled address is ignored.
+    pub address: u64,
+    /// `SW_MODE`; 0 is linear.
+    pub swizzle_mode: u32,
+    /// Bytes in a texel, or in a block of a compressed format.
+    pub element_bytes: u32,
+    /// Of level 0, in elements.
+    pub width: u32,
+    pub height: u32,
+    /// Whether slices are those of a 3D image, rather than array layers.
+    pub volume: bool,
+    /// Of level 0 of a 3D image; ignored for arrays.
+    pub depth: u32,
+    /// All that the image has (`MAX_MIP + 1`), not just those of a view. 1 if multisampled.
+    pub levels: u32,
+    pub samples: u32,
+    /// A linear image's row length in elements, where it is not the natural one; else 0.
+    pub pitch: u32,
+}
+
+/// One mip level, with all its slices.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Level {
+    pub address: u64,
+    pub element_bytes: u32,
+    /// The samples of a pixel are adjacent.
+    pub pixel_bytes: u32,
+    pub row_bytes: u64,
+    pub slice_bytes: u64,
+}
+
+impl Level {
+    pub fn texel(&self, x: u32, y: u32, slice: u32, sample: u32) -> u64 {
+        self.address
+            + u64::from(slice) * self.slice_bytes
+            + u64::from(y) * self.row_bytes
+            + u64::from(x) * u64::from(self.pixel_bytes)
+            + u64::from(sample * self.element_bytes)
+    }
+}
+
+const LINEAR_ROW_ALIGNMENT: u32 = 256;
+
+impl Surface {
+    pub fn level(&self, level: u32) -> Level {
+        let (offset, row_pixels, slice_bytes) = match self.tile_log2() {
+            Some(_) if self.volume => self.packed_volume(level),
+            _ => self.chained(level),
+        };
+        let alignment = 1 << self.tile_log2().unwrap_or(0);
+        Level {
+            address: (self.address & !(alignment - 1)) + offset,
+            element_bytes: self.element_bytes,
+            pixel_bytes: self.pixel_bytes(),
+            row_bytes: u64::from(row_pixels) * u64::from(self.pixel_bytes()),
+            slice_bytes,
+        }
+    }
+
+    fn pixel_bytes(&self) -> u32 {
+        (self.element_bytes * self.samples.max(1)).max(1)
+    }
+
+    fn tile_log2(&self) -> Option<u32> {
+        match self.swizzle_mode {
+            0 => None,
+            1..=3 => Some(8),
+            4..=7 | 20..=23 => Some(12),
+            28.. => Some(18),
+            _ => Some(16),
+        }
+    }
+
+    /// Storage rounds a level's size up, although sampling rounds it down.
+    fn stored_size(&self, level: u32) -> (u32, u32) {
+        (
+            self.width.div_ceil(1 << level),
+            self.height.div_ceil(1 << level),
+        )
+    }
+
+    /// The pixels that a level's width and height are padded to.
+    fn tile_size(&self) -> (u32, u32) {
+        let Some(tile_log2) = self.tile_log2() else {
+            let bytes = 1 << self.pixel_bytes().trailing_zeros();
+            return ((LINEAR_ROW_ALIGNMENT / bytes).max(1), 1);
+        };
+        let pixels_log2 = tile_log2.saturating_sub(self.pixel_bytes().ilog2());
+        let wide = self.samples.max(1).ilog2().is_multiple_of(2);
+        let width_log2 = (pixels_log2 + u32::from(wide)) / 2;
+        (1 << width_log2, 1 << (pixels_log2 - width_log2))
+    }
+
+    /// The first of the small levels that share one tile.
+    fn first_in_tail(&self) -> u32 {
+        let tile_log2 = self.tile_log2().unwrap_or(0);
+        if tile_log2 <= 8 || self.levels <= 1 {
+            return self.levels.max(1);
+        }
+        let (width, height) = self.tile_size();
+        // Narrow depth and stencil enter the tail with 32-bit depth, whose metadata they share.
+        let (x_shift, y_shift) = match (self.swizzle_mode % 4, self.element_bytes) {
+            (0, 1) => (1, 1),
+            (0, 2) => (1, 0),
+            _ => (0, 0),
+        };
+        let fits = |&level: &u32| {
+            let (w, h) = self.stored_size(level);
+            w <= (width / 2) >> x_shift
+                && h <= height >> y_shift
+                && self.levels - level <= tile_log2 - 4
+        };
+        (0..self.levels).find(fits).unwrap_or(self.levels)
+    }
+
+    /// Each slice holds its whole mip chain, smallest level first.
+    fn chained(&self, level: u32) -> (u64, u32, u64) {
+        let (tile_width, tile_height) = self.tile_size();
+        let tail = self.first_in_tail();
+        let tail_bytes = if tail < self.levels {
+            1 << self.tile_log2().unwrap_or(0)
+        } else {
+            0
+        };
+        let row_pixels = |level| match self.pitch {
+            0 => self.stored_size(level).0.next_multiple_of(tile_width),
+            pitch => pitch,
+        };
+        let bytes = |level| {
+            let rows = self.stored_size(level).1.next_multiple_of(tile_height);
+            u64::from(row_pixels(level)) * u64::from(rows) * u64::from(self.pixel_bytes())
+        };
+        let bytes_from = |first| tail_bytes + (first..tail).map(bytes).sum::<u64>();
+        match level.checked_sub(tail) {
+            Some(index) => (
+                tail_bytes >> (index + 1),
+                ((tile_width / 2) >> index).max(1),
+                bytes_from(0),
+            ),
+            None => (bytes_from(level + 1), row_pixels(level), bytes_from(0)),
+        }
+    }
+
+    /// Tiled 3D images are only ever addressed from their base, so their levels are just packed.
+    fn packed_volume(&self, level: u32) -> (u64, u32, u64) {
+        let slice_bytes = |level| {
+            let (width, height) = self.stored_size(level);
+            u64::from(width) * u64::from(height) * u64::from(self.pixel_bytes())
+        };
+        let bytes = |level| slice_bytes(level) * u64::from((self.depth >> level).max(1));
+        (
+            (0..level).map(bytes).sum(),
+            self.stored_size(level).0,
+            slice_bytes(level),
+        )
+    }
+}
