@@ -38,6 +38,7 @@ pub struct DeviceAbi {
     pub sample_positions_entry: u32,
     /// Fields of [`UserData::FragmentState`].
     pub state_samples: BitField,
+    pub state_line_mode: BitField,
     pub state_iteration_mask: BitField,
     pub workarounds: Workarounds,
 }
@@ -58,10 +59,8 @@ bitflags! {
         const GATHER_TRUNCATION = 1 << 1;
         /// The shader, not the sampler, must round array layers to the nearest.
         const ROUND_ARRAY_LAYER = 1 << 2;
-        /// `radv_disable_aniso_single_level`.
-        const SINGLE_LEVEL_ANISOTROPY = 1 << 3;
         /// Attribute ring stores must complete before the position is exported.
-        const ATTRIBUTE_RING_WAIT = 1 << 4;
+        const ATTRIBUTE_RING_WAIT = 1 << 3;
     }
 }
 
@@ -174,12 +173,15 @@ pub struct PrimitiveAbi {
     pub passthrough: bool,
     /// The shader must send `GS_ALLOC_REQ` itself.
     pub allocates: bool,
-    /// The parameter that each varying is exported to (`vs_output_param_offset`).
+    /// The parameter that each varying is exported to (`vs_output_param_offset`). One at or past
+    /// `parameter_count` is per primitive, as a vertex shader's implicit primitive id is.
     pub parameters: Vec<(Varying, u8)>,
-    /// `param_exports`: the attribute ring's stride, in parameters.
+    /// `param_exports`: how many are per vertex.
     pub parameter_count: u8,
     /// The second position export exists, whether or not the shader writes any of it.
     pub misc_vector: bool,
+    /// `has_prim_query`: the shader counts its primitives while [`UserData::NggState`] says so.
+    pub counts_primitives: bool,
     /// The lanes of a workgroup.
     pub workgroup_size: u32,
 }

@@ -15,6 +15,13 @@ impl Interface {
     pub fn stage(&self, stage: Stage) -> Option<&StageInterface> {
         self.stages.iter().find(|entry| entry.stage == stage)
     }
+
+    /// The stages of each hardware shader. A control or geometry shader runs in the same waves as
+    /// the stage before it.
+    pub fn hardware_shaders(&self) -> impl Iterator<Item = &[StageInterface]> {
+        self.stages
+            .chunk_by(|_, next| matches!(next.stage, Stage::TessellationControl | Stage::Geometry))
+    }
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
@@ -104,6 +111,8 @@ bitflags! {
         const FULLY_COVERED = 1 << 28;
         /// `InterpolateAtSample`, which reads the driver's table of sample positions.
         const SAMPLE_POSITION_TABLE = 1 << 29;
+        /// The sample coverage, for smooth lines alone. RADV adds this to a carrier by itself.
+        const LINE_COVERAGE = 1 << 30;
 
         const PERSPECTIVE_SAMPLE = 1 << 32;
         const PERSPECTIVE_CENTER = 1 << 33;
@@ -126,6 +135,11 @@ bitflags! {
         const DEPTH = 1 << 8;
         const STENCIL = 1 << 9;
         const SAMPLE_MASK = 1 << 10;
+        /// Those that share the second position export.
+        const MISC_VECTOR = Self::POINT_SIZE.bits()
+            | Self::LAYER.bits()
+            | Self::VIEWPORT_INDEX.bits()
+            | Self::SHADING_RATE.bits();
     }
 }
 

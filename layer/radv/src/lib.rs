@@ -1,1 +1,3 @@
 //! All that knows RADV's internals.
+
+pub mod model;

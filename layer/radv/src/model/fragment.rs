@@ -1,0 +1,129 @@
+//! A fragment shader's inputs and export formats.
+
+use raddle_compiler::abi::{
+    BuiltIns, ColorAbi, ColorOutput, ColorTarget, ExportFormat, FragmentAbi, MAX_COLOR_TARGETS,
+    Numeric, Packing, PixelInputs, StageInterface, Varying,
+};
+
+use super::Pipeline;
+
+const ALPHA: u8 = 0b1000;
+
+/// The least that the shader and the hardware need.
+pub fn pixel_inputs(stage: &StageInterface) -> PixelInputs {
+    use {BuiltIns as B, PixelInputs as P};
+    let sources = [
+        (P::PERSPECTIVE_SAMPLE, B::PERSPECTIVE_SAMPLE),
+        // W is only computed along with some perspective barycentrics.
+        (
+            P::PERSPECTIVE_CENTER,
+            B::PERSPECTIVE_CENTER | B::FRAG_COORD_W,
+        ),
+        (P::PERSPECTIVE_CENTROID, B::PERSPECTIVE_CENTROID),
+        (P::LINEAR_SAMPLE, B::LINEAR_SAMPLE),
+        (P::LINEAR_CENTER, B::LINEAR_CENTER),
+        (P::LINEAR_CENTROID, B::LINEAR_CENTROID),
+        (P::POSITION_X, B::FRAG_COORD_X | B::SAMPLE_POSITION),
+        (P::POSITION_Y, B::FRAG_COORD_Y | B::SAMPLE_POSITION),
+        (P::POSITION_Z, B::FRAG_COORD_Z),
+        (P::POSITION_W, B::FRAG_COORD_W),
+        (P::FRONT_FACE, B::FRONT_FACING),
+        (
+            P::ANCILLARY,
+            B::SAMPLE_ID | B::SAMPLE_MASK | B::LAYER | B::SHADING_RATE,
+        ),
+        (
+            P::SAMPLE_COVERAGE,
+            B::SAMPLE_MASK | B::FULLY_COVERED | B::LINE_COVERAGE,
+        ),
+    ];
+    let needed = sources
+        .into_iter()
+        .filter(|(_, readers)| stage.built_ins.intersects(*readers));
+    let inputs: PixelInputs = needed.map(|(input, _)| input).collect();
+    // The hardware hangs with no interpolation input at all. This one takes a single VGPR.
+    match inputs.bits() & (P::LINE_STIPPLE.bits() - 1) {
+        0 => inputs | P::LINE_STIPPLE,
+        _ => inputs,
+    }
+}
+
+/// The order in which RADV's command buffer programs `SPI_PS_INPUT_CNTL_n`.
+pub fn fragment_attributes(stage: &StageInterface) -> Vec<Varying> {
+    let built_in = |flag, varying| stage.built_ins.contains(flag).then_some(varying);
+    let distances = (stage.clip_distances + stage.cull_distances).div_ceil(4);
+    let locations = stage.inputs.iter();
+    built_in(BuiltIns::POINT_COORD, Varying::PointCoord)
+        .into_iter()
+        .chain((0..distances).map(Varying::Distances))
+        .chain(locations.map(|slot| Varying::Location(slot.location)))
+        .chain(built_in(BuiltIns::VIEWPORT_INDEX, Varying::ViewportIndex))
+        .chain(built_in(BuiltIns::PRIMITIVE_ID, Varying::PrimitiveId))
+        .collect()
+}
+
+impl Pipeline<'_> {
+    pub(super) fn fragment(self, stage: &StageInterface) -> FragmentAbi {
+        let written = stage.fragment.colors;
+        let writes_alpha = written[0] & ALPHA != 0;
+        let output = self.state.graphics.color_output.as_ref();
+        let colors = match output {
+            Some(output) => ColorAbi::Export(export_formats(output, written)),
+            None if written == [0; MAX_COLOR_TARGETS] => ColorAbi::default(),
+            None => ColorAbi::Epilog {
+                exports_depth: writes_alpha,
+            },
+        };
+        let coverage_through_depth = output.is_some_and(|output| {
+            output.alpha_to_coverage && (self.has_attribute_ring() || output.alpha_to_one)
+        });
+        FragmentAbi {
+            inputs_enabled: pixel_inputs(stage),
+            inputs_addressed: pixel_inputs(stage),
+            attributes: fragment_attributes(stage),
+            colors,
+            alpha_in_depth_export: coverage_through_depth && writes_alpha,
+        }
+    }
+}
+
+fn export_formats(
+    output: &ColorOutput,
+    written: [u8; MAX_COLOR_TARGETS],
+) -> [ExportFormat; MAX_COLOR_TARGETS] {
+    let mut formats = std::array::from_fn(|location| {
+        let coverage = location == 0 && output.alpha_to_coverage;
+        match output.targets.get(location) {
+            _ if written[location] == 0 && !output.dual_source => ExportFormat::Zero,
+            Some(Some(target)) if target.write_mask != 0 => export_format(target, coverage),
+            _ if coverage => ExportFormat::Ar32,
+            _ => ExportFormat::Zero,
+        }
+    });
+    if output.dual_source {
+        let format = formats[0];
+        formats = Default::default();
+        formats[..2].fill(format);
+    }
+    formats
+}
+
+/// The narrowest format that loses nothing, and that the colour block can blend.
+fn export_format(target: &ColorTarget, alpha_to_coverage: bool) -> ExportFormat {
+    let needs_alpha = alpha_to_coverage || target.blend_reads_source_alpha;
+    let full_width = match (target.format.channels, needs_alpha) {
+        (1, false) => ExportFormat::R32,
+        (1, true) => ExportFormat::Ar32,
+        (2, false) => ExportFormat::Gr32,
+        _ => ExportFormat::Abgr32,
+    };
+    match (target.format.packing, target.format.numeric) {
+        (Packing::Array(32..), _) => full_width,
+        (_, Numeric::Uint) => ExportFormat::Uint16,
+        (_, Numeric::Sint) => ExportFormat::Sint16,
+        (Packing::Array(16), Numeric::Unorm | Numeric::Snorm) if target.blend => full_width,
+        (Packing::Array(16), Numeric::Unorm) => ExportFormat::Unorm16,
+        (Packing::Array(16), Numeric::Snorm) => ExportFormat::Snorm16,
+        _ => ExportFormat::Float16,
+    }
+}
