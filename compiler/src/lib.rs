@@ -1,3 +1,4 @@
 //! A SPIR-V compiler for AMD GPUs.
 
 pub mod abi;
+pub mod mir;
