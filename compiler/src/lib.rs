@@ -1,4 +1,21 @@
 //! A SPIR-V compiler for AMD GPUs.
+//!
+//! [`prepare`] turns a pipeline's modules into linked IR, and says what they need of the driver.
+//! [`finish`] takes the driver's answer and gives the binaries. [`passes`] has the order of both.
+
+#![forbid(unsafe_code)]
 
 pub mod abi;
+mod api;
+pub mod build;
+mod error;
+pub mod ir;
 pub mod mir;
+pub mod optimise;
+pub mod passes;
+mod timing;
+
+pub use api::{Compiled, Listings, Options, Prepared, Shader, Skip, Source, Target};
+pub use error::{Error, ErrorKind, Result};
+pub use passes::{finish, prepare};
+pub use timing::{Pass, Timings};

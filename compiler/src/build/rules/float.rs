@@ -1,0 +1,312 @@
+//! Float arithmetic. Negations move outwards and into subtractions, and products fuse with the
+//! sums that use them.
+
+use super::{Builder, Node, distribute_over_choice};
+use crate::ir::Alu::*;
+use crate::ir::{Alu, Flags, Type, Value};
+
+const ROUNDING: Flags = Flags::EXACT;
+const ZEROS: Flags = Flags::EXACT.union(Flags::KEEP_SIGNED_ZERO);
+const NANS: Flags = Flags::EXACT.union(Flags::KEEP_NAN);
+const ANYTHING: Flags = ZEROS.union(NANS);
+
+/// `FAdd` and `FSub`.
+pub fn sum(b: &mut Builder, node: Node) -> Option<Value> {
+    let Node { alu, ty, x, y, .. } = node;
+    let opposite = if alu == FAdd { FSub } else { FAdd };
+    if let Some(addend) = b.float_of(y) {
+        if alu == FSub {
+            let negated = b.fneg(y);
+            return Some(node.with(b, FAdd, &[x, negated]));
+        }
+        // Only -0 leaves -0 as it is.
+        if addend == 0.0 && (node.free_of(ZEROS) || addend.is_sign_negative()) {
+            return Some(b.unary(FCanonicalize, x));
+        }
+        if let Some(joined) = join_constants(b, node).or_else(|| distribute_over_choice(b, node)) {
+            return Some(joined);
+        }
+    } else if let Some([negated, ..]) = b.defined_by(y, FNeg) {
+        return Some(node.with(b, opposite, &[x, negated]));
+    } else if alu == FSub && x == y && node.free_of(NANS) {
+        return Some(b.constant(ty, 0));
+    } else if alu == FSub && b.float_of(x) == Some(0.0) && node.free_of(ZEROS) {
+        let y = b.unary(FCanonicalize, y);
+        return Some(b.fneg(y));
+    }
+    if alu == FAdd
+        && let Some([negated, ..]) = b.defined_by(x, FNeg)
+    {
+        return Some(node.with(b, FSub, &[y, negated]));
+    }
+    fuse(b, node)
+}
+
+fn fuse(b: &mut Builder, node: Node) -> Option<Value> {
+    if !node.free_of(ROUNDING) {
+        return None;
+    }
+    let subtracts = node.alu == FSub;
+    let (product, addend, negated) = match loose_product(b, node.y) {
+        Some(product) => (product, node.x, subtracts),
+        None => {
+            let product = loose_product(b, node.x)?;
+            let addend = if subtracts { b.fneg(node.y) } else { node.y };
+            (product, addend, false)
+        }
+    };
+    let (fused, p, mut q, is_negated) = product;
+    if negated != is_negated {
+        q = b.fneg(q);
+    }
+    Some(node.with(b, fused, &[p, q, addend]))
+}
+
+/// The fused operation, the factors and the sign of a product that may be fused.
+fn loose_product(b: &Builder, value: Value) -> Option<(Alu, Value, Value, bool)> {
+    let (value, negated) = without_sign(b, value);
+    let (alu, [p, q, _]) = b.function[value].alu()?;
+    let fused = match alu {
+        FMul => FFma,
+        FMulLegacy => FFmaLegacy,
+        _ => return None,
+    };
+    (!b.function[value].flags.intersects(ROUNDING)).then_some((fused, p, q, negated))
+}
+
+fn without_sign(b: &Builder, value: Value) -> (Value, bool) {
+    match b.defined_by(value, FNeg) {
+        Some([inner, ..]) => (inner, true),
+        None => (value, false),
+    }
+}
+
+/// `(x op c) op d` is `x op (c op d)`, unless that overflows or vanishes.
+fn join_constants(b: &mut Builder, node: Node) -> Option<Value> {
+    let [x, first, _] = b.defined_by(node.x, node.alu)?;
+    b.constant_of(first)?;
+    if (node.flags | b.function[node.x].flags).intersects(ROUNDING) {
+        return None;
+    }
+    // Adding and taking away a large constant is how programs round.
+    const LARGEST_ADDEND: f64 = 1024.0;
+    if node.alu == FAdd && b.float_of(first)?.abs() >= LARGEST_ADDEND {
+        return None;
+    }
+    let joined = node.with(b, node.alu, &[first, node.y]);
+    let is_usable = node.alu == FAdd || is_normal(node.ty, b.constant_of(joined)?);
+    is_usable.then(|| node.with(b, node.alu, &[x, joined]))
+}
+
+fn is_normal(ty: Type, bits: u64) -> bool {
+    let exponent = ty.float_bits(f64::INFINITY);
+    bits & exponent != 0 && bits & exponent != exponent
+}
+
+/// `FMul` and `FMulLegacy`.
+pub fn product(b: &mut Builder, node: Node) -> Option<Value> {
+    let Node { alu, ty, x, y, .. } = node;
+    let Some(factor) = b.float_of(y) else {
+        return match (without_sign(b, x), without_sign(b, y)) {
+            ((x, true), (y, true)) => Some(node.with(b, alu, &[x, y])),
+            _ => legacy_product(b, node).or_else(|| masked_product(b, node)),
+        };
+    };
+    if factor == 0.0 && (alu == FMulLegacy || node.free_of(ANYTHING)) {
+        return Some(b.constant(ty, 0));
+    }
+    if alu == FMulLegacy {
+        let is_plain = factor.is_finite() && node.free_of(ZEROS);
+        return is_plain.then(|| node.with(b, FMul, &[x, y]));
+    }
+    if factor.abs() == 1.0 {
+        let x = b.unary(FCanonicalize, x);
+        return Some(if factor < 0.0 { b.fneg(x) } else { x });
+    }
+    if let Some([x, ..]) = b.defined_by(x, FNeg) {
+        let negated = b.fneg(y);
+        return Some(node.with(b, FMul, &[x, negated]));
+    }
+    join_constants(b, node).or_else(|| distribute_over_choice(b, node))
+}
+
+/// `(q == 0 ? 0 : p) * (p == 0 ? 0 : q)`, which is how Direct3D 9 is translated.
+fn legacy_product(b: &mut Builder, node: Node) -> Option<Value> {
+    let (p, q) = zero_guarded_pair(b, node)?;
+    let alu = if node.alu == FFma {
+        FFmaLegacy
+    } else {
+        FMulLegacy
+    };
+    Some(node.with(b, alu, &[p, q, node.z]))
+}
+
+fn zero_guarded_pair(b: &Builder, node: Node) -> Option<(Value, Value)> {
+    let guarded = |value| {
+        let [condition, zero, kept] = b.defined_by(value, Select)?;
+        let [tested, against, _] = b.defined_by(condition, FEq)?;
+        (b.float_of(zero)? == 0.0 && b.float_of(against)? == 0.0).then_some((kept, tested))
+    };
+    let ((p, guard_of_p), (q, guard_of_q)) = (guarded(node.x)?, guarded(node.y)?);
+    let is_allowed = node.ty == Type::B32 && node.free_of(Flags::KEEP_SIGNED_ZERO);
+    (guard_of_p == q && guard_of_q == p && is_allowed).then_some((p, q))
+}
+
+/// `(c ? 1 : 0) * (d ? 1 : 0)` is `(c & d) ? 1 : 0`.
+fn masked_product(b: &mut Builder, node: Node) -> Option<Value> {
+    let [c, one, zero] = b.defined_by(node.x, Select)?;
+    let [d, other_one, other_zero] = b.defined_by(node.y, Select)?;
+    let are_masks = b.float_of(one)? == 1.0 && b.constant_of(zero)? == 0;
+    (are_masks && (one, zero) == (other_one, other_zero)).then(|| {
+        let both = b.and(c, d);
+        b.select(both, one, zero)
+    })
+}
+
+/// `FFma` and `FFmaLegacy`.
+pub fn fused(b: &mut Builder, node: Node) -> Option<Value> {
+    let Node { alu, x, y, z, .. } = node;
+    let unfused = if alu == FFma { FMul } else { FMulLegacy };
+    if b.float_of(z) == Some(0.0) && node.free_of(ZEROS) {
+        return Some(node.with(b, unfused, &[x, y]));
+    }
+    let Some(factor) = b.float_of(y) else {
+        return legacy_product(b, node);
+    };
+    let product_vanishes = factor == 0.0 && node.free_of(ANYTHING);
+    let product_folds = b.constant_of(x).is_some() && node.free_of(ROUNDING);
+    if product_vanishes || product_folds || (factor.abs() == 1.0 && alu == FFma) {
+        let product = node.with(b, unfused, &[x, y]);
+        return (b.function[product].op.floats() || factor.abs() == 1.0)
+            .then(|| node.with(b, FAdd, &[product, z]));
+    }
+    None
+}
+
+/// `FNeg` and `FAbs`.
+pub fn sign(b: &mut Builder, node: Node) -> Option<Value> {
+    let (inner, [x, ..]) = b.function[node.x].alu()?;
+    match (inner, node.alu) {
+        (FNeg, FNeg) => Some(x),
+        (FNeg | FAbs, FAbs) => Some(b.fabs(x)),
+        (FSaturate, FAbs) => Some(node.x),
+        _ => distribute_over_choice(b, node),
+    }
+}
+
+/// `FMin` and `FMax`.
+pub fn extreme(b: &mut Builder, node: Node) -> Option<Value> {
+    let Node { alu, x, y, .. } = node;
+    if x == y {
+        return Some(b.unary(FCanonicalize, x));
+    }
+    let Some(limit) = b.float_of(y) else {
+        // max(x, -x) = |x|
+        let is_mirror = without_sign(b, x).0 == without_sign(b, y).0;
+        return (is_mirror && alu == FMax && node.free_of(ZEROS)).then(|| {
+            let x = b.unary(FCanonicalize, x);
+            b.fabs(x)
+        });
+    };
+    if alu == FMax && limit <= 0.0 && node.free_of(ANYTHING) && is_not_negative(b, x) {
+        return Some(b.unary(FCanonicalize, x));
+    }
+    let (inner, [p, q, _]) = b.function[x].alu()?;
+    match (inner, b.float_of(q), alu) {
+        (FMax, Some(0.0), FMin) if limit == 1.0 && node.free_of(Flags::KEEP_SIGNED_ZERO) => {
+            Some(node.with(b, FSaturate, &[p]))
+        }
+        // This order turns NaN into 1, where saturation gives 0.
+        (FMin, Some(1.0), FMax) if limit == 0.0 && node.free_of(ANYTHING) => {
+            Some(node.with(b, FSaturate, &[p]))
+        }
+        (FSaturate, _, FMin) if limit >= 1.0 => Some(x),
+        (FSaturate, _, FMax) if limit <= 0.0 => Some(x),
+        (_, Some(_), _) if inner == alu => {
+            let limit = node.with(b, alu, &[q, y]);
+            Some(node.with(b, alu, &[p, limit]))
+        }
+        _ => distribute_over_choice(b, node),
+    }
+}
+
+pub fn function(b: &mut Builder, node: Node) -> Option<Value> {
+    let Node { alu, ty, x, .. } = node;
+    if alu == FCanonicalize {
+        let must_flush = b.function.info.float_controls.of(ty).flush_denormals;
+        return (!must_flush || is_canonical(b, x)).then_some(x);
+    }
+    let (inner, [p, q, _]) = b.function[x].alu()?;
+    let is_loose = !(node.flags | b.function[x].flags).intersects(ROUNDING);
+    match (inner, alu) {
+        (FSaturate, FSaturate) => Some(x),
+        (FMax, FSaturate) if b.float_of(q)? <= 0.0 => Some(node.with(b, FSaturate, &[p])),
+        (FSqrt, FRcp) if is_loose => Some(node.with(b, FRsq, &[p])),
+        (FRsq, FRcp) if is_loose => Some(node.with(b, FSqrt, &[p])),
+        (FRcp, FRcp) | (FLog2, FExp2) if is_loose => Some(b.unary(FCanonicalize, p)),
+        (FMul | FMulLegacy, FExp2) if is_loose => small_power(b, node, p, q),
+        _ => distribute_over_choice(b, node),
+    }
+}
+
+/// `exp2(log2(x) * n)`, which is how `pow` arrives, as multiplications.
+fn small_power(b: &mut Builder, node: Node, logarithm: Value, exponent: Value) -> Option<Value> {
+    let [base, ..] = b.defined_by(logarithm, FLog2)?;
+    let exponent = b.float_of(exponent)?;
+    if exponent.abs() == 0.5 {
+        let root = if exponent > 0.0 { FSqrt } else { FRsq };
+        return Some(node.with(b, root, &[base]));
+    }
+    if ![2.0, 3.0, 4.0, 5.0, 6.0, 8.0].contains(&exponent) {
+        return None;
+    }
+    let exponent = exponent as u32;
+    let mut power = base;
+    for bit in (0..exponent.ilog2()).rev() {
+        power = node.with(b, FMul, &[power, power]);
+        if exponent & (1 << bit) != 0 {
+            power = node.with(b, FMul, &[power, base]);
+        }
+    }
+    Some(power)
+}
+
+/// Rounding a whole number changes nothing.
+pub fn rounding(b: &mut Builder, node: Node) -> Option<Value> {
+    let (inner, _) = b.function[node.x].alu()?;
+    let is_whole = matches!(inner, FFloor | FCeil | FTrunc | FRoundEven | UToF | SToF);
+    is_whole.then_some(node.x)
+}
+
+/// Whether arithmetic has already flushed `value`'s denormals.
+fn is_canonical(b: &Builder, value: Value) -> bool {
+    match b.function[without_sign(b, value).0].alu() {
+        Some((UToF | SToF | FCanonicalize | FFloor | FCeil | FTrunc | FRoundEven, _)) => true,
+        Some((alu, _)) => alu.heeds_float_flags(),
+        None => false,
+    }
+}
+
+/// Whether `value` is at least zero, or NaN.
+pub fn is_not_negative(b: &Builder, value: Value) -> bool {
+    const REACH: u32 = 4;
+    fn within(b: &Builder, value: Value, reach: u32) -> bool {
+        if let Some(number) = b.float_of(value) {
+            return number >= 0.0;
+        }
+        let Some((alu, [x, y, z])) = b.function[value].alu().filter(|_| reach > 0) else {
+            return false;
+        };
+        let holds = |value| within(b, value, reach - 1);
+        match alu {
+            FAbs | FSaturate | FExp2 | FSqrt | FFract | UToF => true,
+            FMul => x == y || (holds(y) && holds(x)),
+            FFma => (x == y || (holds(y) && holds(x))) && holds(z),
+            FAdd | FMin => holds(y) && holds(x),
+            FMax => b.constant_of(y).is_some() && holds(y),
+            Select => holds(y) && holds(z),
+            _ => false,
+        }
+    }
+    within(b, value, REACH)
+}

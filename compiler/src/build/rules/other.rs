@@ -1,0 +1,106 @@
+//! Rules for what is not arithmetic.
+
+use super::Builder;
+use crate::ir::{Access, Flags, Op, Space, SubgroupOp, Type, Value};
+
+#[inline]
+pub fn simplify_other(
+    b: &mut Builder,
+    op: Op,
+    ty: Type,
+    flags: Flags,
+    arguments: &[Value],
+) -> Option<Value> {
+    let &first = arguments.first()?;
+    match op {
+        Op::Extract(component) => extract(b, first, component, ty),
+        Op::Tuple => whole_tuple(b, ty, arguments),
+        Op::Load(access) => {
+            let (access, zero) = absorb_offset(b, access, *arguments.get(1)?)?;
+            let folded = constant_data(b, access, ty);
+            Some(folded.unwrap_or_else(|| b.place(Op::Load(access), ty, flags, &[first, zero])))
+        }
+        Op::Store(access) => {
+            let (access, zero) = absorb_offset(b, access, *arguments.get(1)?)?;
+            Some(b.place(
+                Op::Store(access),
+                ty,
+                flags,
+                &[first, zero, *arguments.get(2)?],
+            ))
+        }
+        Op::Demote | Op::Terminate => (b.constant_of(first)? == 0).then_some(Value::NONE),
+        Op::Subgroup(op) => subgroup_of_constant(b, op, ty, first),
+        _ => None,
+    }
+}
+
+fn extract(b: &mut Builder, tuple: Value, component: u8, ty: Type) -> Option<Value> {
+    match b.function[tuple].op {
+        _ if b.ty(tuple).count == 1 => Some(tuple),
+        Op::Tuple => b.function.argument(tuple, usize::from(component)).present(),
+        Op::Undef => Some(b.undef(ty)),
+        _ => None,
+    }
+}
+
+/// All the components of a tuple, in order, are that tuple.
+fn whole_tuple(b: &Builder, ty: Type, components: &[Value]) -> Option<Value> {
+    if let [only] = *components {
+        return Some(only);
+    }
+    let source = b.function.argument(components[0], 0);
+    let is_in_place = |(position, &component): (u8, &Value)| {
+        b.function[component].op == Op::Extract(position)
+            && b.function.argument(component, 0) == source
+    };
+    (b.ty(source) == ty && (0..).zip(components).all(is_in_place)).then_some(source)
+}
+
+/// Moves a constant offset into the access, so that equal addresses look equal.
+fn absorb_offset(b: &mut Builder, access: Access, offset: Value) -> Option<(Access, Value)> {
+    let constant = b.constant_of(offset)? as u32;
+    let offset = access.offset.checked_add(constant)?;
+    // A global base keeps its own alignment; any other offset of zero is aligned to everything.
+    let align = if access.space == Space::Global {
+        access.align
+    } else {
+        MOST_ALIGNED
+    };
+    let access = Access {
+        offset,
+        align,
+        ..access
+    };
+    Some((access, b.word(0)))
+}
+
+const MOST_ALIGNED: u8 = 128;
+
+fn constant_data(b: &mut Builder, access: Access, ty: Type) -> Option<Value> {
+    if access.space != Space::ConstantData || ty.count != 1 {
+        return None;
+    }
+    let data = b
+        .function
+        .info
+        .constant_data
+        .get(access.offset as usize..)?;
+    let bytes = data.get(..ty.bytes() as usize)?;
+    let bits = bytes
+        .iter()
+        .rfold(0, |bits, &byte| bits << 8 | u64::from(byte));
+    Some(b.constant(ty, bits))
+}
+
+fn subgroup_of_constant(b: &mut Builder, op: SubgroupOp, ty: Type, data: Value) -> Option<Value> {
+    use SubgroupOp::*;
+    let bits = b.constant_of(data)?;
+    match op {
+        Any | All | QuadAny | QuadAll => Some(data),
+        ReadFirst | ReadLane | Shuffle | QuadPermute(_) => Some(data),
+        Derivative { .. } if ty.float(bits).is_finite() => Some(b.constant(ty, 0)),
+        Ballot | InverseBallot | CountBelow if bits == 0 => Some(b.constant(ty, 0)),
+        _ => None,
+    }
+}

@@ -1,0 +1,101 @@
+//! What a function has besides its instructions.
+
+use super::Type;
+use crate::abi::Stage;
+
+/// What a shader demands of floats of one width.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct FloatMode {
+    pub keep_denormals: bool,
+    pub flush_denormals: bool,
+    pub round_toward_zero: bool,
+    pub round_to_nearest: bool,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct FloatControls {
+    pub half: FloatMode,
+    pub single: FloatMode,
+    pub double: FloatMode,
+}
+
+impl FloatControls {
+    pub fn of(&self, ty: Type) -> FloatMode {
+        match ty.bits {
+            16 => self.half,
+            64 => self.double,
+            _ => self.single,
+        }
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Binding {
+    pub set: u32,
+    pub binding: u32,
+    pub name: Option<String>,
+}
+
+/// A lane's private array that is indexed at run time.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct LocalArray {
+    pub element: Type,
+    pub length: u32,
+}
+
+/// What listings say beside an instruction. It never affects the code.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+pub struct Note(u32);
+
+impl Note {
+    pub const NONE: Note = Note(0);
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum NoteText {
+    /// `file` indexes [`Info::source_files`].
+    Line { file: u32, line: u32 },
+    /// Names a binding, an input or an output.
+    Name(String),
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct Info {
+    pub stage: Stage,
+    pub workgroup_size: [u32; 3],
+    pub workgroup_bytes: u32,
+    pub scratch_bytes: u32,
+    pub float_controls: FloatControls,
+    /// The entry point's execution modes, with id operands resolved to their values.
+    pub modes: Vec<(spirv::ExecutionMode, [u32; 3])>,
+    pub bindings: Vec<Binding>,
+    pub arrays: Vec<LocalArray>,
+    pub constant_data: Vec<u8>,
+    pub source_files: Vec<String>,
+    pub notes: Vec<NoteText>,
+}
+
+impl Info {
+    /// The operands of an execution mode, if the shader has it.
+    pub fn mode(&self, wanted: spirv::ExecutionMode) -> Option<[u32; 3]> {
+        let found = self.modes.iter().find(|(mode, _)| *mode == wanted);
+        found.map(|(_, operands)| *operands)
+    }
+
+    pub fn add_note(&mut self, text: NoteText) -> Note {
+        self.notes.push(text);
+        Note(self.notes.len() as u32)
+    }
+
+    /// A note as one line of text.
+    pub fn describe(&self, note: Note) -> Option<String> {
+        let text = match self.notes.get((note.0 as usize).checked_sub(1)?)? {
+            NoteText::Name(name) => name.clone(),
+            NoteText::Line { file, line } => match self.source_files.get(*file as usize) {
+                Some(file) if !file.is_empty() => format!("{file}:{line}"),
+                _ => format!("line {line}"),
+            },
+        };
+        Some(text.replace(char::is_control, " "))
+    }
+}

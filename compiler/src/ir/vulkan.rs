@@ -1,0 +1,195 @@
+//! Operations in Vulkan's terms, which lowering replaces.
+
+use super::{AtomicOp, Coherence, Effect};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum VulkanOp {
+    /// `(array index)`: a handle to one of [`super::Info::bindings`].
+    Resource {
+        binding: u32,
+        kind: ResourceKind,
+    },
+    /// `(handle)`: a storage buffer's size in bytes.
+    BufferSize,
+    /// Its arguments are at the positions of [`ImageArgument`].
+    Image(ImageOp),
+    /// `(vertex, at, at)`, each optional: the vertex of an arrayed input, and the sample index or
+    /// the offset's x and y that `interpolation` asks for. At most 32 bits.
+    LoadInput {
+        slot: Slot,
+        numeric: Numeric,
+        interpolation: Interpolation,
+    },
+    /// `(data)`, at most 32 bits. Vertex, evaluation and fragment shaders store each output once,
+    /// outside all control flow, at their end. Geometry shaders store them before `EmitVertex`.
+    StoreOutput {
+        slot: Slot,
+        numeric: Numeric,
+    },
+    EmitVertex {
+        stream: u8,
+    },
+    EndPrimitive {
+        stream: u8,
+    },
+}
+
+impl VulkanOp {
+    pub fn effect(&self) -> Effect {
+        match self {
+            VulkanOp::Resource { .. } => Effect::Pure,
+            VulkanOp::BufferSize => Effect::ReadsConstant,
+            VulkanOp::Image(image) => image.effect(),
+            VulkanOp::LoadInput { interpolation, .. } => match interpolation.position {
+                Position::AtSample | Position::AtOffset => Effect::ReadsLanes,
+                _ => Effect::Pure,
+            },
+            VulkanOp::StoreOutput { .. }
+            | VulkanOp::EmitVertex { .. }
+            | VulkanOp::EndPrimitive { .. } => Effect::Writes,
+        }
+    }
+}
+
+/// Which descriptor of a binding is meant. A combined image sampler has two.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum ResourceKind {
+    UniformBuffer,
+    StorageBuffer,
+    TexelBuffer,
+    SampledImage,
+    StorageImage,
+    Sampler,
+}
+
+/// One 32-bit component of a stage's inputs or outputs.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Slot {
+    Location {
+        location: u8,
+        component: u8,
+    },
+    /// The second colour of dual-source blending.
+    SecondSource {
+        component: u8,
+    },
+    /// `component` also indexes built-in arrays.
+    BuiltIn {
+        name: spirv::BuiltIn,
+        component: u8,
+    },
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Numeric {
+    Float,
+    Signed,
+    Unsigned,
+}
+
+/// How a fragment shader reads an input. Other stages use the default.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+pub struct Interpolation {
+    pub mode: InterpolationMode,
+    pub position: Position,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+pub enum InterpolationMode {
+    #[default]
+    Flat,
+    Perspective,
+    Linear,
+    /// The value at the vertex that the argument names.
+    PerVertex,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+pub enum Position {
+    #[default]
+    Center,
+    Centroid,
+    Sample,
+    AtSample,
+    AtOffset,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Dimension {
+    D1,
+    D2,
+    D3,
+    Cube,
+    Buffer,
+    /// An input attachment. Its coordinate is an offset from the fragment.
+    Subpass,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum ImageAction {
+    /// The level of detail comes from the quad's derivatives.
+    SampleImplicit,
+    /// Has a `Lod`, or both gradients.
+    SampleExplicit,
+    Gather {
+        component: u8,
+    },
+    /// Reads a texel of a sampled or storage image.
+    Load,
+    Store,
+    Atomic(AtomicOp),
+    /// Gives the size in each dimension, then the number of layers.
+    QuerySize,
+    QueryLevels,
+    QuerySamples,
+    QueryLod,
+}
+
+/// Reading texels gives a tuple of four, or five with the residency code.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct ImageOp {
+    pub action: ImageAction,
+    pub dimension: Dimension,
+    pub arrayed: bool,
+    pub multisampled: bool,
+    pub sparse: bool,
+    pub numeric: Numeric,
+    /// Sampled images are `READ_ONLY`.
+    pub coherence: Coherence,
+}
+
+impl ImageOp {
+    fn effect(&self) -> Effect {
+        use ImageAction::*;
+        match self.action {
+            SampleImplicit | QueryLod => Effect::ReadsLanes,
+            SampleExplicit | Gather { .. } => Effect::ReadsConstant,
+            QuerySize | QueryLevels | QuerySamples => Effect::ReadsConstant,
+            Load => self.coherence.load_effect(),
+            Store | Atomic(_) => Effect::Writes,
+        }
+    }
+}
+
+/// Positions in an image operation's arguments. Those it lacks are [`super::Value::NONE`].
+/// Vectors are tuples. Projection is already divided out, and an array layer is not yet rounded.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum ImageArgument {
+    Image,
+    Sampler,
+    Coordinate,
+    Lod,
+    Bias,
+    /// The depth to compare with, or the contents that a compare-exchange expects.
+    Reference,
+    GradientX,
+    GradientY,
+    Offset,
+    MinLod,
+    Sample,
+    Data,
+}
+
+impl ImageArgument {
+    pub const COUNT: usize = ImageArgument::Data as usize + 1;
+}

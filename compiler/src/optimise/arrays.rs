@@ -1,0 +1,123 @@
+//! Moves local arrays into variables: any whose indices are all constant, and small ones
+//! whatever their indices, which then choose among the elements.
+
+use std::ops::Range;
+
+use super::Rebuild;
+use crate::build::Variable;
+use crate::ir::{Alu, Function, Op, Value};
+
+/// Past this, an array with a variable index stays in scratch memory.
+const MOST_SELECTED_BYTES: u32 = 256;
+
+#[derive(Default)]
+pub struct Promoted {
+    /// Per array: the variables of its elements.
+    elements: Vec<Option<Range<u32>>>,
+}
+
+/// The elements that an access may reach: `variables`, at index 0, 1, 2…
+struct Reach {
+    variables: std::iter::StepBy<Range<u32>>,
+    is_constant: bool,
+}
+
+impl Promoted {
+    fn reach(&self, function: &Function, op: Op, index: Value) -> Option<Reach> {
+        let (Op::LoadLocal {
+            array,
+            stride,
+            first,
+        }
+        | Op::StoreLocal {
+            array,
+            stride,
+            first,
+        }) = op
+        else {
+            return None;
+        };
+        let elements = self.elements.get(usize::from(array))?.as_ref()?;
+        let at = |index: u64| {
+            let element = u64::from(first) + (index & u64::from(u32::MAX)) * u64::from(stride);
+            (u64::from(elements.start) + element).min(u64::from(elements.end)) as u32
+        };
+        let constant = function.constant(index);
+        let (low, high) = (at(constant.unwrap_or(0)), at(function.upper_bound(index)));
+        Some(Reach {
+            variables: (low..elements.end.min(high + 1)).step_by(usize::from(stride.max(1))),
+            is_constant: constant.is_some(),
+        })
+    }
+
+    /// The variables that the stores between two markers may write.
+    pub fn written_between(&self, old: &Function, opening: Value, closing: Value) -> Vec<Variable> {
+        let mut written = Vec::new();
+        if self.elements.is_empty() {
+            return written;
+        }
+        for value in (opening.0..closing.0).map(Value) {
+            if let op @ Op::StoreLocal { .. } = old[value].op
+                && let Some(reach) = self.reach(old, op, old.argument(value, 0))
+            {
+                written.extend(reach.variables.map(Variable));
+            }
+        }
+        written.sort_unstable();
+        written.dedup();
+        written
+    }
+}
+
+impl Rebuild<'_> {
+    /// A promoted array is left with a length of zero.
+    pub(super) fn promoting_arrays(mut self) -> Self {
+        let mut is_indexed = vec![false; self.builder.function.info.arrays.len()];
+        for value in self.old.values().filter(|&value| self.live.is_live(value)) {
+            if let Op::LoadLocal { array, .. } | Op::StoreLocal { array, .. } = self.old[value].op {
+                let index = self.old.argument(value, 0);
+                is_indexed[usize::from(array)] |= self.old.constant(index).is_none();
+            }
+        }
+        for (number, is_indexed) in is_indexed.into_iter().enumerate() {
+            let array = self.builder.function.info.arrays[number];
+            let bytes = array.element.bytes().saturating_mul(array.length);
+            let elements = (!is_indexed || bytes <= MOST_SELECTED_BYTES).then(|| {
+                self.builder.function.info.arrays[number].length = 0;
+                let first = self.builder.next_variable().0;
+                for _ in 0..array.length {
+                    self.builder.declare(array.element);
+                }
+                first..first + array.length
+            });
+            self.promoted.elements.push(elements);
+        }
+        self
+    }
+
+    /// Builds a load or store of a promoted array. One out of bounds reaches nothing.
+    pub(super) fn access_promoted(&mut self, value: Value) -> Option<Value> {
+        let old = self.old;
+        let reach = self
+            .promoted
+            .reach(old, old[value].op, old.argument(value, 0))?;
+        let (index, data) = (self.argument(value, 0), self.argument(value, 1));
+        let b = &mut *self.builder;
+        let mut loaded = b.undef(old[value].ty);
+        for (position, variable) in (0..).zip(reach.variables.map(Variable)) {
+            let is_chosen = if reach.is_constant {
+                b.boolean(true)
+            } else {
+                b.with_constant(Alu::IEq, index, position)
+            };
+            let element = b.read(variable);
+            if data.is_none() {
+                loaded = b.select(is_chosen, element, loaded);
+            } else {
+                let stored = b.select(is_chosen, data, element);
+                b.write(variable, stored);
+            }
+        }
+        Some(loaded)
+    }
+}

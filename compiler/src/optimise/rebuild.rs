@@ -1,0 +1,305 @@
+//! Copies the live part of a function through a builder, which simplifies it again.
+//!
+//! Phis become variables on the way, so the copy's control flow may differ from the original's:
+//! constant branches go, loops are unrolled, and what follows an early exit leaves its `else`.
+
+use smallvec::SmallVec;
+
+use super::Liveness;
+use super::arrays::Promoted;
+use crate::Result;
+use crate::build::{Builder, Variable};
+use crate::ir::{Function, Op, Value};
+
+/// Is offered each live instruction that is not arithmetic, a tuple or control flow. It may
+/// build a replacement and give its value ([`Value::NONE`] if it has none), or give `None` to
+/// have the instruction copied.
+pub type Rewrite<'a> = dyn FnMut(&mut Rebuild, Value) -> Result<Option<Value>> + 'a;
+
+pub struct Rebuild<'a> {
+    pub old: &'a Function,
+    pub live: &'a Liveness,
+    pub builder: &'a mut Builder,
+    /// Per old value: its copy.
+    copies: Vec<Value>,
+    targets: Vec<Target>,
+    /// How many more instructions unrolling may add.
+    pub(super) unroll_budget: usize,
+    pub(super) promoted: Promoted,
+}
+
+/// An open construct of the old function.
+struct Target {
+    old: Value,
+    new: Value,
+    /// The variables of its live phis are numbered from here.
+    results: Variable,
+}
+
+/// The live `LoopPhi`s that change, and their variables.
+type Carried = SmallVec<[(Value, Variable); 8]>;
+
+impl<'a> Rebuild<'a> {
+    /// The builder may already hold code, and constructs that are open.
+    pub fn new(old: &'a Function, live: &'a Liveness, builder: &'a mut Builder) -> Self {
+        Rebuild {
+            old,
+            live,
+            builder,
+            copies: vec![Value::NONE; old.value_count()],
+            targets: Vec::new(),
+            unroll_budget: 0,
+            promoted: Promoted::default(),
+        }
+    }
+
+    pub fn run(&mut self, rewrite: &mut Rewrite) -> Result<()> {
+        self.arm(Value::NONE, self.old.next_value(), rewrite)
+    }
+
+    /// The copy of a constant, or of an old value that has been passed.
+    #[inline]
+    pub fn copy_of(&mut self, value: Value) -> Value {
+        match self.copies[value.index()].present() {
+            Some(copy) => copy,
+            None if value.is_none() => value,
+            None => self.copy_constant(value),
+        }
+    }
+
+    /// The copy of one of an old instruction's arguments.
+    pub fn argument(&mut self, value: Value, position: usize) -> Value {
+        self.copy_of(self.old.argument(value, position))
+    }
+
+    fn copy_constant(&mut self, value: Value) -> Value {
+        let instruction = &self.old[value];
+        let Some(bits) = instruction.constant() else {
+            return self.builder.undef(instruction.ty);
+        };
+        self.copies[value.index()] = self.builder.constant(instruction.ty, bits);
+        self.copies[value.index()]
+    }
+
+    /// Copies what lies between two markers.
+    fn arm(&mut self, opening: Value, closing: Value, rewrite: &mut Rewrite) -> Result<()> {
+        let old = self.old;
+        let mut value = opening.next();
+        while value < closing && self.builder.is_reachable() {
+            let instruction = &old[value];
+            let is_live = self.live.is_live(value);
+            self.builder.note = instruction.note;
+            match instruction.op {
+                Op::Alu(alu) if is_live => {
+                    let [x, y, z] = instruction.alu().map(|alu| alu.1).unwrap_or_default();
+                    let arguments = [self.copy_of(x), self.copy_of(y), self.copy_of(z)];
+                    let (ty, flags) = (instruction.ty, instruction.flags);
+                    self.copies[value.index()] = self.builder.alu_with(alu, ty, flags, arguments);
+                }
+                Op::If { end, .. } | Op::Block { end } | Op::Loop { end, .. } => {
+                    if is_live {
+                        self.construct(value, rewrite)?;
+                    }
+                    value = end;
+                }
+                Op::Exit { label, edge } => self.exit(label, edge),
+                Op::Unreachable => self.builder.unreachable(),
+                Op::Nop | Op::Constant | Op::Undef | Op::Phi | Op::LoopPhi => {}
+                _ if is_live => self.copies[value.index()] = self.instruction(value, rewrite)?,
+                _ => {}
+            }
+            value = value.next();
+        }
+        Ok(())
+    }
+
+    #[inline(never)]
+    fn instruction(&mut self, value: Value, rewrite: &mut Rewrite) -> Result<Value> {
+        let old = self.old;
+        let instruction = &old[value];
+        let replacement = match instruction.op {
+            Op::Tuple | Op::Extract(_) => None,
+            _ => match self.access_promoted(value) {
+                None => rewrite(self, value)?,
+                promoted => promoted,
+            },
+        };
+        if let Some(replacement) = replacement {
+            return Ok(replacement);
+        }
+        let arguments = old.arguments(value).iter();
+        let arguments: SmallVec<[Value; 16]> = arguments.map(|&each| self.copy_of(each)).collect();
+        let (op, ty, flags) = (instruction.op, instruction.ty, instruction.flags);
+        Ok(self.builder.emit_with(op, ty, flags, &arguments))
+    }
+
+    fn live_phis(&self, marker: Value) -> impl Iterator<Item = Value> + use<'a> {
+        let live = self.live;
+        self.old.phis(marker).filter(|&phi| live.is_live(phi))
+    }
+
+    fn construct(&mut self, label: Value, rewrite: &mut Rewrite) -> Result<()> {
+        let end = self.old.end_of(label);
+        let results = self.builder.next_variable();
+        for phi in self.live_phis(end) {
+            self.builder.declare_here(self.old[phi].ty);
+        }
+        self.targets.push(Target {
+            old: label,
+            new: Value::NONE,
+            results,
+        });
+        match self.old[label].op {
+            Op::If { otherwise, .. } => self.branch(label, otherwise, end, rewrite)?,
+            Op::Loop { unroll, .. } => self.cycle(label, end, unroll, rewrite)?,
+            _ => {
+                self.open_block();
+                self.arm(label, end, rewrite)?;
+                self.builder.end();
+            }
+        }
+        self.targets.pop();
+        for (phi, number) in self.live_phis(end).zip(results.0..) {
+            self.copies[phi.index()] = self.builder.read(Variable(number));
+        }
+        Ok(())
+    }
+
+    fn open_block(&mut self) {
+        let new = self.builder.begin_block();
+        self.retarget(new);
+    }
+
+    fn retarget(&mut self, new: Value) {
+        if let Some(target) = self.targets.last_mut() {
+            target.new = new;
+        }
+    }
+
+    fn exit(&mut self, label: Value, edge: u32) {
+        let Some(target) = self.targets.iter().rfind(|target| target.old == label) else {
+            return;
+        };
+        let (new, results) = (target.new, target.results);
+        for (phi, number) in self.live_phis(self.old.end_of(label)).zip(results.0..) {
+            let result = self.argument(phi, edge as usize);
+            self.builder.write(Variable(number), result);
+        }
+        // An `if` is left by running off its arm.
+        if !matches!(self.old[label].op, Op::If { .. }) {
+            self.builder.exit(new);
+        }
+    }
+
+    fn branch(
+        &mut self,
+        label: Value,
+        otherwise: Value,
+        end: Value,
+        rewrite: &mut Rewrite,
+    ) -> Result<()> {
+        let mut condition = self.argument(label, 0);
+        let mut arms = [(label, otherwise), (otherwise, end)];
+        if let Some(truth) = self.builder.constant_of(condition) {
+            let (opening, closing) = arms[usize::from(truth == 0)];
+            return self.arm(opening, closing, rewrite);
+        }
+        let [then_rejoins, else_rejoins] = arms.map(|arm| self.rejoins(label, arm.1));
+        let wants_swap = then_rejoins && (!else_rejoins || self.is_empty(label, otherwise));
+        if wants_swap {
+            condition = self.builder.not(condition);
+            arms.swap(0, 1);
+        }
+        let [first, second] = arms;
+        self.builder.begin_if(condition);
+        self.arm(first.0, first.1, rewrite)?;
+        if then_rejoins && else_rejoins {
+            self.builder.begin_else();
+            self.arm(second.0, second.1, rewrite)?;
+            self.builder.end();
+        } else {
+            self.builder.end();
+            self.arm(second.0, second.1, rewrite)?;
+        }
+        Ok(())
+    }
+
+    /// The terminator of the arm that `closing` ends.
+    pub(super) fn terminator(&self, closing: Value) -> Op {
+        let mut earlier = (1..closing.0).rev().map(|at| self.old[Value(at)].op);
+        earlier.find(|op| !op.floats()).unwrap_or(Op::Unreachable)
+    }
+
+    fn rejoins(&self, label: Value, closing: Value) -> bool {
+        matches!(self.terminator(closing), Op::Exit { label: target, .. } if target == label)
+    }
+
+    fn is_empty(&self, opening: Value, closing: Value) -> bool {
+        let mut inside = (opening.0 + 1..closing.0).map(Value);
+        !inside.any(|value| self.live.is_live(value) && !self.old[value].op.floats())
+    }
+
+    /// A block around any peeled iterations and, if they may not be all, the loop itself.
+    fn cycle(
+        &mut self,
+        label: Value,
+        end: Value,
+        hint: Option<bool>,
+        rewrite: &mut Rewrite,
+    ) -> Result<()> {
+        let carried = self.carried(label);
+        let peeled = match self.terminator(end) {
+            Op::Repeat { .. } => self.iterations_to_peel(label, hint),
+            _ => 1,
+        };
+        if peeled > 0 {
+            self.open_block();
+        }
+        for _ in 0..peeled {
+            self.iteration(label, &carried, rewrite)?;
+        }
+        if self.builder.is_reachable() {
+            let mut written = self.promoted.written_between(self.old, label, end);
+            written.extend(carried.iter().map(|&(_, variable)| variable));
+            let new = self.builder.begin_loop(&written, hint);
+            if peeled == 0 {
+                self.retarget(new);
+            }
+            self.iteration(label, &carried, rewrite)?;
+            self.builder.end();
+        }
+        if peeled > 0 {
+            self.builder.end();
+        }
+        Ok(())
+    }
+
+    fn carried(&mut self, label: Value) -> Carried {
+        let mut carried = Carried::new();
+        for phi in self.live_phis(label) {
+            let initial = self.argument(phi, 0);
+            self.copies[phi.index()] = initial;
+            if ![phi, self.old.argument(phi, 0)].contains(&self.old.argument(phi, 1)) {
+                let variable = self.builder.declare_here(self.old[phi].ty);
+                self.builder.write(variable, initial);
+                carried.push((phi, variable));
+            }
+        }
+        carried
+    }
+
+    fn iteration(&mut self, label: Value, carried: &Carried, rewrite: &mut Rewrite) -> Result<()> {
+        if !self.builder.is_reachable() {
+            return Ok(());
+        }
+        for &(phi, variable) in carried {
+            self.copies[phi.index()] = self.builder.read(variable);
+        }
+        self.arm(label, self.old.end_of(label), rewrite)?;
+        for &(phi, variable) in carried {
+            let next = self.argument(phi, 1);
+            self.builder.write(variable, next);
+        }
+        Ok(())
+    }
+}
