@@ -9,6 +9,7 @@ pub mod abi;
 mod api;
 pub mod build;
 mod error;
+pub mod finish;
 pub mod ir;
 pub mod mir;
 pub mod optimise;

@@ -1,0 +1,5 @@
+//! From allocated registers to bytes.
+
+mod program;
+
+pub use program::{Block, Program, Terminator};
