@@ -8,6 +8,8 @@ use crate::{Flags, Modifiers, Opcode, Operand, Register, WaveSize};
 pub struct Instruction {
     pub opcode: Opcode,
     pub modifiers: Modifiers,
+    /// Use VOP3 although a shorter encoding would do, as the code that was decoded did.
+    pub wide: bool,
     definitions: [Register; 2],
     operands: [Packed; Self::MAX_OPERANDS],
     literal: u32,
@@ -28,6 +30,7 @@ impl Instruction {
         let mut instruction = Self {
             opcode,
             modifiers: Modifiers::None,
+            wide: false,
             definitions: [Register::NULL; 2],
             operands: [Packed::OFF; Self::MAX_OPERANDS],
             literal: 0,
@@ -181,6 +184,15 @@ impl Instruction {
         explicit.chain(implicit.into_iter().flatten())
     }
 
+    /// Where a branch at this position goes, both in dwords.
+    pub fn branch_target(&self, position: usize) -> Option<usize> {
+        let distance = self
+            .opcode
+            .has(Flags::BRANCH)
+            .then(|| self.modifiers.immediate() as i16)?;
+        (position + 1).checked_add_signed(distance.into())
+    }
+
     /// The same operation with its first two operands exchanged.
     pub fn commuted(&self) -> Option<Self> {
         let mut other = *self;
@@ -197,12 +209,16 @@ impl Instruction {
     /// Joins two instructions into a VOPD pair, in this order, if they are a legal one. It has
     /// the definitions and operands of both. Both read before either writes.
     pub fn dual(x: &Self, y: &Self) -> Option<Self> {
+        crate::encode::is_legal_pair(x, y, false).then(|| Self::join(x, y))
+    }
+
+    pub(crate) fn join(x: &Self, y: &Self) -> Self {
         let mut pair = x.with(Modifiers::Dual(y.opcode));
         y.definitions()
             .iter()
             .for_each(|&register| pair.push_definition(register));
         y.operands().for_each(|operand| pair.push_operand(operand));
-        Some(pair)
+        pair
     }
 
     /// The two instructions of a VOPD pair.

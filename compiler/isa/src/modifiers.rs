@@ -256,6 +256,13 @@ pub struct Memory {
     pub format: u8,
 }
 
+impl Memory {
+    /// Dwords in a buffer instruction's VGPR address.
+    pub const fn address_dwords(&self) -> u8 {
+        self.offen as u8 + self.idxen as u8 + 2 * self.addr64 as u8
+    }
+}
+
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
 pub struct Ds {
     /// In bytes; or, with two offsets, the first of them in elements.
@@ -308,6 +315,13 @@ impl Dim {
         [1, 2, 3, 3, 2, 3, 3, 4][self as usize]
     }
 
+    pub const fn is_layered(self) -> bool {
+        matches!(
+            self,
+            Self::Cube | Self::D1Array | Self::D2Array | Self::D2MsaaArray
+        )
+    }
+
     /// Components of each of the two gradients.
     pub const fn gradients(self) -> u8 {
         [1, 2, 3, 2, 1, 2, 2, 2][self as usize]
@@ -336,4 +350,12 @@ impl Export {
     pub const PRIMITIVE: u8 = 20;
     pub const DUAL_SOURCE0: u8 = 21;
     pub const PARAMETER0: u8 = 32;
+
+    /// Whether `enable` covers an operand.
+    pub const fn reads(&self, operand: usize) -> bool {
+        match self.compressed {
+            true => self.enable >> (2 * operand) & 0b11 != 0,
+            false => self.enable >> operand & 1 != 0,
+        }
+    }
 }

@@ -174,6 +174,7 @@ bitflags::bitflags! {
         const NEG_ABS = 1 << 14;
         const CLAMP = 1 << 15;
         const OMOD = 1 << 16;
+        /// Has only a 32-bit encoding.
         const NO_VOP3 = 1 << 17;
         /// The third operand is always a literal.
         const LITERAL_ADDEND = 1 << 18;
@@ -200,6 +201,8 @@ bitflags::bitflags! {
         const MIN_LEVEL = 1 << 32;
         /// The gradients are 16-bit.
         const G16 = 1 << 33;
+        /// Has a 16-bit operand or definition.
+        const HALVES = 1 << 34;
     }
 }
 
@@ -242,6 +245,9 @@ impl Row {
         if !format.is_scalar() && !flags.contains(Flags::IGNORES_EXEC) {
             flags = flags.union(Flags::READS_EXEC);
         }
+        if has_16_bit(definitions) || has_16_bit(operands) {
+            flags = flags.union(Flags::HALVES);
+        }
         let row = Self {
             name,
             definitions,
@@ -260,6 +266,10 @@ impl Row {
             spellings: [None; 3],
         }
     }
+}
+
+const fn has_16_bit(types: &[Type]) -> bool {
+    matches!(types, [first, rest @ ..] if first.is_16_bit() || has_16_bit(rest))
 }
 
 impl Entry {
@@ -456,7 +466,7 @@ impl Opcode {
     /// Whether a [`Format::Valu`] opcode has a VOP1, VOP2 or VOPC form.
     #[inline]
     pub const fn has_short_form(self, generation: Generation) -> bool {
-        matches!(self.short_form(generation), Some(_))
+        self.short_form(generation).is_some()
     }
 
     #[inline]

@@ -850,9 +850,9 @@ table! {
         VInterpP1llF16 "v_interp_p1ll_f16" [F32] [F32] [- 628 628 834 834 - - -] {READS_M0};
         VInterpP1lvF16 "v_interp_p1lv_f16" [F32] [F32 F16] [- 629 629 835 835 - - -] {READS_M0};
         VInterpP2F16 "v_interp_p2_f16" [F16] [F32 F32] [- 630 631 858 858 - - -] {READS_M0};
-        VInterpP1F32 "v_interp_p1_f32" [F32] [F32] [0 0 0 0 0 - - -] {READS_M0};
-        VInterpP2AttrF32 "v_interp_p2_attr_f32" [F32] [F32 F32] [1 1 1 1 1 - - -] {READS_M0 TIED} .spelled(Gfx7, Gfx10_3, "v_interp_p2_f32");
-        VInterpMovF32 "v_interp_mov_f32" [F32] [] [2 2 2 2 2 - - -] {READS_M0};
+        VInterpP1F32 "v_interp_p1_f32" [F32] [F32] [0 0 0 0 0 - - -] {READS_M0 NO_VOP3};
+        VInterpP2AttrF32 "v_interp_p2_attr_f32" [F32] [F32 F32] [1 1 1 1 1 - - -] {READS_M0 NO_VOP3 TIED} .spelled(Gfx7, Gfx10_3, "v_interp_p2_f32");
+        VInterpMovF32 "v_interp_mov_f32" [F32] [] [2 2 2 2 2 - - -] {READS_M0 NO_VOP3};
     }
     Vinterp {
         VInterpP10F32 "v_interp_p10_f32" [F32] [F32 F32 F32] [- - - - - 0 0 0] {CLAMP};
