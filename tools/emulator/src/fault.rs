@@ -55,3 +55,28 @@ impl fmt::Display for Fault {
         write!(f, ": {}", self.kind)
     }
 }
+
+/// A fault whose instruction is not yet attached.
+pub(crate) struct Trap(pub Box<(FaultKind, Option<usize>)>);
+
+impl From<FaultKind> for Trap {
+    #[cold]
+    fn from(kind: FaultKind) -> Self {
+        Self(Box::new((kind, None)))
+    }
+}
+
+impl FaultKind {
+    #[cold]
+    pub(crate) fn in_lane(self, lane: usize) -> Trap {
+        Trap(Box::new((self, Some(lane))))
+    }
+}
+
+/// Stops at the first lane of `poison`, which must not reach `sink`.
+pub(crate) fn require_defined(poison: u64, sink: &'static str) -> Result<(), Trap> {
+    match poison {
+        0 => Ok(()),
+        _ => Err(FaultKind::Poison(sink).in_lane(poison.trailing_zeros() as usize)),
+    }
+}

@@ -8,15 +8,27 @@
 //! [`Emulator::wave`], set the registers that the hardware would, and call [`Emulator::run`].
 #![forbid(unsafe_code)]
 
+mod access;
+mod bits;
+mod code;
+mod control;
 mod emulator;
 mod fault;
+mod float;
+mod image;
 mod memory;
+mod program;
+mod registers;
+mod scalar;
 pub mod texel;
+mod vector;
+mod waits;
 mod wave;
 
-pub use emulator::{Coverage, Emulator};
+pub use emulator::Emulator;
 pub use fault::{Fault, FaultKind};
 pub use memory::{FlatMemory, Memory};
+pub use program::Coverage;
 pub use wave::{Export, Message, Parameters, Shader, Wave};
 
 /// The instruction sets that can be executed.
@@ -24,4 +36,20 @@ pub use wave::{Export, Message, Parameters, Shader, Wave};
 pub enum Generation {
     Gfx10_3,
     Gfx11,
+}
+
+impl Generation {
+    /// `None` for a generation that is not emulated.
+    pub fn of(chip: raddle_isa::Chip) -> Option<Self> {
+        [Self::Gfx10_3, Self::Gfx11]
+            .into_iter()
+            .find(|own| own.isa() == chip.generation())
+    }
+
+    fn isa(self) -> raddle_isa::Generation {
+        match self {
+            Self::Gfx10_3 => raddle_isa::Generation::Gfx10_3,
+            Self::Gfx11 => raddle_isa::Generation::Gfx11,
+        }
+    }
 }

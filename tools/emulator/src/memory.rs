@@ -9,7 +9,7 @@ pub trait Memory {
     fn mapping(&mut self, address: u64) -> Option<&mut [u8]>;
 }
 
-const ADDRESS_MASK: u64 = (1 << 48) - 1;
+pub(crate) const ADDRESS_MASK: u64 = (1 << 48) - 1;
 
 impl dyn Memory + '_ {
     /// Exactly `length` bytes, all in one mapping.
@@ -17,6 +17,13 @@ impl dyn Memory + '_ {
         self.rest(address)?
             .get_mut(..length)
             .ok_or(FaultKind::Unmapped { address })
+    }
+
+    pub(crate) fn words<const N: usize>(&mut self, address: u64) -> Result<[u32; N], FaultKind> {
+        let (words, _) = self.bytes(address, 4 * N)?.as_chunks();
+        Ok(std::array::from_fn(|index| {
+            u32::from_le_bytes(words[index])
+        }))
     }
 
     pub(crate) fn rest(&mut self, address: u64) -> Result<&mut [u8], FaultKind> {
@@ -36,5 +43,21 @@ impl Memory for FlatMemory {
     fn mapping(&mut self, address: u64) -> Option<&mut [u8]> {
         let offset = usize::try_from(address.checked_sub(self.base)?).ok()?;
         self.bytes.get_mut(offset..)
+    }
+}
+
+/// LDS or scratch: memory that remembers which of its bytes are poison.
+#[derive(Default)]
+pub(crate) struct Tracked {
+    pub bytes: Vec<u8>,
+    pub poison: Vec<bool>,
+}
+
+impl Tracked {
+    pub fn reset(&mut self, length: usize, poisoned: bool) {
+        self.bytes.clear();
+        self.bytes.resize(length, 0);
+        self.poison.clear();
+        self.poison.resize(length, poisoned);
     }
 }

@@ -1,7 +1,11 @@
 //! The state of one wave, and what it hands to the fixed-function hardware.
 
-/// A value for each lane. A wave32 uses the first half.
-pub(crate) type Lanes<T = u32> = [T; 64];
+use raddle_isa::{Register, WaveSize};
+
+use crate::float::Mode;
+use crate::memory::Tracked;
+use crate::registers::{Lanes, Registers};
+use crate::waits::Outstanding;
 
 /// What the program registers (`PGM_LO`, `RSRC1`, `RSRC2`, `TMPRING_SIZE`) declare.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -11,6 +15,8 @@ pub struct Shader {
     pub wave_size: u32,
     /// Allocated vector registers: a count, not the encoded granules.
     pub vgprs: u32,
+    /// GFX10 wave64: registers after those, whose two halves are the same (`RSRC3` counts eights).
+    pub shared_vgprs: u32,
     /// `RSRC1.FLOAT_MODE`.
     pub float_mode: u8,
     /// LDS for the whole workgroup.
@@ -19,6 +25,12 @@ pub struct Shader {
     pub scratch_bytes: u32,
     /// `TA_BC_BASE_ADDR`, in bytes: the table of custom border colours.
     pub border_colors: u64,
+}
+
+impl Shader {
+    pub(crate) fn wave(&self) -> WaveSize {
+        WaveSize::from_lanes(self.wave_size).unwrap_or(WaveSize::Wave64)
+    }
 }
 
 /// What a fragment wave interpolates.
@@ -31,6 +43,18 @@ pub struct Parameters {
     pub values: Vec<[[u32; 3]; 4]>,
     /// The primitive that each group of four lanes belongs to.
     pub primitive_of_quad: [u8; 16],
+}
+
+impl Parameters {
+    /// `[P0, P10, P20]`, unless the primitive has no such attribute.
+    pub(crate) fn get(&self, quad: usize, attribute: u8, channel: u8) -> Option<[u32; 3]> {
+        let first = usize::from(self.primitive_of_quad[quad]) * self.attributes;
+        let channels = self
+            .values
+            .get(first..first + self.attributes)?
+            .get(usize::from(attribute))?;
+        Some(channels[usize::from(channel)])
+    }
 }
 
 /// One `exp` instruction.
@@ -60,6 +84,14 @@ pub struct Message {
     pub m0: u32,
 }
 
+#[derive(Clone, Copy, Default, PartialEq, Eq)]
+pub(crate) enum Status {
+    #[default]
+    Running,
+    AtBarrier,
+    Ended,
+}
+
 /// One wave. Registers that are not set hold poison.
 #[derive(Default)]
 pub struct Wave {
@@ -67,24 +99,57 @@ pub struct Wave {
     pub exports: Vec<Export>,
     pub messages: Vec<Message>,
     pub(crate) shader: Shader,
-    pub(crate) sgprs: Vec<u32>,
-    pub(crate) vgprs: Vec<Lanes>,
-    pub(crate) exec: u64,
+    pub(crate) registers: Box<Registers>,
+    /// Each lane's bytes in turn.
+    pub(crate) scratch: Tracked,
+    pub(crate) outstanding: Outstanding,
+    pub(crate) mode: Mode,
+    /// Before GFX11, a shader must set `FLAT_SCRATCH` itself.
+    pub(crate) has_scratch_address: bool,
+    pub(crate) status: Status,
+    /// The next instruction: the address of its program, and its index there.
+    pub(crate) entry: u64,
+    pub(crate) index: usize,
+    pub(crate) executed: u64,
 }
 
 impl Wave {
+    pub(crate) fn restart(&mut self, shader: &Shader, poisoned: bool) {
+        self.parameters.attributes = 0;
+        self.parameters.values.clear();
+        self.parameters.primitive_of_quad = [0; 16];
+        self.exports.clear();
+        self.messages.clear();
+        self.shader = *shader;
+        self.registers
+            .reset(shader.wave(), shader.vgprs + shader.shared_vgprs, poisoned);
+        self.scratch
+            .reset((shader.scratch_bytes * shader.wave_size) as usize, poisoned);
+        self.outstanding.clear();
+        self.has_scratch_address = false;
+        self.mode = Mode(shader.float_mode);
+        self.status = Status::Running;
+        (self.entry, self.index) = (shader.address, 0);
+        self.executed = 0;
+    }
+
     pub fn set_sgpr(&mut self, index: usize, value: u32) {
-        self.sgprs[index] = value;
+        self.registers
+            .set_scalar(Register::sgpr(index as u16, 1), value.into(), 0);
     }
 
     /// Sets every lane of a register to `value(lane)`.
-    pub fn set_vgpr(&mut self, index: usize, value: impl FnMut(usize) -> u32) {
-        self.vgprs[index] = std::array::from_fn(value);
+    pub fn set_vgpr(&mut self, index: usize, mut value: impl FnMut(usize) -> u32) {
+        for lane in 0..self.shader.wave().lanes() as usize {
+            self.registers.vgprs[index][lane] = value(lane);
+        }
+        self.registers.vgpr_poison[index] = 0;
     }
 
     /// The default is all lanes.
     pub fn set_exec(&mut self, mask: u64) {
-        self.exec = mask;
+        self.registers
+            .set_scalar(Register::exec(self.shader.wave()), mask, 0);
     }
 
     pub fn shader(&self) -> &Shader {

@@ -159,6 +159,11 @@ impl Format {
     /// Reads the texel at the start of `bytes`, or the first of a block. Absent channels are
     /// 0, 0, 0 and 1.
     pub fn decode(self, bytes: &[u8]) -> Texel {
+        if let (Channels([8, 8, 8, 8]), Unorm, Some(bytes)) =
+            (self.layout, self.number, bytes.first_chunk::<4>())
+        {
+            return bytes.map(|byte| (f32::from(byte) / 255.0).to_bits());
+        }
         let mut texel = [0, 0, 0, self.one()];
         let mut word = [0; 16];
         word[..self.bytes()].copy_from_slice(&bytes[..self.bytes()]);
@@ -179,7 +184,7 @@ impl Format {
                     *value = (((bits >> (9 * channel)) as u32 & ones(9)) as f32 * scale).to_bits();
                 }
             }
-            Block(_) => {}
+            Block(_) => return self.decode_in_block(bytes, 0, 0),
         }
         texel
     }
@@ -206,7 +211,7 @@ impl Format {
     }
 
     /// The alpha of an sRGB format is linear.
-    fn number_of(self, channel: usize) -> Number {
+    pub(super) fn number_of(self, channel: usize) -> Number {
         if self.number == Srgb && channel == 3 {
             Unorm
         } else {

@@ -18,8 +18,6 @@ pub struct Surface {
     pub height: u32,
     /// Whether slices are those of a 3D image, rather than array layers.
     pub volume: bool,
-    /// Of level 0 of a 3D image; ignored for arrays.
-    pub depth: u32,
     /// All that the image has (`MAX_MIP + 1`), not just those of a view. 1 if multisampled.
     pub levels: u32,
     pub samples: u32,
@@ -150,17 +148,17 @@ impl Surface {
         }
     }
 
-    /// Tiled 3D images are only ever addressed from their base, so their levels are just packed.
+    /// Tiled 3D images are only ever addressed from their base, so their levels are not padded.
     fn packed_volume(&self, level: u32) -> (u64, u32, u64) {
-        let slice_bytes = |level| {
+        let bytes = |level| {
             let (width, height) = self.stored_size(level);
             u64::from(width) * u64::from(height) * u64::from(self.pixel_bytes())
         };
-        let bytes = |level| slice_bytes(level) * u64::from((self.depth >> level).max(1));
+        let bytes_before = |level| (0..level).map(bytes).sum();
         (
-            (0..level).map(bytes).sum(),
+            bytes_before(level),
             self.stored_size(level).0,
-            slice_bytes(level),
+            bytes_before(self.levels.max(1)),
         )
     }
 }

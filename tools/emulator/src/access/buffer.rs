@@ -1,0 +1,256 @@
+//! Buffer instructions: typed, untyped, swizzled and range-checked.
+
+use raddle_isa::{Flags, Instruction, Operand, Type};
+
+use super::formatted::Channels;
+use super::transfer::{Place, Space, Transfer};
+use crate::bits::{all_if, bit, field, lanes};
+use crate::fault::{Trap, require_defined};
+use crate::program::{Binding, executor, unsupported};
+use crate::registers::{Lanes, Registers, vgprs_of};
+use crate::texel::{Format, Swizzle};
+use crate::{FaultKind, Generation, Memory};
+
+pub struct Descriptor {
+    pub base: u64,
+    pub stride: u32,
+    pub records: u32,
+    /// The size of an element, and how many indices share a run of them.
+    swizzle: Option<(u32, u32)>,
+    format: u32,
+    selects: Swizzle,
+    add_lane: bool,
+    range_check: u32,
+}
+
+impl Descriptor {
+    pub fn decode(generation: Generation, words: [u32; 4]) -> Self {
+        let gfx11 = generation == Generation::Gfx11;
+        let element = match field(words[1], 30, 2) {
+            3 if gfx11 => Some(16),
+            1 if gfx11 => Some(4),
+            2.. => Some(4),
+            _ => None,
+        };
+        Self {
+            base: u64::from(field(words[1], 0, 16)) << 32 | u64::from(words[0]),
+            stride: field(words[1], 16, 14),
+            records: words[2],
+            swizzle: element.map(|element| (element, 8 << field(words[3], 21, 2))),
+            format: field(words[3], 12, if gfx11 { 6 } else { 7 }),
+            selects: Swizzle::from_descriptor(words[3]),
+            add_lane: field(words[3], 23, 1) != 0,
+            range_check: field(words[3], 28, 2),
+        }
+    }
+}
+
+/// A buffer, and where in it each lane of an instruction points.
+struct Buffer<'a> {
+    descriptor: Descriptor,
+    memory: &'a mut dyn Memory,
+    bound: bool,
+    scalar_offset: u32,
+    indices: Lanes,
+    offsets: Lanes,
+    unknown: u64,
+}
+
+impl<'a> Buffer<'a> {
+    fn new(
+        instruction: &Instruction,
+        generation: Generation,
+        registers: &Registers,
+        memory: &'a mut dyn Memory,
+    ) -> Result<Self, FaultKind> {
+        let fields = instruction.modifiers.memory();
+        let descriptor =
+            Descriptor::decode(generation, registers.descriptor(instruction.operand(0))?);
+        let mut address = vgprs_of(instruction.operand(1)).map(|index| registers.vgprs[index]);
+        let mut next = |present: bool| present.then(|| address.next()).flatten().unwrap_or([0; 64]);
+        let (mut indices, offsets) = (next(fields.idxen), next(fields.offen));
+        if descriptor.add_lane {
+            indices
+                .iter_mut()
+                .zip(0..)
+                .for_each(|(index, lane)| *index = index.wrapping_add(lane));
+        }
+        let (scalar_offset, scalar_poison) = registers.uniform(instruction.operand(2), Type::B32);
+        Ok(Self {
+            bound: descriptor.format != 0 || descriptor.add_lane,
+            descriptor,
+            memory,
+            scalar_offset: scalar_offset as u32,
+            indices,
+            offsets: offsets.map(|offset| offset.wrapping_add_signed(fields.offset)),
+            unknown: registers.poison_of(instruction.operand(1)) | all_if(scalar_poison != 0),
+        })
+    }
+
+    fn in_range(&self, index: u32, end: u64) -> bool {
+        let Descriptor {
+            stride,
+            records,
+            swizzle,
+            ..
+        } = self.descriptor;
+        let structured = index < records && end <= stride.into();
+        match self.descriptor.range_check {
+            0 => structured,
+            1 => index < records,
+            2 => records != 0,
+            _ if swizzle.is_some() && stride != 0 => structured,
+            _ => end + u64::from(self.scalar_offset) <= records.into(),
+        }
+    }
+}
+
+impl Space for Buffer<'_> {
+    #[inline]
+    fn place(&mut self, lane: usize, offset: u32, length: usize) -> Result<Place<'_>, FaultKind> {
+        let (index, offset) = (
+            self.indices[lane],
+            u64::from(self.offsets[lane]) + u64::from(offset),
+        );
+        if !self.bound || !self.in_range(index, offset + length as u64) {
+            return Ok(Place::OutOfRange);
+        }
+        let (index, stride) = (u64::from(index), u64::from(self.descriptor.stride));
+        let within = match self
+            .descriptor
+            .swizzle
+            .map(|(element, run)| (u64::from(element), u64::from(run)))
+        {
+            None => index * stride + offset,
+            Some((element, _)) if length > 4 && offset % element + length as u64 > element => {
+                return Ok(Place::OutOfRange);
+            }
+            Some((element, run)) => {
+                (index / run * stride + offset / element * element) * run
+                    + index % run * element
+                    + offset % element
+            }
+        };
+        let address = self.descriptor.base + u64::from(self.scalar_offset) + within;
+        self.memory.bytes(address, length).map(Place::Memory)
+    }
+
+    /// Only the driver's rings are swizzled. They are written in whole vectors, used or not.
+    fn takes_poison(&self) -> bool {
+        self.descriptor.swizzle.is_some()
+    }
+}
+
+pub fn bind(instruction: &Instruction) -> Binding {
+    let instruction = *instruction;
+    if instruction.opcode.name().contains("format") {
+        return bind_typed(instruction);
+    }
+    if instruction.modifiers.memory().tfe {
+        return Err(unsupported("tfe on an untyped buffer"));
+    }
+    let transfer = Transfer::new(&instruction, [instruction.operand(3), Operand::Off])?;
+    executor(move |context| {
+        let registers = &mut context.wave.registers;
+        if registers.exec() == 0 {
+            return Ok(());
+        }
+        let mut buffer = Buffer::new(&instruction, context.generation, registers, context.memory)?;
+        let unknown = buffer.unknown;
+        transfer.run(registers, &mut buffer, unknown)
+    })
+}
+
+fn bind_typed(instruction: Instruction) -> Binding {
+    let (opcode, fields) = (instruction.opcode, instruction.modifiers.memory());
+    let count = opcode.name().rsplit('_').next().map_or(0, str::len);
+    let data = instruction
+        .definitions()
+        .first()
+        .map_or(instruction.operand(3), |&register| register.into());
+    let channels = Channels {
+        first: vgprs_of(data).start,
+        mask: (1 << count) - 1,
+        half: opcode
+            .name()
+            .contains("d16")
+            .then(|| opcode.name().contains("_hi").into()),
+    };
+    executor(move |context| {
+        let registers = &mut context.wave.registers;
+        if registers.exec() == 0 {
+            return Ok(());
+        }
+        let mut buffer = Buffer::new(&instruction, context.generation, registers, context.memory)?;
+        let (id, selects) = match opcode.format() {
+            raddle_isa::Format::Mtbuf => (fields.format.into(), None),
+            _ => (buffer.descriptor.format, Some(buffer.descriptor.selects)),
+        };
+        let format = Format::from_descriptor(context.generation, id);
+        if format.is_none() && id != 0 {
+            return Err(unsupported(format!("buffer format {id}")).into());
+        }
+        if opcode.has(Flags::STORE) {
+            return format.map_or(Ok(()), |format| {
+                store(&mut buffer, registers, channels, format, selects)
+            });
+        }
+        for lane in lanes(registers.exec()) {
+            let unknown = bit(buffer.unknown, lane);
+            let texel = match format.filter(|_| !unknown) {
+                Some(format) => {
+                    load(&mut buffer, lane, format, selects).map_err(|kind| kind.in_lane(lane))?
+                }
+                None => [0; 4],
+            };
+            channels.write(registers, lane, texel, format, unknown);
+            if fields.tfe {
+                registers.set_lane(channels.first + channels.registers(), lane, 0, false);
+            }
+        }
+        Ok(())
+    })
+}
+
+fn load(
+    buffer: &mut Buffer,
+    lane: usize,
+    format: Format,
+    selects: Option<Swizzle>,
+) -> Result<[u32; 4], FaultKind> {
+    let stored = match buffer.place(lane, 0, format.bytes())? {
+        Place::Memory(bytes) => format.decode(bytes),
+        _ => [0; 4],
+    };
+    Ok(match selects {
+        Some(selects) => selects.load(stored, format.one()),
+        None => std::array::from_fn(|channel| {
+            if channel < format.channels() {
+                stored[channel]
+            } else {
+                0
+            }
+        }),
+    })
+}
+
+fn store(
+    buffer: &mut Buffer,
+    registers: &Registers,
+    channels: Channels,
+    format: Format,
+    selects: Option<Swizzle>,
+) -> Result<(), Trap> {
+    let selects = selects.unwrap_or(Swizzle::IDENTITY);
+    require_defined(buffer.unknown & registers.exec(), "an address")?;
+    for lane in lanes(registers.exec()) {
+        let texel = channels.stored(registers, lane, format, selects)?;
+        if let Place::Memory(bytes) = buffer
+            .place(lane, 0, format.bytes())
+            .map_err(|kind| kind.in_lane(lane))?
+        {
+            format.encode(texel, bytes);
+        }
+    }
+    Ok(())
+}

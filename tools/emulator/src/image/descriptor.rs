@@ -1,0 +1,289 @@
+//! Image and sampler descriptors.
+
+use crate::bits::{field, signed_field};
+use crate::texel::{Format, Layout, Level, Surface, Swizzle, Texel};
+use crate::{FaultKind, Generation, Memory};
+
+const TYPE_1D: u32 = 8;
+const TYPE_2D: u32 = 9;
+const TYPE_3D: u32 = 10;
+const TYPE_2D_MSAA: u32 = 14;
+
+/// A view of an image.
+pub struct Image {
+    surface: Surface,
+    pub format: Format,
+    pub swizzle: Swizzle,
+    border_swizzle: u32,
+    /// Of the whole image's level 0, in texels. The depth is that of a 3D image.
+    size: [u32; 3],
+    base_level: u32,
+    /// In the view.
+    pub levels: u32,
+    base_layer: u32,
+    layers: u32,
+    /// A 3D image whose slices shrink with each level, rather than a range of them used as layers.
+    whole_volume: bool,
+    /// Relative to the view's first level.
+    pub min_lod: f32,
+}
+
+/// One level of a view.
+#[derive(Clone, Copy)]
+pub struct Mip {
+    storage: Level,
+    /// Width, height, and depth or layers.
+    pub size: [u32; 3],
+}
+
+impl Image {
+    /// `None` is a null descriptor, which loads zeros and drops stores.
+    pub fn decode(generation: Generation, words: [u32; 8]) -> Result<Option<Self>, FaultKind> {
+        let gfx11 = generation == Generation::Gfx11;
+        let (kind, format) = (
+            field(words[3], 28, 4),
+            field(words[1], 20, if gfx11 { 8 } else { 9 }),
+        );
+        if kind < TYPE_1D || format == 0 {
+            return Ok(None);
+        }
+        let format = Format::from_descriptor(generation, format)
+            .ok_or_else(|| FaultKind::Unsupported(format!("image format {format}")))?;
+        let (max_mip, min_lod) = if gfx11 {
+            (
+                field(words[1], 16, 4),
+                field(words[5], 27, 5) | field(words[6], 0, 7) << 5,
+            )
+        } else {
+            (field(words[5], 4, 4), field(words[1], 8, 12))
+        };
+        let width = (field(words[1], 30, 2) | field(words[2], 0, 12) << 2) + 1;
+        let height = field(words[2], 14, 14) + 1;
+        let (base_level, last_level) = (field(words[3], 12, 4), field(words[3], 16, 4));
+        let (last_slice, base_layer) = (field(words[4], 0, 14), field(words[4], 16, 13));
+        let swizzle_mode = field(words[3], 20, 5);
+        // A multisampled image has its sample count where others have their last level.
+        let multisampled = kind >= TYPE_2D_MSAA;
+        // A linear image with no layers has its pitch where others have their depth.
+        let pitched = kind <= TYPE_2D && swizzle_mode == 0 && base_layer == 0 && last_slice > 0;
+        let block = if matches!(format.layout, Layout::Block(_)) {
+            4
+        } else {
+            1
+        };
+        let surface = Surface {
+            address: u64::from(words[0]) << 8 | u64::from(field(words[1], 0, 8)) << 40,
+            swizzle_mode,
+            element_bytes: format.bytes() as u32,
+            width: width.div_ceil(block),
+            height: height.div_ceil(block),
+            volume: kind == TYPE_3D,
+            levels: if multisampled { 1 } else { max_mip + 1 },
+            samples: if multisampled { 1 << last_level } else { 1 },
+            pitch: if pitched { last_slice + 1 } else { 0 },
+        };
+        Ok(Some(Self {
+            surface,
+            format,
+            swizzle: Swizzle::from_descriptor(words[3]),
+            border_swizzle: field(words[3], 25, 3),
+            size: [width, height, last_slice + 1],
+            base_level,
+            levels: if multisampled {
+                1
+            } else {
+                last_level.saturating_sub(base_level) + 1
+            },
+            base_layer,
+            layers: if pitched {
+                1
+            } else {
+                last_slice.saturating_sub(base_layer) + 1
+            },
+            whole_volume: surface.volume && field(words[5], 0, 1) == 0,
+            min_lod: min_lod as f32 / 256.0 - base_level as f32,
+        }))
+    }
+
+    /// `level` counts from the view's first.
+    pub fn size(&self, level: u32) -> [u32; 3] {
+        let level = self.base_level.saturating_add(level);
+        let [width, height, depth] = self.size.map(|size| size.unbounded_shr(level).max(1));
+        [
+            width,
+            height,
+            if self.whole_volume {
+                depth
+            } else {
+                self.layers
+            },
+        ]
+    }
+
+    pub fn mip(&self, level: u32) -> Mip {
+        let mut storage = self.surface.level(self.base_level + level);
+        if !self.whole_volume {
+            storage.address = storage.texel(0, 0, self.base_layer, 0);
+        }
+        Mip {
+            storage,
+            size: self.size(level),
+        }
+    }
+
+    pub fn samples(&self) -> u32 {
+        self.surface.samples
+    }
+
+    /// The bytes of the texel, or of the block that holds it.
+    pub fn element<'m>(
+        &self,
+        memory: &'m mut dyn Memory,
+        mip: &Mip,
+        [x, y, slice]: [u32; 3],
+        sample: u32,
+    ) -> Result<&'m mut [u8], FaultKind> {
+        let shift = if matches!(self.format.layout, Layout::Block(_)) {
+            2
+        } else {
+            0
+        };
+        let address = mip.storage.texel(x >> shift, y >> shift, slice, sample);
+        memory.bytes(address, self.surface.element_bytes as usize)
+    }
+
+    /// In memory order.
+    pub fn read(
+        &self,
+        memory: &mut dyn Memory,
+        mip: &Mip,
+        at: [u32; 3],
+        sample: u32,
+    ) -> Result<Texel, FaultKind> {
+        Ok(self.format.decode_in_block(
+            self.element(memory, mip, at, sample)?,
+            at[0] % 4,
+            at[1] % 4,
+        ))
+    }
+
+    /// Puts a border colour in memory order, as if it were a texel.
+    pub fn border_texel(&self, [x, y, z, w]: Texel) -> Texel {
+        match self.border_swizzle {
+            1 => [x, w, y, z],
+            2 => [w, z, y, x],
+            3 => [w, x, y, z],
+            4 => [z, y, x, w],
+            5 => [y, x, w, z],
+            _ => [x, y, z, w],
+        }
+    }
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Wrap {
+    Repeat,
+    Mirror,
+    Edge,
+    MirrorOnceEdge,
+    Border,
+    MirrorOnceBorder,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum MipFilter {
+    None,
+    Nearest,
+    Linear,
+}
+
+/// How the texels under a filter are combined.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Reduction {
+    Blend,
+    Min,
+    Max,
+}
+
+pub struct Sampler {
+    pub wrap: [Wrap; 3],
+    /// True where the reference is: bit 0 less than the texel, bit 1 equal, bit 2 greater.
+    pub comparison: u8,
+    pub unnormalised: bool,
+    /// Nearest filtering takes the floor of the exact coordinate, not of its fixed-point value.
+    pub truncate: bool,
+    pub seamless: bool,
+    pub reduction: Reduction,
+    pub min_lod: f32,
+    pub max_lod: f32,
+    pub lod_bias: f32,
+    pub magnify_linear: bool,
+    pub minify_linear: bool,
+    pub mip_filter: MipFilter,
+    border_type: u32,
+    border_index: u32,
+}
+
+impl Sampler {
+    pub fn decode(generation: Generation, words: [u32; 4]) -> Self {
+        use Wrap::*;
+        let wraps = [
+            Repeat,
+            Mirror,
+            Edge,
+            MirrorOnceEdge,
+            Border,
+            MirrorOnceBorder,
+            Border,
+            MirrorOnceBorder,
+        ];
+        let flag = |word: usize, first| field(words[word], first, 1) != 0;
+        Self {
+            wrap: [0, 3, 6].map(|first| wraps[field(words[0], first, 3) as usize]),
+            comparison: field(words[0], 12, 3) as u8,
+            unnormalised: flag(0, 15),
+            truncate: flag(0, 27),
+            seamless: !flag(0, 28),
+            reduction: match field(words[0], 29, 2) {
+                1 => Reduction::Min,
+                2 => Reduction::Max,
+                _ => Reduction::Blend,
+            },
+            min_lod: field(words[1], 0, 12) as f32 / 256.0,
+            max_lod: field(words[1], 12, 12) as f32 / 256.0,
+            lod_bias: signed_field(words[2], 0, 14) as f32 / 256.0,
+            magnify_linear: flag(2, 20),
+            minify_linear: flag(2, 22),
+            mip_filter: match field(words[2], 26, 2) {
+                0 => MipFilter::None,
+                1 => MipFilter::Nearest,
+                _ => MipFilter::Linear,
+            },
+            border_type: field(words[3], 30, 2),
+            border_index: field(
+                words[3],
+                if generation == Generation::Gfx11 {
+                    18
+                } else {
+                    0
+                },
+                12,
+            ),
+        }
+    }
+
+    /// `table` is the address of the custom colours.
+    pub fn border(
+        &self,
+        format: Format,
+        memory: &mut dyn Memory,
+        table: u64,
+    ) -> Result<Texel, FaultKind> {
+        Ok(match self.border_type {
+            0 => [0; 4],
+            1 => [0, 0, 0, format.one()],
+            2 => [format.one(); 4],
+            _ => memory.words(table + 16 * u64::from(self.border_index))?,
+        })
+    }
+}

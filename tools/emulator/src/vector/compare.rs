@@ -1,0 +1,92 @@
+//! The vector comparisons.
+
+use std::cmp::Ordering;
+
+use super::kernel::{Half, Input, Kernel, Single, kernel};
+use super::real::Real;
+use crate::bits::bit;
+
+const LESS: u8 = 1;
+const EQUAL: u8 = 2;
+const GREATER: u8 = 4;
+const UNORDERED: u8 = 8;
+
+/// `name` is what follows `cmp_` or `cmpx_`, such as `nlt_f32`.
+pub fn find(name: &str) -> Option<Kernel> {
+    let (predicate, suffix) = name.split_once('_')?;
+    if predicate == "class" {
+        return match suffix {
+            "f16" => Some(class::<Half>()),
+            "f32" => Some(class::<Single>()),
+            "f64" => Some(class::<f64>()),
+            _ => None,
+        };
+    }
+    let accepted = outcomes(predicate)?;
+    Some(match suffix {
+        "f16" => compare::<Half>(accepted),
+        "f32" => compare::<f32>(accepted),
+        "f64" => compare::<f64>(accepted),
+        "i16" => compare::<i16>(accepted),
+        "i32" => compare::<i32>(accepted),
+        "i64" => compare::<i64>(accepted),
+        "u16" => compare::<u16>(accepted),
+        "u32" => compare::<u32>(accepted),
+        "u64" => compare::<u64>(accepted),
+        _ => return None,
+    })
+}
+
+/// The outcomes for which a predicate is true.
+pub fn outcomes(predicate: &str) -> Option<u8> {
+    Some(match predicate {
+        "f" => 0,
+        "lt" => LESS,
+        "eq" => EQUAL,
+        "le" => LESS | EQUAL,
+        "gt" => GREATER,
+        "lg" | "ne" => LESS | GREATER,
+        "ge" => GREATER | EQUAL,
+        "o" => LESS | EQUAL | GREATER,
+        "u" => UNORDERED,
+        "t" | "tru" => u8::MAX,
+        _ => !outcomes(predicate.strip_prefix('n')?)?,
+    })
+}
+
+#[inline]
+pub fn holds(accepted: u8, order: Option<Ordering>) -> bool {
+    let outcome = match order {
+        Some(Ordering::Less) => LESS,
+        Some(Ordering::Equal) => EQUAL,
+        Some(Ordering::Greater) => GREATER,
+        None => UNORDERED,
+    };
+    accepted & outcome != 0
+}
+
+fn compare<T: Input + PartialOrd>(accepted: u8) -> Kernel {
+    kernel(move |a: T, b: T| holds(accepted, a.partial_cmp(&b)))
+}
+
+/// The mask's bits are: signalling and quiet NaN, then the kinds of number from -inf up to +inf.
+/// Widening quiets a NaN, so the two kinds are not told apart.
+fn class<T: Real>() -> Kernel {
+    kernel(|a: T, mask: u32| {
+        let magnitude = match a.get().abs() {
+            value if value.is_nan() => return mask & 3 != 0,
+            0.0 => 0,
+            value if value < T::SMALLEST_NORMAL => 1,
+            f64::INFINITY => 3,
+            _ => 2,
+        };
+        bit(
+            mask,
+            if a.get().is_sign_negative() {
+                5 - magnitude
+            } else {
+                6 + magnitude
+            },
+        )
+    })
+}

@@ -1,0 +1,70 @@
+//! The vector ALU.
+//!
+//! `integer`, `real` and `compare` say what each opcode computes on one lane. `modifiers` turns an
+//! instruction into one or two [`Alu`] operations around such a kernel. `lanes` has the
+//! instructions that only move values between lanes or out of the wave.
+
+mod alu;
+pub mod compare;
+mod integer;
+mod kernel;
+mod lanes;
+mod modifiers;
+mod real;
+pub mod source;
+
+use raddle_isa::{Instruction, WaveSize};
+
+use crate::program::{Binding, executor};
+use alu::Alu;
+use kernel::{Results, Sources};
+pub use lanes::{bind_export, bind_parameter_load, shuffle};
+
+/// Room for operands, kept between instructions.
+#[derive(Default)]
+pub struct Workspace {
+    sources: Sources,
+    results: [Results; 2],
+}
+
+pub fn bind(instruction: &Instruction, wave: WaveSize) -> Binding {
+    if let Some(binding) = lanes::bind(instruction) {
+        return binding;
+    }
+    if let Some([x, y]) = instruction.halves() {
+        return pair([modifiers::single(&x, wave)?, modifiers::single(&y, wave)?]);
+    }
+    if instruction.opcode.name().starts_with("v_pk_") {
+        return pair([
+            modifiers::packed(instruction, false)?,
+            modifiers::packed(instruction, true)?,
+        ]);
+    }
+    let alu = modifiers::single(instruction, wave)?;
+    executor(move |context| {
+        let Workspace {
+            sources,
+            results: [results, _],
+        } = context.workspace;
+        let computed = alu.compute(context.wave, sources, results);
+        alu.write(&mut context.wave.registers, results, computed);
+        Ok(())
+    })
+}
+
+/// Dual issue, or the halves of a packed instruction: both read before either writes.
+fn pair(alus: [Alu; 2]) -> Binding {
+    executor(move |context| {
+        let Workspace { sources, results } = context.workspace;
+        let computed =
+            [0, 1].map(|index| alus[index].compute(context.wave, sources, &mut results[index]));
+        for index in 0..2 {
+            alus[index].write(
+                &mut context.wave.registers,
+                &mut results[index],
+                computed[index],
+            );
+        }
+        Ok(())
+    })
+}

@@ -1,0 +1,229 @@
+//! The wait counters: which registers still belong to an unfinished instruction.
+//!
+//! Every operation is taken to finish as late as the counters allow. The interpreter steps this
+//! state along the path that a wave takes, and the checker along all paths.
+
+use raddle_isa::{Export, Flags, Format, Instruction, Opcode, Register, Waitcnt, WaveSize};
+
+use crate::Generation;
+use crate::code::Located;
+use crate::registers::RegisterSet;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Counter {
+    Vm,
+    Lgkm,
+    Exp,
+}
+
+/// Operations of one kind finish in order, except for scalar loads and flat ones.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Event {
+    Load,
+    /// Counts in order with `Load`, but the two may write their registers in any order.
+    Sample,
+    Lds,
+    Gds,
+    Unordered,
+    Message,
+    ParameterLoad,
+    PixelExport,
+    PositionExport,
+    OtherExport,
+}
+
+impl Event {
+    pub fn counter(self) -> Counter {
+        match self {
+            Self::Load | Self::Sample => Counter::Vm,
+            Self::Lds | Self::Gds | Self::Unordered | Self::Message => Counter::Lgkm,
+            _ => Counter::Exp,
+        }
+    }
+
+    /// An export reads its registers late, so only a write to them must wait.
+    fn only_reads(self) -> bool {
+        matches!(
+            self,
+            Self::PixelExport | Self::PositionExport | Self::OtherExport
+        )
+    }
+
+    fn counts_in_order_with(self, other: Self) -> bool {
+        self == other && self != Self::Unordered
+            || self.counter() == Counter::Vm && other.counter() == Counter::Vm
+    }
+
+    fn of(instruction: &Instruction) -> Option<Self> {
+        let opcode = instruction.opcode;
+        let returns = !instruction.definitions().is_empty();
+        Some(match opcode.format() {
+            Format::Smem => Self::Unordered,
+            Format::Ds if instruction.modifiers.ds().gds => Self::Gds,
+            Format::Ds => Self::Lds,
+            Format::Ldsdir => Self::ParameterLoad,
+            Format::Exp => match instruction.modifiers.export().target {
+                ..=Export::NULL => Self::PixelExport,
+                Export::POSITION0..=15 => Self::PositionExport,
+                _ => Self::OtherExport,
+            },
+            Format::Sop1 if matches!(opcode, Opcode::SSendmsgRtnB32 | Opcode::SSendmsgRtnB64) => {
+                Self::Message
+            }
+            Format::Mimg if opcode.has(Flags::SAMPLER) => Self::Sample,
+            format if format.is_vmem() && returns => Self::Load,
+            _ => return None,
+        })
+    }
+}
+
+/// What an instruction does to the counters.
+#[derive(Clone, Copy)]
+pub struct Counting {
+    /// The most operations of each [`Counter`] that are unfinished when it starts.
+    pub waits: Option<[u8; 3]>,
+    pub event: Option<Event>,
+}
+
+/// The counters cannot exceed these, so a wait for as many is none.
+const CAPACITY: [u8; 3] = [63, 63, 7];
+
+impl Counting {
+    pub fn of(instruction: &Instruction, generation: Generation) -> Self {
+        let immediate = instruction.modifiers.immediate();
+        let only = |counter: Counter, count: u16| {
+            let mut waits = CAPACITY;
+            waits[counter as usize] = count.min(63) as u8;
+            Some(waits)
+        };
+        let waits = match instruction.opcode {
+            Opcode::SWaitcnt => {
+                let Waitcnt { vm, exp, lgkm } = Waitcnt::unpack(immediate, generation.isa());
+                Some([vm, lgkm, exp])
+            }
+            Opcode::SWaitIdle => Some([0; 3]),
+            Opcode::SWaitcntVmcnt => only(Counter::Vm, immediate),
+            Opcode::SWaitcntLgkmcnt => only(Counter::Lgkm, immediate),
+            Opcode::SWaitcntExpcnt => only(Counter::Exp, immediate),
+            opcode if opcode.format() == Format::Vinterp => {
+                only(Counter::Exp, instruction.modifiers.valu().wait_exp.into())
+            }
+            _ => None,
+        };
+        Self {
+            waits,
+            event: Event::of(instruction),
+        }
+    }
+}
+
+/// A register of an unfinished operation.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Pending {
+    pub register: Register,
+    pub event: Event,
+    /// How many later operations are sure to finish after it.
+    newer: u8,
+    /// The lanes of a vector register that it uses.
+    pub lanes: u64,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Outstanding {
+    pending: Vec<Pending>,
+    /// All their registers, to pass over most instructions quickly.
+    busy: RegisterSet,
+}
+
+impl Outstanding {
+    pub fn clear(&mut self) {
+        self.pending.clear();
+        self.busy = RegisterSet::default();
+    }
+
+    /// Issues an instruction on `lanes`. The error is an operation that it should have waited for.
+    #[inline]
+    pub fn step(
+        &mut self,
+        located: &Located,
+        counting: Counting,
+        lanes: u64,
+        wave: WaveSize,
+    ) -> Result<(), Pending> {
+        if let Some(waits) = counting.waits {
+            self.retire(waits);
+        }
+        let mut conflict = None;
+        if self.busy.intersects(&located.reads) || self.busy.intersects(&located.writes) {
+            conflict = self.conflict(located, counting.event, lanes);
+        }
+        if let Some(event) = counting.event {
+            self.issue(&located.instruction, event, lanes, wave);
+        }
+        conflict.map_or(Ok(()), Err)
+    }
+
+    fn retire(&mut self, waits: [u8; 3]) {
+        let before = self.pending.len();
+        self.pending
+            .retain(|pending| pending.newer < waits[pending.event.counter() as usize]);
+        if self.pending.len() != before {
+            self.busy = self
+                .pending
+                .iter()
+                .map(|pending| pending.register)
+                .collect();
+        }
+    }
+
+    fn conflict(&self, located: &Located, event: Option<Event>, lanes: u64) -> Option<Pending> {
+        self.pending.iter().copied().find(|pending| {
+            let lands_later = event == Some(pending.event)
+                && matches!(
+                    pending.event,
+                    Event::Load | Event::Sample | Event::Lds | Event::Gds
+                );
+            let read = !pending.event.only_reads() && located.reads.overlaps(pending.register);
+            let written = !lands_later && located.writes.overlaps(pending.register);
+            (read || written) && (!pending.register.is_vgpr() || pending.lanes & lanes != 0)
+        })
+    }
+
+    fn issue(&mut self, instruction: &Instruction, event: Event, lanes: u64, wave: WaveSize) {
+        for pending in &mut self.pending {
+            pending.newer += u8::from(pending.event.counts_in_order_with(event));
+        }
+        self.retire(CAPACITY);
+        let mut add = |register| {
+            self.add(Pending {
+                register,
+                event,
+                newer: 0,
+                lanes,
+            })
+        };
+        if event.only_reads() {
+            instruction
+                .operand_registers()
+                .chain([Register::exec(wave)])
+                .for_each(add);
+        } else {
+            instruction
+                .definitions()
+                .iter()
+                .for_each(|&register| add(register));
+        }
+    }
+
+    /// An entry that is already there keeps the worse of the two cases.
+    fn add(&mut self, new: Pending) {
+        let same = |old: &&mut Pending| {
+            (old.register, old.event, old.lanes) == (new.register, new.event, new.lanes)
+        };
+        match self.pending.iter_mut().find(same) {
+            Some(old) => old.newer = old.newer.min(new.newer),
+            None => self.pending.push(new),
+        }
+        self.busy.insert(new.register);
+    }
+}
