@@ -25,27 +25,54 @@ impl Opcode {
             Gfx9 | Gfx10 | Gfx10_3 => !self.has_short_form(generation) && !is_legacy,
             _ => true,
         };
-        has_halves && self.has(Flags::HALVES)
+        has_halves && self.has(Flags::HALVES) && self.definitions() != [Type::Sgpr]
             || self.is_permlane16()
             || self.format() == Format::Vop3p
     }
 
     /// Whether a vector instruction can take its first operand from another lane.
-    pub fn takes_dpp(self) -> bool {
-        let mut types = self.operands().iter().chain(self.definitions());
-        let is_plain =
-            |ty: &Type| *ty == Type::Mask || *ty != Type::Sgpr && ty.dwords(WaveSize::Wave64) == 1;
+    pub fn takes_dpp(self, generation: Generation) -> bool {
         let is_excluded = matches!(
             self,
-            VMulLoU32 | VMulHiU32 | VMulHiI32 | VPermlane64B32 | VDivScaleF32 | VDivFmasF32
+            VMulLoU32
+                | VMulHiU32
+                | VMulHiI32
+                | VPermlane64B32
+                | VDivScaleF32
+                | VDivFmasF32
+                | VDivFixupF32
+                | VFmaDx9ZeroF32
+                | VFmacDx9ZeroF32
+                | VMacLegacyF32
+                | VPkFmacF16
         );
         let is_packed = self.format() == Format::Vop3p
             && !self.is_mixed_precision()
             && !matches!(self, VDot2F32F16 | VDot2F32Bf16);
-        types.all(is_plain)
+        self.is_dword_sized()
+            && generation >= Gfx8
+            && (generation >= Gfx11
+                || self.has_short_form(generation) && !self.is_vector_comparison())
+            && !(is_excluded || is_packed || self.is_permlane16())
+    }
+
+    /// Whether a vector instruction can read and write parts of dwords by SDWA.
+    pub fn takes_sdwa(self, generation: Generation) -> bool {
+        (Gfx8..Gfx11).contains(&generation)
+            && self.has_short_form(generation)
+            && self.is_dword_sized()
+            && !self.has(Flags::TIED | Flags::NO_VOP3)
+    }
+
+    /// Reads and writes at most a dword per lane, and has room for the dword of DPP or SDWA.
+    fn is_dword_sized(self) -> bool {
+        let fits =
+            |&ty: &Type| ty == Type::Mask || ty != Type::Sgpr && ty.dwords(WaveSize::Wave64) == 1;
+        self.operands().iter().chain(self.definitions()).all(fits)
             && !self.operands().is_empty()
             && self.fixed_literal().is_none()
-            && !(is_excluded || is_packed || self.is_swap() || self.is_permlane16())
+            && !self.is_swap()
+            && !self.has(Flags::READS_M0)
     }
 
     pub fn is_vector_comparison(self) -> bool {

@@ -5,7 +5,8 @@ use crate::{Flags, Generation, Image, Opcode};
 impl Image {
     /// Dwords that the instruction reads or writes as data.
     pub fn data_dwords(&self, opcode: Opcode, generation: Generation) -> u8 {
-        let components = match opcode.has(Flags::GATHER) {
+        let per_sample = opcode == Opcode::ImageMsaaLoad && generation < Generation::Gfx11;
+        let components = match opcode.has(Flags::GATHER) && !per_sample {
             true => 4,
             false => self.dmask.count_ones().max(1) as u8,
         };

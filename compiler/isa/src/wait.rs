@@ -74,14 +74,12 @@ pub struct Depctr {
 impl Depctr {
     /// Waits for nothing.
     pub const NONE: Self = Self::unpack(u16::MAX);
-    const UNUSED_BITS: u16 = 0b11 << 5;
 
     pub const fn pack(self) -> u16 {
         (self.va_vdst as u16 & 15) << 12
             | (self.va_sdst as u16 & 7) << 9
             | (self.va_ssrc as u16 & 1) << 8
             | (self.hold_cnt as u16 & 1) << 7
-            | Self::UNUSED_BITS
             | (self.vm_vsrc as u16 & 7) << 2
             | (self.va_vcc as u16 & 1) << 1
             | self.sa_sdst as u16 & 1

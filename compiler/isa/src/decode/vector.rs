@@ -126,7 +126,7 @@ impl Reader<'_> {
             bits.get(short::SOURCE0),
             second_file + bits.get(short::SOURCE1),
         ];
-        if sources[0] == code::SDWA && generation < Gfx11 {
+        if sources[0] == code::SDWA && opcode.takes_sdwa(generation) {
             valu = self.sdwa(opcode, &mut sources, &mut mask);
         } else {
             sources[0] = self.dpp(sources[0], &mut valu);

@@ -225,13 +225,27 @@ impl Isa {
             if instruction.definitions().is_empty() && opcode.format() == Format::Sopk {
                 match instruction.operand(0) {
                     Operand::Literal(_) if opcode == Opcode::SSetregImm32B32 => {}
-                    operand => bits.put(salu::DEFINITION, self.scalar(operand)?),
+                    Operand::Register(register) if opcode != Opcode::SSetregImm32B32 => {
+                        bits.put(salu::DEFINITION, self.scalar(register)?)
+                    }
+                    _ => return Err(Illegal::Kind),
                 }
             }
         } else if opcode.is_returning_message() {
             bits.put(salu::SOURCES[0], instruction.modifiers.immediate());
         } else {
             check_fixed_literal(instruction)?;
+            let needs_register = matches!(
+                opcode,
+                Opcode::SMovrelsB32
+                    | Opcode::SMovrelsB64
+                    | Opcode::SMovrelsd2B32
+                    | Opcode::SSetpcB64
+            );
+            require(
+                !needs_register || instruction.operand(0).register().is_some(),
+                Illegal::Kind,
+            )?;
             for (field, index) in salu::SOURCES.into_iter().zip(opcode.encoded_operands()) {
                 bits.put(field, self.scalar(instruction.operand(index))?);
             }

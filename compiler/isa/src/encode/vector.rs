@@ -20,7 +20,9 @@ impl Isa {
     #[inline]
     pub(crate) fn form(self, instruction: &Instruction) -> Form {
         match instruction.opcode.short_form(self.generation()) {
-            Some(form) if instruction.opcode.has(Flags::NO_VOP3) => Form::Short(form),
+            Some(form) if instruction.opcode.has(Flags::NO_VOP3 | Flags::IGNORES_EXEC) => {
+                Form::Short(form)
+            }
             Some(form) if !instruction.wide && self.fits_short(instruction, form) => {
                 Form::Short(form)
             }
@@ -85,14 +87,33 @@ impl Isa {
                     let is_register = operand.register().is_some();
                     require(is_register && !operand.is_vgpr(), Illegal::Kind)?;
                 }
+                _ if ty.dwords(self.wave) > 2 || opcode.definitions() == [Type::Tile] => {
+                    require(
+                        operand.is_vgpr()
+                            || *ty == Type::Tile && matches!(operand, Operand::Inline(_)),
+                        Illegal::Kind,
+                    )?;
+                }
                 _ => {}
             }
-            scalars.add(operand);
+            // One literal that is read at two widths takes the bus twice.
+            scalars.add(match operand {
+                Operand::Literal(value) if ty.is_64_bit() => Operand::Literal(!value),
+                other => other,
+            });
+        }
+        if opcode.has(Flags::READS_M0) {
+            scalars.add(Register::M0.into());
         }
         if opcode.has(Flags::READS_VCC) {
             scalars.add(Register::vcc(self.wave).into());
         }
         let limit = opcode.constant_bus_limit(self.generation());
+        let selects_lane = matches!(opcode, Opcode::VReadlaneB32 | Opcode::VWritelaneB32);
+        require(
+            !selects_lane || !matches!(instruction.operand(1), Operand::Literal(_)),
+            Illegal::Literal,
+        )?;
         let selects_by_m0 =
             opcode == Opcode::VWritelaneB32 && instruction.operand(1) == Register::M0.into();
         require(
@@ -101,19 +122,37 @@ impl Isa {
         )
     }
 
-    fn check_modifiers(self, opcode: Opcode, valu: &Valu) -> Result {
+    fn check_modifiers(self, instruction: &Instruction, valu: &Valu) -> Result {
+        let (opcode, generation) = (instruction.opcode, self.generation());
         let signs = valu.neg | valu.abs;
-        let signed =
-            (0..3).all(|index| !valu_bit(signs, index) || opcode.takes_float_modifiers(index));
+        let gives_float = opcode.definitions().first().is_some_and(|ty| ty.is_float());
+        // The assembler has no way to write a 64-bit literal with a sign modifier.
+        let takes_signs = |index: usize| {
+            opcode.takes_float_modifiers(index)
+                && !matches!(
+                    (instruction.operand(index), opcode.operands()[index]),
+                    (Operand::Literal(_), Type::F64)
+                )
+        };
+        let signed = (0..3).all(|index| !valu_bit(signs, index) || takes_signs(index));
+
         let swizzled = match valu.swizzle {
             Swizzle::None => true,
-            Swizzle::Dpp16 { .. } => self.generation() >= Gfx8,
-            Swizzle::Dpp8 { .. } => self.generation() >= Gfx10,
-            Swizzle::Sdwa(_) => (Gfx8..Gfx11).contains(&self.generation()),
+            Swizzle::Dpp16 { .. } => opcode.takes_dpp(generation),
+            Swizzle::Dpp8 { .. } => generation >= Gfx10 && opcode.takes_dpp(generation),
+            Swizzle::Sdwa(_) => {
+                opcode.takes_sdwa(generation)
+                    && !(valu.clamp && opcode.is_vector_comparison())
+                    && (valu.omod == Omod::None || generation > Gfx8 && gives_float)
+            }
         };
         let legal = signed
             && swizzled
-            && (!valu.clamp || opcode.has(Flags::CLAMP))
+            && (opcode != Opcode::VCndmaskB16
+                || (0..2).all(|index| {
+                    !valu_bit(valu.opsel, index) || instruction.operand(index).is_vgpr()
+                }))
+            && (!valu.clamp || opcode.has(Flags::CLAMP) && (generation > Gfx7 || gives_float))
             && (valu.omod == Omod::None || opcode.has(Flags::OMOD))
             && (valu.opsel == 0 || opcode.takes_opsel(self.generation()));
         require(legal, Illegal::Modifier)
@@ -129,7 +168,7 @@ impl Isa {
         self.check_sources(instruction)?;
         let valu = instruction.modifiers.valu();
         if instruction.modifiers != Modifiers::None {
-            self.check_modifiers(instruction.opcode, &valu)?;
+            self.check_modifiers(instruction, &valu)?;
         }
         match self.form(instruction) {
             Form::Short(form) => self.encode_short(instruction, form, &valu, out),
@@ -150,6 +189,10 @@ impl Isa {
             require(
                 self.halves_fit_short(instruction, valu.opsel),
                 Illegal::Modifier,
+            )?;
+            require(
+                !opcode.is_swap() || instruction.operand(0).is_vgpr(),
+                Illegal::Kind,
             )?;
         }
         let half = |index| {
@@ -284,7 +327,9 @@ impl Isa {
     ) -> Result {
         self.check_sources(instruction)?;
         let valu = instruction.modifiers.valu();
-        require(valu.omod == Omod::None, Illegal::Modifier)?;
+        let swizzles =
+            valu.swizzle == Swizzle::None || instruction.opcode.takes_dpp(self.generation());
+        require(valu.omod == Omod::None && swizzles, Illegal::Modifier)?;
         let opsel_hi = instruction.opcode.encoded_opsel_hi(valu.opsel_hi);
         let mut bits = Bits::new(long::packed_prefix(self.generation()));
         bits.put(long::PACKED_OPCODE, number);
@@ -336,7 +381,9 @@ impl Isa {
             if index == 0 && valu.swizzle != Swizzle::None {
                 require(generation >= Gfx11, Illegal::Modifier)?;
                 let second = instruction.operand(1);
-                let second_fits = second.is_vgpr() || second == Operand::Off || generation > Gfx11;
+                let second_fits = second.is_vgpr()
+                    || second == Operand::Off
+                    || generation > Gfx11 && !instruction.opcode.is_mixed_precision();
                 require(second_fits, Illegal::Kind)?;
                 (code, extension) = dpp(instruction, code, valu.swizzle, [0, 0])?;
             }
@@ -451,7 +498,7 @@ fn dpp(
 ) -> Result<(u32, Option<u32>)> {
     require(instruction.literal().is_none(), Illegal::Literal)?;
     require(instruction.operand(0).is_vgpr(), Illegal::Kind)?;
-    require(instruction.opcode.takes_dpp(), Illegal::Modifier)?;
+
     let mut bits = Bits::new(0);
     bits.put(dpp::SOURCE, source & 0xff);
     let code = match swizzle {

@@ -12,15 +12,17 @@ impl Line<'_, '_> {
         let opcode = self.instruction.opcode;
         let valu = self.instruction.modifiers.valu();
         let is_long = self.isa.form(self.instruction) == Form::Long;
-        let has_both_forms =
-            opcode.has_short_form(self.generation()) && !opcode.has(Flags::NO_VOP3);
+        let has_both_forms = opcode.has_short_form(self.generation())
+            && !opcode.has(Flags::NO_VOP3 | Flags::IGNORES_EXEC);
         self.out.write_str(match valu.swizzle {
+            Swizzle::Sdwa(_) if self.generation() == Gfx8 && opcode.is_vector_comparison() => "",
             Swizzle::Sdwa(_) => "_sdwa",
             Swizzle::None if !has_both_forms => "",
             Swizzle::None if is_long => "_e64",
             Swizzle::None if opcode == Opcode::VNop => "",
             Swizzle::None => "_e32",
             _ if is_long => "_e64_dpp",
+            _ if opcode.is_vector_comparison() => "",
             _ => "_dpp",
         })?;
         if self.generation() < Gfx10
@@ -30,7 +32,7 @@ impl Line<'_, '_> {
             self.item(Register::exec(self.isa.wave))?;
         }
         self.registers(&valu)?;
-        if is_long && valu.opsel != 0 {
+        if is_long && valu.opsel != 0 && opcode != Opcode::VCndmaskB16 {
             let sources = opcode.operands().len().min(3);
             let bit = |index| u32::from(valu.opsel >> index & 1);
             // An accumulator is in the same half as the result.
@@ -41,9 +43,12 @@ impl Line<'_, '_> {
                     bit(index)
                 }
             };
+            let omits_result = opcode.definitions().is_empty()
+                || opcode.is_vector_comparison() && valu.swizzle.is_dpp();
+            let result = (!omits_result).then(|| bit(3));
             match opcode.is_permlane16() {
                 true => write_list(self.out, "op_sel", (0..2).map(bit))?,
-                false => write_list(self.out, "op_sel", (0..sources).map(source).chain([bit(3)]))?,
+                false => write_list(self.out, "op_sel", (0..sources).map(source).chain(result))?,
             }
         }
         self.output_modifiers(&valu)?;
