@@ -1,0 +1,92 @@
+//! Substitution on one device: from an interface to carriers, and from our code to a pipeline.
+
+use std::hash::Hash;
+use std::sync::Arc;
+
+use parking_lot::RwLock;
+use raddle_capture::describe::Pipeline;
+use raddle_compiler::Shader;
+use raddle_compiler::abi::{Abi, Interface, PipelineState};
+use rustc_hash::FxHashMap;
+use xxhash_rust::xxh3::Xxh3;
+
+use crate::blob::Blob;
+use crate::carrier::Recipe;
+use crate::{Calibration, Driver, Identity, Refusal};
+
+/// About 10 MB of headers. A program with more starts again.
+const MAX_CARRIERS: usize = 4096;
+
+pub struct Device {
+    pub driver: Driver,
+    pub calibration: Calibration,
+    global_key: [u8; 32],
+    carriers: RwLock<FxHashMap<u128, Arc<[Blob]>>>,
+}
+
+/// The headers that RADV made for a pipeline, and the ABI that they report.
+pub struct Carriers {
+    blobs: Arc<[Blob]>,
+    pub abi: Abi,
+}
+
+impl Device {
+    pub fn new(driver: Driver, identity: &Identity) -> Result<Self, Refusal> {
+        Ok(Self {
+            calibration: Calibration::measure(&driver, identity)?,
+            global_key: driver.global_key()?,
+            carriers: RwLock::default(),
+            driver,
+        })
+    }
+
+    /// A hash of `subject` and of all that the driver contributes to a binary.
+    pub fn key(&self, subject: impl Hash) -> u128 {
+        let mut hasher = Xxh3::new();
+        (self.global_key, self.calibration, subject).hash(&mut hasher);
+        hasher.digest128()
+    }
+
+    /// `state` and `interface` are what the compiler made of `pipeline`.
+    pub fn carriers(
+        &self,
+        pipeline: &Pipeline,
+        state: &PipelineState,
+        interface: &Interface,
+    ) -> Result<Carriers, Refusal> {
+        let recipe = Recipe::new(&pipeline.kind, state, interface)?;
+        let key = self.key(&recipe);
+        let cached = self.carriers.read().get(&key).cloned();
+        let blobs = match cached {
+            Some(blobs) => blobs,
+            None => {
+                let blobs = recipe.compile(&self.driver)?;
+                let blobs: Arc<[Blob]> = self.calibration.parse(blobs)?.into();
+                let mut carriers = self.carriers.write();
+                if carriers.len() >= MAX_CARRIERS {
+                    carriers.clear();
+                }
+                carriers.insert(key, blobs.clone());
+                blobs
+            }
+        };
+        let abi = self.calibration.abi(&blobs, state, interface)?;
+        Ok(Carriers { blobs, abi })
+    }
+
+    /// The carriers' blobs with our code in them, which must have been compiled for their ABI.
+    pub fn patch(
+        &self,
+        carriers: &Carriers,
+        interface: &Interface,
+        code: &[Shader],
+    ) -> Result<Vec<Blob>, Refusal> {
+        crate::blob::expect(code.len() == carriers.blobs.len(), "number of shaders")?;
+        let shaders = interface.stages.iter().zip(&carriers.abi.shaders);
+        let parts = carriers.blobs.iter().zip(code).zip(shaders);
+        let chip = self.calibration.chip;
+        parts
+            .map(|((blob, code), (stage, abi))| blob.patched(code, stage, abi, chip))
+            .collect()
+    }
+}
