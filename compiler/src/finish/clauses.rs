@@ -1,0 +1,69 @@
+//! Marks runs of like memory instructions, which the hardware then issues back to back.
+
+use raddle_isa::{Flags, Format, Generation, Instruction, Operand};
+
+use super::code::Code;
+use super::registers::RegisterSet;
+
+/// Longer clauses are faulty on GFX11.
+const LONGEST: usize = 32;
+
+/// Instructions of one clause share all of this.
+#[derive(PartialEq, Eq)]
+struct Kind {
+    format: Format,
+    action: Flags,
+    /// Accesses through different descriptors seldom share cache lines.
+    descriptor: Operand,
+}
+
+fn kind(instruction: &Instruction, generation: Generation) -> Option<Kind> {
+    let format = match instruction.opcode.format() {
+        Format::Mtbuf => Format::Mubuf,
+        format if format.is_vmem() || format == Format::Smem => format,
+        _ => return None,
+    };
+    let action = instruction.opcode.flags() & (Flags::STORE | Flags::ATOMIC | Flags::SAMPLER);
+    let is_eligible = match instruction.definitions() {
+        [] => generation >= Generation::Gfx11 && action.contains(Flags::STORE),
+        _ => !action.contains(Flags::ATOMIC) && instruction.operand_count() > 0,
+    };
+    let first = instruction.operand(0);
+    let has_descriptor = first.register().is_some_and(|first| first.dwords() >= 4);
+    is_eligible.then_some(Kind {
+        format,
+        action,
+        descriptor: if has_descriptor { first } else { Operand::Off },
+    })
+}
+
+pub fn form(code: &mut Code) {
+    let generation = code.isa.chip.generation();
+    for block in &code.blocks {
+        let mut at = block.range.start;
+        while at < block.range.end {
+            let length = run(&code.instructions[at..block.range.end], generation);
+            if length > 1 {
+                code.preludes[at].clause = length as u8;
+            }
+            at += length.max(1);
+        }
+    }
+}
+
+/// How many of the first instructions are alike, and need none of each other's results.
+#[inline]
+fn run(instructions: &[Instruction], generation: Generation) -> usize {
+    let first @ Some(_) = kind(&instructions[0], generation) else {
+        return 0;
+    };
+    let mut written = RegisterSet::default();
+    let joins = |instruction: &&Instruction| {
+        let defined = instruction.definitions().iter().copied();
+        let mut named = instruction.operand_registers().chain(defined.clone());
+        let joins = kind(instruction, generation) == first && !named.any(|it| written.overlaps(it));
+        defined.for_each(|register| written.insert(register));
+        joins
+    };
+    instructions.iter().take(LONGEST).take_while(joins).count()
+}
