@@ -5,6 +5,8 @@ mod arrays;
 mod close;
 mod liveness;
 mod rebuild;
+#[cfg(test)]
+mod tests;
 mod unroll;
 
 pub use close::close;
