@@ -85,6 +85,7 @@ pub struct Object<T> {
     value: T,
     handle: u64,
     content: OnceLock<Id>,
+    name: OnceLock<String>,
 }
 
 impl<T: Stored> Object<T> {
@@ -97,6 +98,7 @@ impl<T: Stored> Object<T> {
             value,
             handle,
             content: OnceLock::new(),
+            name: OnceLock::new(),
         })
     }
 
@@ -108,6 +110,16 @@ impl<T: Stored> Object<T> {
     /// The key under which a capture has this object.
     pub fn key(&self) -> Key {
         self.section().0.key(self.content())
+    }
+
+    /// The program's debug name, which is no part of the content.
+    pub fn name(&self) -> Option<&str> {
+        self.name.get().map(String::as_str)
+    }
+
+    /// The first name stays.
+    pub fn set_name(&self, name: String) {
+        let _ = self.name.set(name);
     }
 
     /// Zero if the object did not come from a running program.

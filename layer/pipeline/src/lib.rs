@@ -1,1 +1,22 @@
-//! The owned description of a Vulkan pipeline, its archive and its dump.
+//! From a pipeline's description to its dump. The layer and the command line share this path:
+//!
+//! ```text
+//! describe::Pipeline ─► Input ─► Outcome ─► Dump ─► Output
+//! ```
+
+mod compile;
+mod dump;
+mod failure;
+pub mod journal;
+mod messages;
+pub mod origin;
+pub mod output;
+pub mod record;
+pub mod settings;
+mod state;
+
+pub use compile::{Destination, Input, Outcome, compile, thread_microseconds, time};
+pub use dump::{Detail, Dump};
+pub use failure::{Failure, guarded};
+pub use messages::{logging, plain};
+pub use state::stage;

@@ -1,2 +1,39 @@
-//! Dump, compare and substitute AMD shader code in Vulkan programs.
-fn main() {}
+//! The `raddle` command.
+
+mod commands;
+mod flags;
+mod gpu;
+mod input;
+mod summary;
+mod terminal;
+
+use std::io::ErrorKind;
+use std::process::ExitCode;
+
+use clap::Parser;
+
+/// Dump, compare and substitute AMD shader code in Vulkan programs
+#[derive(Parser)]
+#[command(version)]
+enum Command {
+    Compile(commands::compile::Arguments),
+    Replay(commands::replay::Arguments),
+}
+
+/// The exit status for bad usage or unreadable input.
+const BAD_INPUT: u8 = 2;
+
+fn main() -> ExitCode {
+    terminal::start_logging();
+    let result = match Command::parse() {
+        Command::Compile(arguments) => arguments.run(),
+        Command::Replay(arguments) => arguments.run(),
+    };
+    result.unwrap_or_else(|error| {
+        let cause = error.downcast_ref::<std::io::Error>();
+        if cause.is_none_or(|cause| cause.kind() != ErrorKind::BrokenPipe) {
+            log::error!("{error:#}");
+        }
+        ExitCode::from(BAD_INPUT)
+    })
+}

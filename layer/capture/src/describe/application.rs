@@ -39,6 +39,8 @@ structs! {
         target: Option<String>,
         /// The Mesa series, like `25.0`, if the driver is RADV.
         mesa: Option<String>,
+        /// A feature that changes fragment shaders, and that Fossilize does not record.
+        smooth_lines: bool,
     };
 
     Robustness2Features = vk::PhysicalDeviceRobustness2FeaturesEXT<'static> {
@@ -97,7 +99,43 @@ impl Origin {
     pub const FORMAT: u32 = 1;
 }
 
+impl Application {
+    pub fn smooth_lines(&self) -> bool {
+        (self.raddle.as_ref()).is_some_and(|origin| origin.smooth_lines)
+    }
+}
+
 impl Features {
+    /// The members, in Vulkan's order, of the struct of this type, if it is one that changes
+    /// code and so must be enabled in a replay exactly as it was recorded.
+    pub fn as_recorded(&self, kind: vk::StructureType) -> Option<Vec<bool>> {
+        macro_rules! members {
+            ($($type:ty { $($member:ident)* })*) => {$(
+                if kind == super::type_of::<$type>() {
+                    let features = self.p_next.get::<$type>().cloned().unwrap_or_default();
+                    return Some(vec![$(features.$member),*]);
+                }
+            )*};
+        }
+        members! {
+            Robustness2Features { robust_buffer_access2 robust_image_access2 null_descriptor }
+            Image2dViewFeatures { image2_d_view_of3_d sampler2_d_view_of3_d }
+            ShadingRateFeatures {
+                pipeline_fragment_shading_rate primitive_fragment_shading_rate
+                attachment_fragment_shading_rate
+            }
+            MeshShaderFeatures {
+                task_shader mesh_shader multiview_mesh_shader
+                primitive_fragment_shading_rate_mesh_shader mesh_shader_queries
+            }
+            PrimitivesQueryFeatures {
+                primitives_generated_query primitives_generated_query_with_rasterizer_discard
+                primitives_generated_query_with_non_zero_streams
+            }
+        }
+        None
+    }
+
     pub fn robust_buffer_access2(&self) -> bool {
         let features = self.p_next.get::<Robustness2Features>();
         features.is_some_and(|features| features.robust_buffer_access2)

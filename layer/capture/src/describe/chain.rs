@@ -124,7 +124,7 @@ fn stored_type(kind: vk::StructureType) -> vk::StructureType {
     }
 }
 
-const fn type_of<T: Native<Raw: TaggedStructure>>() -> vk::StructureType {
+pub(super) const fn type_of<T: Native<Raw: TaggedStructure>>() -> vk::StructureType {
     T::Raw::STRUCTURE_TYPE
 }
 

@@ -179,6 +179,28 @@ impl Pipeline {
         Vec::from_iter(stages.iter().map(|stage| (stage.stage, &stage.module)))
     }
 
+    /// Says what a driver would miss, if it were given this description.
+    pub fn check_complete(&self) -> Result<(), String> {
+        let parts = self.graphics().map(GraphicsPipeline::with_libraries);
+        let stages = parts.iter().flatten().flat_map(|part| &part.stages);
+        let own = self.modules().into_iter().map(|(_, module)| module);
+        if own
+            .chain(stages.map(|stage| &stage.module))
+            .any(Ref::is_null)
+        {
+            return Err("a stage has no SPIR-V".into());
+        }
+        let lacks_layout = match &self.kind {
+            Kind::Graphics(graphics) => !graphics.stages.is_empty() && graphics.layout.is_null(),
+            Kind::Compute(compute) => compute.layout.is_null(),
+            Kind::ShaderObjects(_) => false,
+        };
+        match lacks_layout {
+            true => Err("there is no pipeline layout".into()),
+            false => Ok(()),
+        }
+    }
+
     /// The structs that were stepped over in the pipeline and in all that it refers to.
     pub fn unknown_structs(&self) -> Vec<vk::StructureType> {
         let mut encoder = Encoder::default();
@@ -213,15 +235,11 @@ impl Json for Pipeline {
             "graphicsPipelines" => Kind::Graphics(Json::decode(value, decoder)?),
             "computePipelines" => Kind::Compute(Json::decode(value, decoder)?),
             "shaderObjects" => Kind::ShaderObjects(Json::decode(value, decoder)?),
-            "raytracingPipelines" => return Err(Invalid(RAY_TRACING.into())),
             _ => return Err(Invalid::expected("a pipeline")),
         };
         Ok(Self::new(decoder.application.clone(), kind))
     }
 }
-
-/// Why an archive's ray-tracing pipelines do not load.
-pub const RAY_TRACING: &str = "ray-tracing pipelines are not supported";
 
 impl Stored for Pipeline {
     const TAG: Tag = Tag::GRAPHICS_PIPELINE;

@@ -1,24 +1,15 @@
-//! Shader modules, stages and shader objects.
+//! Stages and shader objects.
 
 use std::ffi::CString;
-use std::fmt;
 
 use ash::vk;
-use serde_json::{Value, json};
-use xxhash_rust::xxh3::xxh3_64;
 
-use super::{Chain, PushConstantRange, SetLayout};
-use crate::foz::{Tag, varint};
-use crate::member::{Decoder, Encoder, Invalid, Json, members_of, structs};
-use crate::{Id, Ref, Stored};
+use super::{Chain, Module, PushConstantRange, SetLayout};
+use crate::Ref;
+use crate::member::structs;
 
 #[derive(Clone, Debug, Default)]
 pub struct Bytes(pub Vec<u8>);
-
-#[derive(Clone, Default)]
-pub struct Module {
-    pub words: Vec<u32>,
-}
 
 structs! {
     Stage = vk::PipelineShaderStageCreateInfo<'static> {
@@ -86,71 +77,5 @@ impl Specialization {
             value.get_mut(..bytes.len())?.copy_from_slice(bytes);
             Some((entry.constant_id, u64::from_le_bytes(value)))
         })
-    }
-}
-
-impl Module {
-    /// Bytes past the last whole word are dropped.
-    pub fn from_bytes(bytes: &[u8]) -> Self {
-        let words = bytes.as_chunks().0.iter().copied().map(u32::from_le_bytes);
-        Self {
-            words: words.collect(),
-        }
-    }
-
-    pub fn bytes(&self) -> &[u8] {
-        bytemuck::cast_slice(&self.words)
-    }
-}
-
-impl fmt::Debug for Module {
-    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        write!(f, "Module({} words)", self.words.len())
-    }
-}
-
-impl Json for Module {
-    fn encode(&self, _: &mut Encoder) -> Value {
-        json!({
-            "flags": 0,
-            "codeSize": self.bytes().len(),
-            "varintOffset": 0,
-            "varintSize": varint::encoded_size(&self.words),
-        })
-    }
-
-    fn decode(value: &Value, decoder: &Decoder) -> Result<Self, Invalid> {
-        let members = members_of(value)?;
-        if let Some(code) = Option::<Bytes>::member("code", members, decoder)? {
-            return Ok(Self::from_bytes(&code.0));
-        }
-        let count = usize::member("codeSize", members, decoder)? / size_of::<u32>();
-        let offset = usize::member("varintOffset", members, decoder)?;
-        let size = usize::member("varintSize", members, decoder)?;
-        let bytes = decoder
-            .binary
-            .get(offset..)
-            .and_then(|rest| rest.get(..size));
-        match bytes.and_then(|bytes| varint::decode(bytes, count)) {
-            Some(words) => Ok(Self { words }),
-            None => Err(Invalid("the SPIR-V does not have its stated size".into())),
-        }
-    }
-}
-
-impl Stored for Module {
-    const TAG: Tag = Tag::MODULE;
-
-    fn section(&self) -> (Tag, &'static str) {
-        (Self::TAG, "shaderModules")
-    }
-
-    fn append_binary(&self, payload: &mut Vec<u8>) {
-        payload.push(0);
-        varint::encode(&self.words, payload);
-    }
-
-    fn hash_content(&self) -> Id {
-        Id::from_hash(xxh3_64(self.bytes()))
     }
 }

@@ -11,7 +11,7 @@ use rustc_hash::FxHashMap;
 use serde_json::Value;
 
 use super::container::{self, Error, Key, Location, Tag};
-use crate::describe::{Application, Origin, Pipeline};
+use crate::describe::{Application, Module, Origin, Pipeline};
 use crate::member::{Decoder, Invalid, Json, members_of, structs};
 use crate::{Id, Object, Stored};
 
@@ -68,12 +68,15 @@ impl Archive {
     pub fn add(&mut self, path: &Path) -> Result<(), Error> {
         let file = File::open(path)?;
         let part = self.files.len() as u32;
+        let earlier_pipelines = self.pipelines.len();
         let (mut applications, mut links) = (Vec::new(), Vec::new());
         self.files.push(Part {
             path: path.to_owned(),
             application: None,
         });
         let damage = container::scan(&file, |key, location| match key.tag {
+            // Steam's lists of pipelines that are known to work have keys and nothing else.
+            _ if location.bytes == 0 => {}
             Tag::LINK => links.push(location),
             _ => {
                 if key.tag == Tag::APPLICATION {
@@ -92,6 +95,8 @@ impl Archive {
         for &(key, location) in &applications {
             match self.decode_plain::<Application>(&file, location, None) {
                 Ok(application) => self.add_application(key.id, application)?,
+                // Steam keeps videos in archives too, with other meanings for the tags.
+                Err(_) if self.pipelines.len() == earlier_pipelines => {}
                 Err(cause) => log::warn!("{}: {key}: {cause}", path.display()),
             }
         }
@@ -168,7 +173,8 @@ impl Archive {
     pub(super) fn owner(&self, pipeline: Key) -> Option<Id> {
         let (part, _) = self.index.get(&pipeline)?;
         let linked = self.owners.get(&pipeline).copied();
-        linked.or(self.files[*part as usize].application)
+        let mut files = std::iter::once(&self.files[*part as usize]).chain(&self.files);
+        linked.or_else(|| files.find_map(|file| file.application))
     }
 
     pub fn application(&self, pipeline: Key) -> Arc<Application> {
@@ -181,6 +187,10 @@ impl Archive {
     /// Loads a pipeline with all that it refers to.
     pub fn pipeline(&self, key: Key) -> Result<Arc<Object<Pipeline>>, Invalid> {
         self.load(key, &self.application(key), 0)
+    }
+
+    pub fn module(&self, id: Id) -> Result<Arc<Object<Module>>, Invalid> {
+        self.load(Tag::MODULE.key(id), &Arc::default(), 1)
     }
 
     /// The text of one of our own entries, such as a debug name.
@@ -244,6 +254,10 @@ impl Archive {
             T::decode(value, &decoder)
         })?;
         let object = Object::new(value);
+        let name = key.tag.name_tag().map(|tag| tag.key(key.id));
+        if let Some(name) = name.and_then(|name| self.text(name)) {
+            object.set_name(name);
+        }
         if depth > 0 {
             let mut cache = self.cache.lock();
             if cache.bytes > CACHE_BYTES {

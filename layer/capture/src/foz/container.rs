@@ -120,8 +120,10 @@ pub fn is_archive(start: &[u8]) -> bool {
 fn parse_header(header: &[u8; ENTRY_HEADER_BYTES], offset: u64) -> Option<(Key, Location)> {
     let (name, numbers) = header.split_at(NAME_DIGITS);
     let (tag, id) = str::from_utf8(name).ok()?.split_at_checked(TAG_DIGITS)?;
+    // Mesa's shader cache has the same framing, with a hash where the tag is.
+    let tag = u128::from_str_radix(tag, 16).ok()?;
     let key = Key {
-        tag: Tag(u32::from_str_radix(tag, 16).ok()?),
+        tag: Tag(tag.try_into().unwrap_or(u32::MAX)),
         id: id.parse().ok()?,
     };
     let number = |index: usize| u32::from_le_bytes(numbers.as_chunks().0[index]);
@@ -171,6 +173,11 @@ pub(super) fn scan(
         offset = payload + u64::from(location.stored_bytes);
     }
     Ok(None)
+}
+
+/// Calls `visit` with the key of each whole entry of a file.
+pub fn read_keys(path: &std::path::Path, mut visit: impl FnMut(Key)) -> Result<(), Error> {
+    scan(&File::open(path)?, |key, _| visit(key)).map(drop)
 }
 
 fn checksum(bytes: &[u8]) -> u32 {

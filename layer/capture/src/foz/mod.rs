@@ -7,7 +7,7 @@ pub(crate) mod varint;
 mod writer;
 
 pub use archive::Archive;
-pub use container::{Error, Key, MAX_ENTRY_BYTES, Tag, is_archive};
+pub use container::{Error, Key, MAX_ENTRY_BYTES, Tag, is_archive, read_keys};
 pub(crate) use writer::Entry;
 pub use writer::{Keys, Writer};
 

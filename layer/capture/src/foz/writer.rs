@@ -16,6 +16,7 @@ use crate::{Id, Object, Stored};
 /// An object of any kind.
 pub(crate) trait Entry {
     fn key(&self) -> Key;
+    fn name(&self) -> Option<&str>;
     fn encode(&self, encoder: &mut Encoder) -> Value;
     fn payload(&self, encoder: &mut Encoder) -> Vec<u8>;
 }
@@ -23,6 +24,10 @@ pub(crate) trait Entry {
 impl<T: Stored> Entry for Object<T> {
     fn key(&self) -> Key {
         Object::key(self)
+    }
+
+    fn name(&self) -> Option<&str> {
+        Object::name(self)
     }
 
     fn encode(&self, encoder: &mut Encoder) -> Value {
@@ -131,6 +136,9 @@ impl<W: Write> Writer<W> {
         let payload = object.payload(&mut encoder);
         for reference in &encoder.references {
             self.add_object(&**reference)?;
+        }
+        if let Some((tag, name)) = key.tag.name_tag().zip(object.name()) {
+            self.add(tag.key(key.id), name.as_bytes())?;
         }
         self.add(key, &payload)
     }

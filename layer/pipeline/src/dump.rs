@@ -1,0 +1,134 @@
+//! A pipeline's record and files.
+
+use raddle_capture::describe::Pipeline;
+use raddle_capture::{Id, Object};
+use raddle_compiler::Shader;
+use raddle_isa::{Chip, WaveSize};
+
+use crate::record::{Record, ShaderRecord, StageRecord, Status};
+use crate::settings::Level;
+use crate::{Destination, Failure, Input, Outcome, state};
+
+pub struct Dump {
+    pub record: Record,
+    /// All but the record's.
+    pub files: Vec<(String, Vec<u8>)>,
+}
+
+/// How much work goes into a dump. Each has all of the ones before.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Detail {
+    /// The status, and the figures that the compiler has at hand.
+    Status,
+    /// The whole record.
+    Record,
+    Files,
+}
+
+impl From<Level> for Detail {
+    fn from(level: Level) -> Self {
+        match level {
+            Level::None | Level::Capture => Self::Status,
+            Level::Stats => Self::Record,
+            Level::Full => Self::Files,
+        }
+    }
+}
+
+impl Dump {
+    /// The dump of a pipeline of which nothing is known but its id.
+    pub fn empty(id: Id, program: &str, destination: Destination) -> Self {
+        let record = Record {
+            format: Record::FORMAT,
+            id,
+            content: id,
+            raddle: Record::RADDLE.to_owned(),
+            program: program.to_owned(),
+            target: destination.chip.gfx_name().to_owned(),
+            abi: destination.series.name().to_owned(),
+            ..Record::default()
+        };
+        Self {
+            record,
+            files: Vec::new(),
+        }
+    }
+
+    pub fn add_pipeline(&mut self, pipeline: &Object<Pipeline>, detail: Detail) {
+        if detail == Detail::Status {
+            return;
+        }
+        self.record.content = pipeline.content();
+        self.record.name = pipeline.name().map(str::to_owned);
+        let unknown = pipeline.unknown_structs().into_iter();
+        self.record.unknown_structs = unknown.map(|kind| kind.as_raw()).collect();
+        for stage in Input::stages_of(pipeline) {
+            let (Ok(kind), Some(module)) = (state::stage(stage.stage), stage.module.get()) else {
+                continue;
+            };
+            let name = module.name().map(str::to_owned);
+            self.record.stages.push(StageRecord {
+                stage: kind.name().to_owned(),
+                module: module.content(),
+                spirv_bytes: module.bytes().len() as u64,
+                name: name.or_else(|| module.embedded_name()),
+            });
+            if detail == Detail::Files {
+                self.add_file(kind.name(), "spv", module.bytes());
+            }
+        }
+    }
+
+    pub fn add_outcome(&mut self, outcome: Outcome, chip: Chip, detail: Detail) {
+        self.record.status = match &outcome {
+            Ok(Some(_)) => Status::Compiled,
+            Ok(None) => Status::Linked,
+            Err(Failure::Unsupported(_)) => Status::Unsupported,
+            Err(Failure::Failed(_)) => Status::Failed,
+        };
+        match outcome {
+            Ok(compiled) => {
+                for shader in compiled.into_iter().flat_map(|compiled| compiled.shaders) {
+                    self.add_shader(shader, chip, detail);
+                }
+            }
+            Err(failure) => self.record.reason = Some(failure.to_string()),
+        }
+    }
+
+    fn add_shader(&mut self, shader: Shader, chip: Chip, detail: Detail) {
+        let name = shader.name();
+        let wave = WaveSize::from_lanes(shader.wave_size.into()).unwrap_or(WaveSize::Wave64);
+        if detail == Detail::Files {
+            self.add_file(&name, "bin", bytemuck::cast_slice(&shader.code));
+            if let Some(listings) = shader.listings {
+                self.add_file(&name, "ir", listings.ir);
+                self.add_file(&name, "mir", listings.mir);
+                self.add_file(&name, "s", listings.assembly);
+            }
+        }
+        self.record.shaders.push(ShaderRecord {
+            name,
+            wave_size: shader.wave_size.into(),
+            instructions: shader.instructions.into(),
+            code_bytes: shader.executable_bytes.into(),
+            vgprs: chip.allocated_vgprs(shader.vgprs.into(), wave).into(),
+            sgprs: shader.sgprs.into(),
+            spilled_vgprs: shader.spilled_vgprs.into(),
+            spilled_sgprs: shader.spilled_sgprs.into(),
+            scratch_bytes: u64::from(shader.scratch_bytes) * u64::from(shader.wave_size),
+            lds_bytes: shader.lds_bytes.into(),
+            waves_per_simd: shader.waves_per_simd.into(),
+            ..ShaderRecord::default()
+        });
+    }
+
+    fn add_file(&mut self, stem: &str, ending: &str, bytes: impl Into<Vec<u8>>) {
+        self.files.push((format!("{stem}.{ending}"), bytes.into()));
+    }
+
+    pub fn file(&self, name: &str) -> Option<&[u8]> {
+        let (_, bytes) = self.files.iter().find(|(known, _)| known == name)?;
+        Some(bytes)
+    }
+}
