@@ -75,6 +75,13 @@ impl Code {
         self.instructions.last().map_or(0, |last| last.end)
     }
 
+    /// The end of the code, for an index beyond it.
+    pub fn offset_of(&self, index: usize) -> usize {
+        self.instructions
+            .get(index)
+            .map_or(self.bytes(), |located| located.offset)
+    }
+
     /// The index of the instruction that starts at `offset`.
     pub fn index_at(&self, offset: i64) -> Option<usize> {
         self.instructions

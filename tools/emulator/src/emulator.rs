@@ -154,11 +154,7 @@ impl Emulator {
         program.executed += context.wave.executed - before;
         (context.wave.entry, context.wave.index) = (entry, index);
         outcome.map_err(|trap| {
-            let offset = program
-                .code
-                .instructions
-                .get(index)
-                .map_or(program.code.bytes(), |located| located.offset);
+            let offset = program.code.offset_of(index);
             fault(entry + offset as u64, program.code.text(index), trap)
         })
     }

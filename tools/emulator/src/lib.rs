@@ -10,6 +10,7 @@
 
 mod access;
 mod bits;
+pub mod check;
 mod code;
 mod control;
 mod emulator;

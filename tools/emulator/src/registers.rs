@@ -209,13 +209,6 @@ impl RegisterSet {
             .indices()
             .for_each(|index| self.0[index / 64] |= 1 << (index % 64));
     }
-
-    pub fn union(&mut self, other: &Self) {
-        self.0
-            .iter_mut()
-            .zip(other.0)
-            .for_each(|(own, other)| *own |= other);
-    }
 }
 
 impl FromIterator<Register> for RegisterSet {

@@ -163,6 +163,23 @@ impl Outstanding {
         conflict.map_or(Ok(()), Err)
     }
 
+    /// Adds what is unfinished on another path. Returns whether anything changed.
+    pub fn join(&mut self, other: &Self) -> bool {
+        let before = self.pending.clone();
+        other.pending.iter().for_each(|&pending| self.add(pending));
+        self.pending != before
+    }
+
+    /// Changes the lanes of all unfinished vector registers.
+    pub fn set_vector_lanes(&mut self, lanes: u64) {
+        for mut pending in std::mem::take(&mut self.pending) {
+            if pending.register.is_vgpr() {
+                pending.lanes = lanes;
+            }
+            self.add(pending);
+        }
+    }
+
     fn retire(&mut self, waits: [u8; 3]) {
         let before = self.pending.len();
         self.pending
@@ -177,7 +194,7 @@ impl Outstanding {
     }
 
     fn conflict(&self, located: &Located, event: Option<Event>, lanes: u64) -> Option<Pending> {
-        self.pending.iter().copied().find(|pending| {
+        let conflicts = self.pending.iter().copied().filter(|pending| {
             let lands_later = event == Some(pending.event)
                 && matches!(
                     pending.event,
@@ -186,7 +203,8 @@ impl Outstanding {
             let read = !pending.event.only_reads() && located.reads.overlaps(pending.register);
             let written = !lands_later && located.writes.overlaps(pending.register);
             (read || written) && (!pending.register.is_vgpr() || pending.lanes & lanes != 0)
-        })
+        });
+        conflicts.max_by_key(|pending| pending.lanes.count_ones())
     }
 
     fn issue(&mut self, instruction: &Instruction, event: Event, lanes: u64, wave: WaveSize) {

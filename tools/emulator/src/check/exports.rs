@@ -1,0 +1,75 @@
+//! The order of exports, and their `done` bits. Getting these wrong hangs a GPU.
+
+use raddle_isa::{Export, Opcode};
+
+use super::flow::Direction::{Backward, Forward};
+use super::flow::Flow;
+use super::flow::Verdict::{Continue, Found, Safe};
+use super::{Findings, Rule};
+use crate::Generation;
+use crate::code::Located;
+
+/// Exports that end with one marked `done`.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Kind {
+    Pixel,
+    Position,
+    Primitive,
+}
+
+fn kind_of(located: &Located) -> Option<Kind> {
+    match located.instruction.modifiers.export().target {
+        _ if located.instruction.opcode != Opcode::Exp => None,
+        Export::POSITION0..Export::PRIMITIVE => Some(Kind::Position),
+        Export::PRIMITIVE => Some(Kind::Primitive),
+        Export::PARAMETER0.. => None,
+        _ => Some(Kind::Pixel),
+    }
+}
+
+pub fn check(flow: &Flow, findings: &mut Findings) {
+    for (index, located) in flow
+        .instructions()
+        .filter(|(_, located)| located.instruction.opcode == Opcode::Exp)
+    {
+        let (export, kind) = (located.instruction.modifiers.export(), kind_of(located));
+        let exists = match flow.code.generation {
+            Generation::Gfx10_3 if kind == Some(Kind::Pixel) => {
+                export.target <= Export::NULL && (export.valid_mask || !export.done)
+            }
+            Generation::Gfx10_3 => true,
+            Generation::Gfx11 => kind.is_some() && export.target != Export::NULL,
+        };
+        if !exists {
+            findings.insert((index, Rule::ExportTarget));
+        }
+        if kind.is_none() {
+            continue;
+        }
+        let same_kind = |other: &Located| kind_of(other) == kind;
+        if export.done {
+            let later = flow.search(index, Forward, (), |(), next| {
+                if same_kind(next) { Found } else { Continue }
+            });
+            findings.extend(later.map(|later| (later, Rule::ExportAfterDone)));
+        } else {
+            let end = flow.search(index, Forward, (), |(), next| {
+                match next.instruction.opcode {
+                    Opcode::SEndpgm => Found,
+                    _ if same_kind(next) => Safe,
+                    _ => Continue,
+                }
+            });
+            findings.extend(end.map(|_| (index, Rule::ExportNotDone)));
+        }
+        let earlier = || {
+            flow.search(index, Backward, (), |(), before| {
+                if same_kind(before) { Found } else { Continue }
+            })
+        };
+        if kind == Some(Kind::Position) && export.target != Export::POSITION0 && earlier().is_none()
+        {
+            findings.insert((index, Rule::ExportOrder));
+        }
+    }
+}

@@ -1,0 +1,110 @@
+//! The wait counters, on all paths.
+
+use raddle_isa::{Export, Flags, Format, Opcode, Register};
+
+use super::declared::uses_lds;
+use super::flow::{Direction, Flow, Verdict};
+use super::{Findings, Rule};
+use crate::Generation;
+use crate::code::Located;
+use crate::waits::{Counter, Counting, Event, Outstanding};
+
+/// Stands in for the lanes of a load once EXEC may have moved on to others.
+const PERHAPS_OTHER_LANES: u64 = 1;
+
+pub fn check(flow: &Flow, findings: &mut Findings) {
+    registers(flow, findings);
+    for (index, located) in flow.instructions() {
+        let instruction = &located.instruction;
+        let export = instruction.modifiers.export();
+        if instruction.opcode == Opcode::SBarrier && follows_lds_store(flow, index) {
+            findings.insert((index, Rule::BarrierWait));
+        }
+        // On GFX11, fragments may start, and read their attributes, as soon as positions are done.
+        let ends_positions =
+            export.done && (Export::POSITION0..Export::PRIMITIVE).contains(&export.target);
+        if flow.code.generation == Generation::Gfx11 && ends_positions && follows_store(flow, index)
+        {
+            findings.insert((index, Rule::AttributeWait));
+        }
+    }
+}
+
+fn registers(flow: &Flow, findings: &mut Findings) {
+    let code = flow.code;
+    let step = |outstanding: &mut Outstanding, index: usize| {
+        let located = &code.instructions[index];
+        let counting = Counting::of(&located.instruction, code.generation);
+        if let Err(pending) = outstanding.step(located, counting, u64::MAX, code.wave) {
+            let rule = match pending.event {
+                _ if pending.lanes == PERHAPS_OTHER_LANES => Rule::WaitInOtherLanes,
+                Event::Load | Event::Sample => Rule::VectorLoadWait,
+                Event::Unordered | Event::Message => Rule::ScalarLoadWait,
+                Event::Lds | Event::Gds => Rule::LdsWait,
+                Event::ParameterLoad => Rule::ParameterWait,
+                Event::PixelExport | Event::PositionExport | Event::OtherExport => Rule::ExportWait,
+            };
+            findings.insert((index, rule));
+        }
+        let exec = Register::exec(code.wave);
+        if code.generation < Generation::Gfx11
+            && (located.writes.overlaps(exec)
+                || located.target().is_some() && located.reads.overlaps(exec))
+        {
+            outstanding.set_vector_lanes(PERHAPS_OTHER_LANES);
+        }
+    };
+    flow.propagate(step, Outstanding::join);
+}
+
+/// Whether an instruction waits for all that a counter counts.
+pub fn drains(located: &Located, counter: Counter, generation: Generation) -> bool {
+    Counting::of(&located.instruction, generation)
+        .waits
+        .is_some_and(|waits| waits[counter as usize] == 0)
+}
+
+pub fn drains_stores(located: &Located) -> bool {
+    located.instruction.opcode == Opcode::SWaitcntVscnt
+        && located.instruction.modifiers.immediate() == 0
+}
+
+/// LDS operations finish in order, so a wait may leave as many unfinished as came after the store.
+fn follows_lds_store(flow: &Flow, barrier: usize) -> bool {
+    const UNLIMITED: u8 = 63;
+    let found = flow.search(
+        barrier,
+        Direction::Backward,
+        UNLIMITED,
+        |unfinished, located| {
+            if let Some(waits) = Counting::of(&located.instruction, flow.code.generation).waits {
+                *unfinished = waits[Counter::Lgkm as usize].min(*unfinished);
+            }
+            match located.instruction.opcode {
+                _ if *unfinished == 0 => return Verdict::Safe,
+                Opcode::SBarrier => return Verdict::Safe,
+                opcode if uses_lds(located) && opcode.has(Flags::STORE | Flags::ATOMIC) => {
+                    return Verdict::Found;
+                }
+                opcode if opcode.format() == Format::Ds => *unfinished -= 1,
+                _ => {}
+            }
+            Verdict::Continue
+        },
+    );
+    found.is_some()
+}
+
+fn follows_store(flow: &Flow, export: usize) -> bool {
+    let found = flow.search(export, Direction::Backward, (), |(), located| {
+        let instruction = &located.instruction;
+        if instruction.opcode.has(Flags::STORE) && instruction.modifiers.memory().idxen {
+            Verdict::Found
+        } else if drains_stores(located) {
+            Verdict::Safe
+        } else {
+            Verdict::Continue
+        }
+    });
+    found.is_some()
+}
