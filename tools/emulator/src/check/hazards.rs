@@ -309,19 +309,27 @@ fn parameter_register(located: &Located) -> Option<Register> {
 }
 
 /// `wait_vdst` must be at most the number of vector instructions since the register was used.
+/// Transcendentals finish out of order, so with one among those it must be 0.
 fn parameter_after_alu(flow: &Flow, index: usize, located: &Located) -> Option<usize> {
+    const IN_FLIGHT: u8 = 15;
     let register = parameter_register(located)?;
-    let allowed = located.waits().va_vdst;
-    flow.search(index, Backward, 0, |since, before| {
-        if *since >= allowed || before.waits().va_vdst == 0 {
-            return Safe;
-        }
+    let allowed = Some(located.waits().va_vdst).filter(|&allowed| allowed > 0)?;
+    flow.search(index, Backward, (0, false), |(since, reordered), before| {
+        *reordered |= before.is_transcendental();
         if before.is_valu() && (before.reads.overlaps(register) || before.writes.overlaps(register))
         {
-            return Found;
+            return if *reordered || *since < allowed {
+                Found
+            } else {
+                Safe
+            };
         }
         *since += u8::from(before.is_valu());
-        Continue
+        if *since >= IN_FLIGHT || before.waits().va_vdst == 0 {
+            Safe
+        } else {
+            Continue
+        }
     })?;
     Some(index)
 }
