@@ -78,6 +78,9 @@ impl Blob {
         self.set(config.sgprs, self.get(config.sgprs).max(usage.sgprs));
         self.set(config.float_mode, float_mode.into());
         self.set(rsrc1_float_mode, float_mode.into());
+        // Our waits assume that loads and samples return in order.
+        let memory_ordered = if self.stage() == Some(Stage::Compute) { 30 } else { 25 };
+        self.set(config.rsrc1.part(memory_ordered, 1), 1);
     }
 
     fn set_scratch(&mut self, bytes_per_wave: u32, abi: &ShaderAbi) {
@@ -90,7 +93,7 @@ impl Blob {
             && abi.primitive.is_some()
             && bytes_per_wave != 0
         {
-            let (late_waves, oversubscribe) = (rsrc4.part(23, 7), parameter_cache.part(0, 1));
+            let (late_waves, oversubscribe) = (rsrc4.part(16, 7), parameter_cache.part(0, 1));
             self.set(late_waves, 0);
             self.set(oversubscribe, 0);
         }
