@@ -14,6 +14,7 @@ pub mod output;
 pub mod record;
 pub mod settings;
 mod state;
+pub mod substitute;
 
 pub use compile::{Destination, Input, Outcome, compile, thread_microseconds, time};
 pub use dump::{Detail, Dump};

@@ -4,7 +4,6 @@ use std::ffi::CStr;
 
 use ash::vk;
 use raddle_capture::describe::Origin;
-use raddle_isa::Chip;
 
 /// # Safety
 /// `device` is the instance's own. With `has_driver_properties`, the instance and the device
@@ -34,7 +33,7 @@ pub unsafe fn of(
     Origin {
         format: Origin::FORMAT,
         driver: driver.map(text).join(" ").trim().to_owned(),
-        target: radv_chip(&name).map(|chip| chip.name().to_owned()),
+        target: raddle_radv::chip_of(&name).map(|chip| chip.name().to_owned()),
         mesa: name.contains(RADV).then(|| format!("{major}.{minor}")),
         device: name,
         ..Origin::default()
@@ -42,9 +41,3 @@ pub unsafe fn of(
 }
 
 const RADV: &str = "RADV ";
-
-/// RADV names its devices like `AMD Radeon RX 7900 XTX (RADV NAVI31)`.
-fn radv_chip(device_name: &str) -> Option<Chip> {
-    let (_, rest) = device_name.rsplit_once(RADV)?;
-    Chip::from_name(rest.split([' ', ')']).next()?)
-}

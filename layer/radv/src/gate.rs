@@ -109,7 +109,7 @@ impl std::fmt::Display for Identity {
 }
 
 /// RADV's device names end in the chip's: "AMD Radeon RX 6800 (RADV NAVI21)".
-fn chip_of(device_name: &str) -> Option<Chip> {
+pub fn chip_of(device_name: &str) -> Option<Chip> {
     let (_, rest) = device_name.rsplit_once("RADV ")?;
     Chip::from_name(rest.split([')', ' ']).next()?)
 }

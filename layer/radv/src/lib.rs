@@ -20,8 +20,8 @@ pub use cache::DiskCache;
 pub use calibration::Calibration;
 pub use device::{Carriers, Device};
 pub use driconf::Program;
-pub use driver::{CreateInfo, Driver, PIPELINE_BINARY_INFO, with_pipeline_binaries};
-pub use gate::Identity;
+pub use driver::{CreateInfo, Driver, with_pipeline_binaries};
+pub use gate::{Identity, chip_of};
 pub use refusal::Refusal;
 
 /// The positions of the ones in `mask`.

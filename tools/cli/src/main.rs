@@ -18,6 +18,7 @@ use clap::Parser;
 enum Command {
     Compile(commands::compile::Arguments),
     Replay(commands::replay::Arguments),
+    Selftest(commands::selftest::Arguments),
 }
 
 /// The exit status for bad usage or unreadable input.
@@ -28,6 +29,7 @@ fn main() -> ExitCode {
     let result = match Command::parse() {
         Command::Compile(arguments) => arguments.run(),
         Command::Replay(arguments) => arguments.run(),
+        Command::Selftest(arguments) => arguments.run(),
     };
     result.unwrap_or_else(|error| {
         let cause = error.downcast_ref::<std::io::Error>();

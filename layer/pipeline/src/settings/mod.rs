@@ -33,6 +33,7 @@ pub struct Settings {
     pub dump: Level,
     pub compare: bool,
     pub substitute: bool,
+    pub unverified: bool,
     pub filter: Filter,
     pub jobs: Option<NonZero<usize>>,
     pub synchronous: bool,
@@ -105,6 +106,8 @@ table! {
     Layer "compare", "RADDLE_COMPARE" => compare = switch;
     /// Run raddle's binaries in place of the driver's
     Layer "substitute", "RADDLE_SUBSTITUTE" => substitute = switch;
+    /// Substitute also on a Mesa or chip that only `raddle selftest` has checked
+    Layer "unverified", "RADDLE_UNVERIFIED" => unverified = switch;
     /// Take only these pipelines: ids, prefixes or ranges like 0-7, separated by commas
     Select "only" IDS, "RADDLE_ONLY" => filter.only = ids;
     /// Leave out these pipelines

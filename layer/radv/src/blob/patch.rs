@@ -79,7 +79,11 @@ impl Blob {
         self.set(config.float_mode, float_mode.into());
         self.set(rsrc1_float_mode, float_mode.into());
         // Our waits assume that loads and samples return in order.
-        let memory_ordered = if self.stage() == Some(Stage::Compute) { 30 } else { 25 };
+        let memory_ordered = if self.stage() == Some(Stage::Compute) {
+            30
+        } else {
+            25
+        };
         self.set(config.rsrc1.part(memory_ordered, 1), 1);
     }
 

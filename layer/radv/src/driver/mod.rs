@@ -13,7 +13,6 @@ use xxhash_rust::xxh3::xxh3_128;
 
 use crate::Refusal;
 pub use create_info::CreateInfo;
-pub use pipeline_binary::INFO as PIPELINE_BINARY_INFO;
 use pipeline_binary::{self as binary, Handle, Handles, Key, Source, Typed};
 
 /// `VK_KHR_pipeline_binary`, and all that it depends on.
@@ -92,6 +91,10 @@ impl Driver {
             get_key: function!(c"vkGetPipelineKeyKHR": binary::GetKey),
             get_data: function!(c"vkGetPipelineBinaryDataKHR": binary::GetData),
         })
+    }
+
+    pub fn device(&self) -> &ash::Device {
+        &self.device
     }
 
     /// The key that changes with the driver's build and with its options that affect code.

@@ -1,0 +1,8 @@
+// What every shader of the self-test may use. `scene.rs` fills it with arbitrary bits.
+layout(set = 0, binding = 0) readonly buffer Input { uint words[]; };
+layout(set = 0, binding = 1) uniform sampler2DArray picture;
+layout(set = 0, binding = 2) uniform Dynamic { uvec4 vectors[16]; };
+layout(set = 0, binding = 3) buffer Output { uint results[]; };
+layout(push_constant) uniform Push { uint pushed[32]; };
+
+float unit(uint bits) { return float(bits & 255u) / 256.0; }
