@@ -11,6 +11,8 @@ pub mod build;
 mod error;
 pub mod finish;
 pub mod ir;
+pub mod link;
+pub mod lower;
 pub mod mir;
 pub mod optimise;
 pub mod passes;

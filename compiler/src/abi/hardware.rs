@@ -36,6 +36,8 @@ pub struct DeviceAbi {
     /// Byte offsets into the ring table behind `s[0:1]`.
     pub attribute_ring_entry: u32,
     pub sample_positions_entry: u32,
+    /// Where the counters of emulated queries start, in GDS or [`UserData::NggQueryBuffer`].
+    pub query_counters: u32,
     /// Fields of [`UserData::FragmentState`].
     pub state_samples: BitField,
     pub state_line_mode: BitField,
@@ -184,6 +186,10 @@ pub struct PrimitiveAbi {
     pub counts_primitives: bool,
     /// The lanes of a workgroup.
     pub workgroup_size: u32,
+    /// With a geometry shader, the most vertices that a workgroup reads (`hw_max_esverts`, or all
+    /// those of `max_gsprims` if that is less) and emits (`max_out_verts`).
+    pub input_vertices: u32,
+    pub output_vertices: u32,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]

@@ -113,6 +113,8 @@ bitflags! {
         const SAMPLE_POSITION_TABLE = 1 << 29;
         /// The sample coverage, for smooth lines alone. RADV adds this to a carrier by itself.
         const LINE_COVERAGE = 1 << 30;
+        /// `FragCoord.z` with coarse shading, which some chips must correct by the shading rate.
+        const COARSE_DEPTH = 1 << 31;
 
         const PERSPECTIVE_SAMPLE = 1 << 32;
         const PERSPECTIVE_CENTER = 1 << 33;

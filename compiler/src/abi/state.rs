@@ -2,7 +2,7 @@
 //!
 //! State that is dynamic, or that belongs to a library part which is absent, is `None`.
 
-use super::Format;
+use super::{Format, Packing};
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
 pub struct PipelineState {
@@ -157,6 +157,8 @@ pub struct GraphicsState {
     pub provoking_vertex_last: Option<bool>,
     /// Smooth lines may be on, statically or through dynamic line rasterisation mode.
     pub smooth_lines: bool,
+    /// The fragment shading rate is dynamic, or is not 1x1 with both combiners `KEEP`.
+    pub coarse_shading: bool,
     pub multisample: Multisample,
     /// `None` also if blend enable, blend equation, write mask or alpha-to-coverage is dynamic:
     /// an epilog then exports the colours.
@@ -169,6 +171,17 @@ pub struct GraphicsState {
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
 pub struct VertexInput {
     pub attributes: Vec<VertexAttribute>,
+}
+
+impl VertexInput {
+    /// The attribute that feeds a location. One of more than 128 bits feeds two.
+    pub fn covering(&self, location: u8) -> Option<&VertexAttribute> {
+        self.attributes.iter().find(|attribute| {
+            let format = attribute.format;
+            let is_double = format.packing == Packing::Array(64) && format.channels > 2;
+            u32::from(location).wrapping_sub(attribute.location) <= is_double.into()
+        })
+    }
 }
 
 /// An attribute, with the facts of its binding.
@@ -201,6 +214,17 @@ pub enum Topology {
 }
 
 impl Topology {
+    /// The vertices of one primitive. A patch counts as one.
+    pub fn vertices(self) -> u32 {
+        match self {
+            Self::Points | Self::Patches => 1,
+            Self::Lines => 2,
+            Self::Triangles => 3,
+            Self::LinesWithAdjacency => 4,
+            Self::TrianglesWithAdjacency => 6,
+        }
+    }
+
     /// The class of this `VkPrimitiveTopology` number.
     pub fn from_vulkan(number: u32) -> Option<Self> {
         Some(match number {

@@ -185,6 +185,18 @@ impl Function {
         value
     }
 
+    /// Turns an instruction into a constant of its type.
+    pub fn replace_with_constant(&mut self, value: Value, bits: u64) {
+        let ty = self[value].ty;
+        let bits = bits & ty.mask();
+        self[value] = Instruction {
+            op: Op::Constant,
+            ty,
+            slots: [Value(bits as u32), Value((bits >> 32) as u32), Value::NONE],
+            ..Instruction::NOP
+        };
+    }
+
     /// Turns an instruction that nothing uses into a `Nop`.
     pub fn remove(&mut self, value: Value) {
         self[value] = Instruction::NOP;

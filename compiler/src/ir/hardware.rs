@@ -47,6 +47,8 @@ pub enum HardwareOp {
     ExportDualSource,
     /// `(payload)`: `GS_ALLOC_REQ`. The payload goes to `m0`.
     AllocateExports,
+    /// `(data)`: adds to a word of GDS, whose size in `m0` is 256 bytes.
+    GdsAdd { offset: u8 },
     /// `(64-bit address, v0, v1, …)`, the values optional. It ends the shader, with `exec` set to
     /// the live lanes.
     JumpToEpilog,
@@ -61,7 +63,7 @@ impl HardwareOp {
             WholeQuad => Effect::ReadsLanes,
             IndexedLoad(access) => access.coherence.load_effect(),
             Image(image) => image.effect(),
-            IndexedStore(_) | IndexedAtomic(..) => Effect::Writes,
+            IndexedStore(_) | IndexedAtomic(..) | GdsAdd { .. } => Effect::Writes,
             Export(_) | ExportDualSource | AllocateExports | JumpToEpilog => Effect::Writes,
         }
     }

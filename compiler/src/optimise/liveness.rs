@@ -4,6 +4,7 @@ use crate::ir::{Effect, Function, Op, Value};
 
 const WHOLE: u16 = u16::MAX;
 
+#[derive(Clone, Debug)]
 pub struct Liveness {
     /// Per value: a bit for each component that is used. A construct is live if its label is.
     used: Vec<u16>,

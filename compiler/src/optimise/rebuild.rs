@@ -20,6 +20,8 @@ pub struct Rebuild<'a> {
     pub old: &'a Function,
     pub live: &'a Liveness,
     pub builder: &'a mut Builder,
+    /// Variables that the rewrite itself may write anywhere, so every loop must carry them.
+    pub always_carried: Vec<Variable>,
     /// Per old value: its copy.
     copies: Vec<Value>,
     targets: Vec<Target>,
@@ -46,6 +48,7 @@ impl<'a> Rebuild<'a> {
             old,
             live,
             builder,
+            always_carried: Vec::new(),
             copies: vec![Value::NONE; old.value_count()],
             targets: Vec::new(),
             unroll_budget: 0,
@@ -261,6 +264,7 @@ impl<'a> Rebuild<'a> {
         if self.builder.is_reachable() {
             let mut written = self.promoted.written_between(self.old, label, end);
             written.extend(carried.iter().map(|&(_, variable)| variable));
+            written.extend(&self.always_carried);
             let new = self.builder.begin_loop(&written, hint);
             if peeled == 0 {
                 self.retarget(new);

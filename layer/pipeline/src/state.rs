@@ -151,6 +151,7 @@ pub fn graphics(pipeline: &GraphicsPipeline) -> Result<GraphicsState, Failure> {
         provoking_vertex_last: fixed(Dynamic::PROVOKING_VERTEX_MODE_EXT)
             .then(|| provoking.is_some_and(|mode| mode.provoking_vertex_mode == last)),
         smooth_lines: false,
+        coarse_shading: may_shade_coarsely(pipeline),
         multisample: Multisample {
             samples: multisample
                 .filter(|_| fixed(Dynamic::RASTERIZATION_SAMPLES_EXT))
@@ -161,6 +162,16 @@ pub fn graphics(pipeline: &GraphicsPipeline) -> Result<GraphicsState, Failure> {
         view_mask: pipeline.rendering().view_mask,
         view_index_from_device_index: flags.contains(Flags::VIEW_INDEX_FROM_DEVICE_INDEX),
     })
+}
+
+fn may_shade_coarsely(pipeline: &GraphicsPipeline) -> bool {
+    let keep = [vk::FragmentShadingRateCombinerOpKHR::KEEP; 2];
+    let rate = pipeline.p_next.get::<describe::ShadingRateState>();
+    pipeline.is_dynamic(Dynamic::FRAGMENT_SHADING_RATE_KHR)
+        || rate.is_some_and(|rate| {
+            let size = &rate.fragment_size;
+            (size.width, size.height) != (1, 1) || rate.combiner_ops != keep
+        })
 }
 
 /// Whether a device with the `smoothLines` feature may draw them with this pipeline.

@@ -30,7 +30,7 @@ pub fn pixel_inputs(stage: &StageInterface) -> PixelInputs {
         (P::FRONT_FACE, B::FRONT_FACING),
         (
             P::ANCILLARY,
-            B::SAMPLE_ID | B::SAMPLE_MASK | B::LAYER | B::SHADING_RATE,
+            B::SAMPLE_ID | B::SAMPLE_MASK | B::LAYER | B::SHADING_RATE | B::COARSE_DEPTH,
         ),
         (
             P::SAMPLE_COVERAGE,
@@ -41,6 +41,11 @@ pub fn pixel_inputs(stage: &StageInterface) -> PixelInputs {
         .into_iter()
         .filter(|(_, readers)| stage.built_ins.intersects(*readers));
     let inputs: PixelInputs = needed.map(|(input, _)| input).collect();
+    // With sample shading, the coverage is masked by the sample's number.
+    let inputs = match inputs.contains(P::SAMPLE_COVERAGE) {
+        true => inputs | P::ANCILLARY,
+        false => inputs,
+    };
     // The hardware hangs with no interpolation input at all. This one takes a single VGPR.
     match inputs.bits() & (P::LINE_STIPPLE.bits() - 1) {
         0 => inputs | P::LINE_STIPPLE,

@@ -62,7 +62,7 @@ pub fn abi(series: Series, chip: Chip, state: &PipelineState, interface: &Interf
 }
 
 /// With no debug option and no application's workaround.
-pub fn device(_series: Series, chip: Chip) -> DeviceAbi {
+pub fn device(series: Series, chip: Chip) -> DeviceAbi {
     const RING_ENTRY_BYTES: u32 = 16;
     let attribute_ring = chip.generation() >= Generation::Gfx11;
     let mut workarounds = Workarounds::empty();
@@ -81,6 +81,7 @@ pub fn device(_series: Series, chip: Chip) -> DeviceAbi {
         fmask: chip.generation() < Generation::Gfx11,
         attribute_ring_entry: 10 * RING_ENTRY_BYTES,
         sample_positions_entry: 11 * RING_ENTRY_BYTES,
+        query_counters: if series == Series::Mesa25_0 { 16 } else { 0 },
         state_samples: BitField { shift: 0, bits: 4 },
         state_line_mode: BitField { shift: 4, bits: 2 },
         state_iteration_mask: BitField { shift: 6, bits: 16 },

@@ -98,12 +98,13 @@ impl Pipeline<'_> {
             || has(BuiltIns::SAMPLE_POSITION_TABLE) && graphics.multisample.samples.is_none();
         let is_ngg = shader.primitive.is_some();
         let has_lds_layout = is_ngg && self.series >= Series::Mesa26_1;
-        let dynamic_provoking = is_ngg && graphics.provoking_vertex_last.is_none();
+        let counts_geometry = shader.stage == Stage::Geometry && !self.has_attribute_ring();
+        let ngg_state = is_ngg && graphics.provoking_vertex_last.is_none() || counts_geometry;
         present([
             (has(BuiltIns::VIEW_INDEX), UserData::ViewIndex, 1),
             (has(BuiltIns::NUM_WORKGROUPS), UserData::NumWorkgroups, 3),
             (has_lds_layout, UserData::NggLdsLayout, 1),
-            (dynamic_provoking, UserData::NggState, 1),
+            (ngg_state, UserData::NggState, 1),
             (
                 matches!(colors, Some(ColorAbi::Epilog { .. })),
                 UserData::EpilogAddress,

@@ -1,13 +1,14 @@
 //! Vertex input, and the NGG side of the last stage before the rasteriser.
 
 use raddle_compiler::abi::{
-    BufferRobustness, BuiltInOutputs, BuiltIns, PrimitiveAbi, Stage, StageInterface, Varying,
-    VertexAbi,
+    BufferRobustness, BuiltInOutputs, BuiltIns, PrimitiveAbi, Stage, StageInterface, Topology,
+    Varying, VertexAbi,
 };
-use raddle_isa::Features;
+use raddle_isa::{Chip, Features};
 
 use super::Pipeline;
 
+const TARGET_SIZE: u32 = 128;
 const MAX_WORKGROUP_SIZE: u32 = 256;
 
 impl Pipeline<'_> {
@@ -68,6 +69,10 @@ impl Pipeline<'_> {
 
         let passthrough = stage.stage != Stage::Geometry;
         let needs_message = !self.chip.has(Features::NGG_PASSTHROUGH_WITHOUT_MESSAGE);
+        let (input_vertices, output_vertices) = match stages {
+            [vertex, geometry] => geometry_workgroup(vertex, geometry),
+            _ => (0, 0),
+        };
         PrimitiveAbi {
             passthrough,
             allocates: !passthrough || needs_message,
@@ -77,7 +82,28 @@ impl Pipeline<'_> {
                 .built_in_outputs
                 .intersects(BuiltInOutputs::MISC_VECTOR),
             counts_primitives: false,
-            workgroup_size: MAX_WORKGROUP_SIZE,
+            workgroup_size: TARGET_SIZE.max(output_vertices),
+            input_vertices,
+            output_vertices,
         }
     }
+}
+
+/// The vertices that a workgroup reads and emits. RADV's own rounding may give fewer, which would
+/// change only where the emitted ones start in LDS.
+fn geometry_workgroup(vertex: &StageInterface, geometry: &StageInterface) -> (u32, u32) {
+    /// Position, distances and the other built-ins.
+    const BUILT_IN_SLOTS: u32 = 5;
+    let modes = geometry.geometry;
+    let corners = modes.input.map_or(1, Topology::vertices);
+    let emitted = match modes.max_vertices.saturating_mul(modes.invocations) {
+        all @ ..=MAX_WORKGROUP_SIZE => all.max(1),
+        _ => modes.max_vertices.min(MAX_WORKGROUP_SIZE),
+    };
+    let input_bytes = 16 * vertex.outputs.len() as u32 + 4;
+    let output_bytes = 16 * (geometry.outputs.len() as u32 + BUILT_IN_SLOTS);
+    let fitting = Chip::MAX_LDS_BYTES / (corners * input_bytes + emitted * output_bytes);
+    let primitives = (MAX_WORKGROUP_SIZE / emitted.max(1)).min(fitting);
+    let primitives = primitives.clamp(1, TARGET_SIZE);
+    (TARGET_SIZE.min(primitives * corners), primitives * emitted)
 }

@@ -1,0 +1,90 @@
+//! Links the stages of a pipeline, and says what they need of the driver.
+//!
+//! Stages are visited from last to first, so that each knows what is read of its outputs. Edits
+//! are made in place: what they leave dead goes in lowering's rebuild.
+
+mod interface;
+mod outputs;
+mod varyings;
+
+use spirv::ExecutionMode;
+
+use crate::abi::{Interface, PipelineState, Stage};
+use crate::ir::{Function, Op, VulkanOp};
+use crate::optimise::Liveness;
+use crate::{Error, Result, Source};
+
+/// A stage after linking.
+#[derive(Clone, Debug)]
+pub struct Linked {
+    pub function: Function,
+    pub live: Liveness,
+}
+
+/// `functions` are translated from `sources`, in any order. The result is in pipeline order.
+pub fn link(
+    mut functions: Vec<Function>,
+    sources: &[Source],
+    state: &PipelineState,
+) -> Result<(Vec<Linked>, Interface)> {
+    functions.sort_by_key(|function| function.info.stage);
+    check_stages(&functions)?;
+    let graphics = &state.graphics;
+    let mut linked: Vec<Linked> = Vec::with_capacity(functions.len());
+    for mut function in functions.into_iter().rev() {
+        let consumer = linked.last_mut();
+        let next_stage = consumer.as_ref().map(|next| next.function.info.stage);
+        match (function.info.stage, next_stage) {
+            (Stage::Compute, _) => {}
+            (Stage::Fragment, _) => outputs::drop_unused_colors(&mut function, graphics),
+            (_, None | Some(Stage::Fragment)) => {
+                outputs::drop_unused_point_size(&mut function, graphics);
+            }
+            _ => {}
+        }
+        match consumer {
+            Some(consumer) => varyings::connect(&mut function, consumer)?,
+            None if function.info.stage >= Stage::Fragment || graphics.library => {}
+            None => varyings::drop_all(&mut function),
+        }
+        let live = Liveness::of(&function);
+        linked.push(Linked { function, live });
+    }
+    linked.reverse();
+    let interface = interface::gather(&linked, sources, state)?;
+    Ok((linked, interface))
+}
+
+fn check_stages(functions: &[Function]) -> Result<()> {
+    use Stage::*;
+    let stages: Vec<Stage> = functions.iter().map(|each| each.info.stage).collect();
+    let has_mode = |mode| functions.iter().any(|each| each.info.mode(mode).is_some());
+    if has_mode(ExecutionMode::Xfb) {
+        return Err(Error::unsupported("transform feedback"));
+    }
+    let before_rasteriser = stages.strip_suffix(&[Fragment]).unwrap_or(&stages);
+    match before_rasteriser {
+        [] | [Compute] | [Vertex] | [Vertex, Geometry] => Ok(()),
+        _ if stages.contains(&TessellationEvaluation) || stages.contains(&TessellationControl) => {
+            Err(Error::unsupported("tessellation"))
+        }
+        _ if stages.contains(&Mesh) || stages.contains(&Task) => {
+            Err(Error::unsupported("mesh shading"))
+        }
+        [Geometry] => Err(Error::unsupported(
+            "a geometry shader without its vertex shader",
+        )),
+        _ => Err(Error::invalid(format!("a pipeline with stages {stages:?}"))),
+    }
+}
+
+/// Removes the output stores that `is_needed` refuses.
+fn retain_outputs(function: &mut Function, is_needed: impl Fn(crate::ir::vulkan::Slot) -> bool) {
+    for value in function.values() {
+        if let Op::Vulkan(VulkanOp::StoreOutput { slot, .. }) = function[value].op
+            && !is_needed(slot)
+        {
+            function.remove(value);
+        }
+    }
+}

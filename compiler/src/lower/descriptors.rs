@@ -1,0 +1,207 @@
+//! Finds and loads descriptors.
+
+use super::arguments::load_table;
+use super::uniformity::is_uniform;
+use super::{Context, Lowering, lacks};
+use crate::abi::{BindingAbi, DescriptorKind, ImmutableSamplers, UserData};
+use crate::build::Builder;
+use crate::ir::vulkan::ResourceKind;
+use crate::ir::{Alu, Flags, Op, SubgroupOp, Type, Value, VulkanOp};
+use crate::optimise::Rebuild;
+use crate::{Error, Result};
+
+const BUFFER_DESCRIPTOR_BYTES: u32 = 16;
+/// Word 3 of an untyped buffer that is checked by byte offset, with an identity swizzle.
+const RAW_BUFFER: u32 = 0x3001_6fac;
+/// `RESOURCE_LEVEL`, which must be set before GFX11.
+const RESOURCE_LEVEL: u32 = 1 << 24;
+
+/// One element of a binding.
+#[derive(Clone, Copy)]
+pub struct Resource<'a> {
+    set: u32,
+    place: &'a BindingAbi,
+    kind: DescriptorKind,
+    /// The size of an inline block.
+    bytes: u32,
+    used_as: ResourceKind,
+    index: Value,
+    /// The index may differ between lanes.
+    varies: bool,
+}
+
+impl Resource<'_> {
+    pub fn is_sampled(&self) -> bool {
+        self.used_as == ResourceKind::SampledImage
+    }
+}
+
+impl<'a> Lowering<'a> {
+    /// What an old handle names.
+    pub(super) fn resource(&self, r: &mut Rebuild, handle: Value) -> Result<Resource<'a>> {
+        let Context { state, abi, .. } = self.context;
+        let Op::Vulkan(VulkanOp::Resource { binding, kind }) = r.old[handle].op else {
+            return Err(Error::unsupported("a choice between resources at run time"));
+        };
+        let declared = &r.old.info.bindings[binding as usize];
+        let (set, binding) = (declared.set, declared.binding);
+        let layout = state.layout.binding(set, binding);
+        if layout.is_some_and(|it| it.immutable_samplers == ImmutableSamplers::YcbcrConversion) {
+            return Err(Error::unsupported("YCbCr conversion"));
+        }
+        let place = abi.binding(set, binding);
+        let place = place.ok_or_else(|| lacks(format_args!("set {set}, binding {binding}")))?;
+
+        let old_index = r.old.argument(handle, 0);
+        let mut index = r.copy_of(old_index);
+        let mut varies = false;
+        if !is_uniform(r.old, old_index) {
+            varies = r.old[handle].flags.contains(Flags::NON_UNIFORM);
+            if !varies {
+                index = read_first(r.builder, index);
+            }
+        }
+        Ok(Resource {
+            set,
+            place,
+            kind: layout.map_or(DescriptorKind::Mutable, |layout| layout.kind),
+            bytes: layout.map_or(0, |layout| layout.count),
+            used_as: kind,
+            index,
+            varies,
+        })
+    }
+
+    pub(super) fn buffer_size(&self, r: &mut Rebuild, value: Value) -> Result<Value> {
+        let resource = self.resource(r, r.old.argument(value, 0))?;
+        let descriptor = self.context.descriptor(r.builder, resource, 0)?;
+        Ok(r.builder.extract(descriptor, 2))
+    }
+}
+
+fn read_first(b: &mut Builder, value: Value) -> Value {
+    b.emit(Op::Subgroup(SubgroupOp::ReadFirst), b.ty(value), &[value])
+}
+
+/// Runs `access` once for each combination of array indices among the active lanes, since an
+/// instruction takes one descriptor for the whole wave.
+pub fn for_each_descriptor<'a, const N: usize>(
+    b: &mut Builder,
+    mut resources: [Resource<'a>; N],
+    ty: Type,
+    access: impl FnOnce(&mut Builder, [Resource<'a>; N]) -> Result<Value>,
+) -> Result<Value> {
+    if !resources.iter().any(|resource| resource.varies) {
+        return access(b, resources);
+    }
+    let result = (ty != Type::VOID).then(|| b.declare_here(ty));
+    let label = b.begin_loop(&[], Some(false));
+    let mut is_turn = b.boolean(true);
+    for resource in resources.iter_mut().filter(|resource| resource.varies) {
+        let first = read_first(b, resource.index);
+        let same = b.ieq(first, resource.index);
+        is_turn = b.and(is_turn, same);
+        resource.index = first;
+    }
+    b.begin_if(is_turn);
+    let value = access(b, resources)?;
+    if let Some(result) = result {
+        b.write(result, value);
+    }
+    b.exit(label);
+    b.end();
+    b.end();
+    Ok(result.map_or(Value::NONE, |result| b.read(result)))
+}
+
+impl Context<'_> {
+    fn set_pointer(self, b: &mut Builder, set: u32) -> Result<Value> {
+        if !self.has_user(UserData::SetTable) {
+            return self.user(b, UserData::Set(set as u8));
+        }
+        let table = self.user_address(b, UserData::SetTable)?;
+        Ok(load_table(b, table, Value::NONE, 4 * set, 1))
+    }
+
+    /// The address of a resource's set, and the offset of its data, if it is an inline block.
+    pub(super) fn inline_block(
+        self,
+        b: &mut Builder,
+        resource: Resource,
+    ) -> Result<Option<(Value, u32)>> {
+        if resource.kind != DescriptorKind::InlineUniformBlock {
+            return Ok(None);
+        }
+        let pointer = self.set_pointer(b, resource.set)?;
+        Ok(Some((self.widen(b, pointer), resource.place.offset)))
+    }
+
+    /// The descriptor that lies `skip` bytes after the resource's own.
+    pub(super) fn descriptor(
+        self,
+        b: &mut Builder,
+        resource: Resource,
+        skip: u32,
+    ) -> Result<Value> {
+        let Resource { set, place, .. } = resource;
+        if resource.kind == DescriptorKind::InlineUniformBlock {
+            return self.inline_descriptor(b, resource);
+        }
+        let (words, within) = match resource.used_as {
+            ResourceKind::Sampler => (4, place.sampler_offset),
+            ResourceKind::SampledImage | ResourceKind::StorageImage => (8, 0),
+            _ => (4, 0),
+        };
+        let layout = self.state.layout.sets.get(set as usize);
+        if layout.is_some_and(|layout| layout.embedded_samplers) {
+            let words = place.embedded_samplers.first();
+            let words = words.ok_or_else(|| Error::unsupported("an embedded sampler"))?;
+            let words = words.map(|word| b.word(word));
+            return Ok(b.tuple(&words));
+        }
+        let mut offset = b.with_constant(Alu::IMul, resource.index, place.stride.into());
+        let mut constant = place.offset.wrapping_add(within + skip);
+        let address = if resource.kind.is_dynamic() {
+            self.dynamic_buffers(b, set, &mut offset, &mut constant)?
+        } else {
+            let pointer = self.set_pointer(b, set)?;
+            self.widen(b, pointer)
+        };
+        Ok(load_table(b, address, offset, constant, words))
+    }
+
+    /// The address of the dynamic descriptors. Adds where those of `set` start to the offsets.
+    fn dynamic_buffers(
+        self,
+        b: &mut Builder,
+        set: u32,
+        offset: &mut Value,
+        constant: &mut u32,
+    ) -> Result<Value> {
+        if self.has_user(UserData::DynamicStarts) {
+            let starts = self.user_address(b, UserData::DynamicStarts)?;
+            let start = load_table(b, starts, Value::NONE, 4 * set, 1);
+            let start = b.with_constant(Alu::IMul, start, BUFFER_DESCRIPTOR_BYTES.into());
+            *offset = b.iadd(*offset, start);
+        } else {
+            let start = self.abi.sets[set as usize].dynamic_start;
+            *constant = constant.wrapping_add(start.wrapping_mul(BUFFER_DESCRIPTOR_BYTES));
+        }
+        if self.has_user(UserData::DynamicBuffers) {
+            return self.user_address(b, UserData::DynamicBuffers);
+        }
+        *constant = constant.wrapping_add(self.shader.user_sgprs.dynamic_buffers_offset);
+        self.user_address(b, UserData::PushConstants)
+    }
+
+    fn inline_descriptor(self, b: &mut Builder, resource: Resource) -> Result<Value> {
+        let pointer = self.set_pointer(b, resource.set)?;
+        let words = [
+            b.with_constant(Alu::IAdd, pointer, resource.place.offset.into()),
+            b.word(self.abi.device.address_high & 0xffff),
+            b.word(resource.bytes),
+            b.word(RAW_BUFFER | (u32::from(!self.is_gfx11()) * RESOURCE_LEVEL)),
+        ];
+        Ok(b.tuple(&words))
+    }
+}

@@ -1,0 +1,351 @@
+//! A vertex and a geometry shader, merged into one NGG shader that works through LDS.
+//!
+//! Vertex lanes leave their outputs there. Each geometry lane then writes the vertices that it
+//! emits to `max_vertices` places of its own, with a flag word that says what primitive, if any,
+//! ends at each. Last, every lane exports the vertex and the primitive of one place. Places that
+//! stay empty give null primitives, which is cheaper in code than compacting them.
+
+use super::Lowering;
+use super::arguments::{field, merged, ngg, sgpr, vgpr};
+use super::primitive::{
+    Counter, GROUP_VERTICES, allocate, begin_lanes_below, export_primitive, wave_primitives,
+};
+use crate::abi::{BitField, Topology, UserData};
+use crate::build::{Builder, Variable};
+use crate::ir::{
+    Access, Alu, Barrier, Coherence, Op, Scan, Scope, Space, StorageClasses, SubgroupOp, Type,
+    Value, VulkanOp,
+};
+use crate::{Error, ErrorKind, Result};
+
+const MAX_VERTICES: u32 = 256;
+const MAX_LDS_BYTES: u32 = 64 * 1024;
+/// The flag word is the top of a primitive export, with the strip's parity in its lowest bit.
+const NULL_PRIMITIVE: u32 = 1 << 31;
+const INDEX_BITS: u32 = 10;
+const PROVOKING_VERTEX: BitField = BitField { shift: 3, bits: 3 };
+
+/// The state of a geometry shader's lane.
+pub struct Emitter {
+    input_stride: u32,
+    output_start: u32,
+    output_stride: u32,
+    /// The words of [`super::outputs::Outputs`] that a place holds, after its flags.
+    stored: Vec<usize>,
+    /// Vertices per output primitive.
+    corners: u32,
+    /// The address of the lane's first place.
+    places: Value,
+    emitted: Variable,
+    /// The length of the current strip.
+    strip: Variable,
+    primitives: Variable,
+}
+
+impl Emitter {
+    /// What any loop of the shader may change.
+    pub fn variables(&self) -> [Variable; 3] {
+        [self.emitted, self.strip, self.primitives]
+    }
+}
+
+fn lds(offset: u32) -> Access {
+    Access {
+        space: Space::Workgroup,
+        coherence: Coherence::empty(),
+        align: 4,
+        offset,
+    }
+}
+
+fn load(b: &mut Builder, address: Value, offset: u32, count: usize) -> Value {
+    let ty = Type::B32.times(count as u8);
+    b.emit(Op::Load(lds(offset)), ty, &[Value::NONE, address])
+}
+
+fn store(b: &mut Builder, address: Value, offset: u32, words: &[Value]) {
+    for (four, offset) in words.chunks(4).zip((offset..).step_by(16)) {
+        let data = b.tuple(four);
+        b.emit(
+            Op::Store(lds(offset)),
+            Type::VOID,
+            &[Value::NONE, address, data],
+        );
+    }
+}
+
+fn barrier(b: &mut Builder) {
+    let barrier = Barrier {
+        execution: Scope::Workgroup,
+        memory: Scope::Workgroup,
+        storage: StorageClasses::WORKGROUP,
+        acquire: true,
+        release: true,
+    };
+    b.emit(Op::Barrier(barrier), Type::VOID, &[]);
+}
+
+/// An odd number of words keeps neighbouring lanes in different LDS banks.
+fn stride(words: usize) -> u32 {
+    4 * (words as u32 | 1)
+}
+
+pub fn lower(b: &mut Builder, vertex: &mut Lowering, geometry: &mut Lowering) -> Result<()> {
+    let context = geometry.context;
+    let max_vertices = geometry.interface.geometry.max_vertices;
+    let slots = vertex.interface.outputs.last();
+    let inputs = slots.map_or(0, |last| {
+        4 * usize::from(last.location) + last.components.ilog2() as usize + 1
+    });
+    let mut emitter = geometry.emitter(b, stride(inputs))?;
+    let thread = context.thread_id(b);
+
+    let vertices = sgpr(b, merged::WAVE_INFO);
+    begin_lanes_below(b, vertices);
+    vertex.body(b)?;
+    let address = b.with_constant(Alu::IMul, thread, emitter.input_stride.into());
+    let words = defined(b, vertex.outputs.words[..inputs].iter().copied());
+    store(b, address, 0, &words);
+    b.end();
+    barrier(b);
+
+    let primitives = wave_primitives(b);
+    begin_lanes_below(b, primitives);
+    let lane_bytes = emitter.output_stride * max_vertices;
+    emitter.places = b.with_constant(Alu::IMul, thread, lane_bytes.into());
+    for variable in emitter.variables() {
+        let zero = b.word(0);
+        b.write(variable, zero);
+    }
+    geometry.geometry = Some(emitter);
+    geometry.body(b)?;
+    let emitter = geometry.geometry.take();
+    let emitter = emitter.ok_or_else(|| Error::internal("the emitter is gone"))?;
+    emitter.clear_unused(b, max_vertices);
+    geometry.count_queries(b, &emitter, primitives)?;
+    b.end();
+    barrier(b);
+
+    geometry.export_places(b, &emitter, thread)
+}
+
+fn defined(b: &mut Builder, words: impl Iterator<Item = Value>) -> Vec<Value> {
+    let undef = b.undef(Type::B32);
+    words.map(|word| word.present().unwrap_or(undef)).collect()
+}
+
+impl Emitter {
+    fn place(&self, b: &mut Builder, number: Value) -> Value {
+        let offset = b.with_constant(Alu::IMul, number, self.output_stride.into());
+        b.iadd(self.places, offset)
+    }
+
+    fn clear_unused(&self, b: &mut Builder, max_vertices: u32) {
+        let emitted = b.read(self.emitted);
+        if b.constant_of(emitted) >= Some(max_vertices.into()) {
+            return;
+        }
+        let label = b.begin_loop(&[self.emitted], Some(false));
+        let number = b.read(self.emitted);
+        let is_done = b.with_constant(Alu::UGe, number, max_vertices.into());
+        b.begin_if(is_done);
+        b.exit(label);
+        b.end();
+        let (place, null) = (self.place(b, number), b.word(NULL_PRIMITIVE));
+        store(b, place, self.output_start, &[null]);
+        let next = b.with_constant(Alu::IAdd, number, 1);
+        b.write(self.emitted, next);
+        b.end();
+    }
+}
+
+impl Lowering<'_> {
+    /// Lays out LDS.
+    fn emitter(&self, b: &mut Builder, input_stride: u32) -> Result<Emitter> {
+        let (abi, modes) = (self.context.primitive()?, self.interface.geometry);
+        if modes.max_vertices > MAX_VERTICES {
+            let (what, most) = ("emitted vertices", MAX_VERTICES as usize);
+            return Err(ErrorKind::OverLimit { what, most }.into());
+        }
+        let function = &self.linked.function;
+        let stores = function
+            .values()
+            .filter_map(|value| match function[value].op {
+                Op::Vulkan(VulkanOp::StoreOutput { slot, .. }) => Some(self.outputs.index(slot)),
+                _ => None,
+            });
+        let mut stored: Vec<usize> = stores.collect();
+        stored.sort_unstable();
+        stored.dedup();
+
+        let output_start = input_stride * abi.input_vertices;
+        let output_stride = stride(1 + stored.len());
+        let bytes = output_start + output_stride * abi.output_vertices;
+        if bytes > MAX_LDS_BYTES {
+            return Err(Error::unsupported("a geometry shader with so much output"));
+        }
+        b.function.info.workgroup_bytes = bytes;
+        Ok(Emitter {
+            input_stride,
+            output_start,
+            output_stride,
+            stored,
+            corners: modes.output.map_or(1, Topology::vertices),
+            places: Value::NONE,
+            emitted: b.declare(Type::B32),
+            strip: b.declare(Type::B32),
+            primitives: b.declare(Type::B32),
+        })
+    }
+
+    fn emitting(&self) -> Result<&Emitter> {
+        let emitter = self.geometry.as_ref();
+        emitter.ok_or_else(|| Error::invalid("a vertex is emitted outside a geometry shader"))
+    }
+
+    pub(super) fn geometry_input(
+        &self,
+        b: &mut Builder,
+        vertex: Value,
+        location: u8,
+        component: u8,
+    ) -> Result<Value> {
+        let count = self.interface.geometry.input.map_or(1, Topology::vertices);
+        let vertex = vertex.present().unwrap_or_else(|| b.word(0));
+        let index_of = |b: &mut Builder, number: u32| {
+            let pair = vgpr(b, ngg::VERTEX_PAIRS[number as usize / 2]);
+            b.bit_field(pair, 16 * (number % 2), 16)
+        };
+        let index = (1..count).fold(index_of(b, 0), |chosen, number| {
+            let is_meant = b.with_constant(Alu::IEq, vertex, number.into());
+            let index = index_of(b, number);
+            b.select(is_meant, index, chosen)
+        });
+        let address = b.with_constant(Alu::IMul, index, self.emitting()?.input_stride.into());
+        // Nothing writes the inputs any more, so equal loads may merge across emitted vertices.
+        let access = Access {
+            coherence: Coherence::READ_ONLY,
+            ..lds(16 * u32::from(location) + 4 * u32::from(component))
+        };
+        Ok(b.emit(Op::Load(access), Type::B32, &[Value::NONE, address]))
+    }
+
+    pub(super) fn emit_vertex(&self, b: &mut Builder) -> Result<Value> {
+        let emitter = self.emitting()?;
+        let [emitted, strip, primitives] = emitter.variables().map(|variable| b.read(variable));
+        let max_vertices = self.interface.geometry.max_vertices;
+        let has_room = b.with_constant(Alu::ULt, emitted, max_vertices.into());
+        let known = b.constant_of(has_room);
+        match known {
+            Some(0) => return Ok(Value::NONE),
+            Some(_) => {}
+            None => drop(b.begin_if(has_room)),
+        }
+        let completes = b.with_constant(Alu::UGe, strip, (emitter.corners - 1).into());
+        let parity = b.with_constant(Alu::And, strip, (emitter.corners == 3).into());
+        let null = b.word(NULL_PRIMITIVE);
+        let flags = b.select(completes, parity, null);
+        let outputs = emitter.stored.iter().map(|&at| self.outputs.words[at]);
+        let words = defined(b, [flags].into_iter().chain(outputs));
+        let place = emitter.place(b, emitted);
+        store(b, place, emitter.output_start, &words);
+
+        let [zero, one] = [0, 1].map(|number| b.word(number));
+        let steps = [one, one, b.select(completes, one, zero)];
+        let counts = [emitted, strip, primitives].into_iter().zip(steps);
+        for (variable, (count, step)) in emitter.variables().into_iter().zip(counts) {
+            let next = b.iadd(count, step);
+            b.write(variable, next);
+        }
+        if known.is_none() {
+            b.end();
+        }
+        Ok(Value::NONE)
+    }
+
+    pub(super) fn end_primitive(&self, b: &mut Builder) -> Result<Value> {
+        let zero = b.word(0);
+        b.write(self.emitting()?.strip, zero);
+        Ok(Value::NONE)
+    }
+
+    fn count_queries(&self, b: &mut Builder, emitter: &Emitter, invocations: Value) -> Result<()> {
+        let context = self.context;
+        let own = b.read(emitter.primitives);
+        let total = |b: &mut Builder| match b.constant_of(own) {
+            Some(each) => b.with_constant(Alu::IMul, invocations, each),
+            None => {
+                let (op, scan, cluster) = (Alu::IAdd, Scan::Total, 64);
+                let sum = Op::Subgroup(SubgroupOp::Reduce { op, scan, cluster });
+                b.emit(sum, Type::B32, &[own])
+            }
+        };
+        if context.primitive()?.counts_primitives {
+            context.count(b, Counter::GENERATED_PRIMITIVES, total)?;
+        }
+        // Pipeline statistics do not see NGG geometry shaders before GFX11.
+        if !context.is_gfx11() {
+            context.count(b, Counter::GEOMETRY_PRIMITIVES, total)?;
+            context.count(b, Counter::GEOMETRY_INVOCATIONS, |_| invocations)?;
+        }
+        Ok(())
+    }
+
+    fn export_places(&mut self, b: &mut Builder, emitter: &Emitter, thread: Value) -> Result<()> {
+        let context = self.context;
+        // With a geometry shader, the hardware counts the places that the workgroup has.
+        let places = match self.interface.geometry.max_vertices {
+            0 => b.word(0),
+            _ => {
+                let info = sgpr(b, merged::GROUP_INFO);
+                field(b, info, GROUP_VERTICES)
+            }
+        };
+        allocate(b, |_| [places, places]);
+        let first = context.first_thread(b);
+        let in_wave = b.binary(Alu::USubSat, places, first);
+        let in_wave = b.with_constant(Alu::UMin, in_wave, context.shader.wave_size.into());
+        let place = b.with_constant(Alu::IMul, thread, emitter.output_stride.into());
+        self.export_vertices(b, in_wave, |b, geometry| {
+            let flags = load(b, place, emitter.output_start, 1);
+            let primitive = geometry.assemble(b, thread, flags, emitter.corners)?;
+            export_primitive(b, primitive);
+            let offsets = (emitter.output_start + 4..).step_by(16);
+            for (four, offset) in emitter.stored.chunks(4).zip(offsets) {
+                let words = load(b, place, offset, four.len());
+                for (position, &at) in (0..).zip(four) {
+                    geometry.outputs.words[at] = b.extract(words, position);
+                }
+            }
+            Ok(())
+        })
+    }
+
+    /// The primitive that ends at vertex `last`. Every other triangle of a strip swaps two
+    /// corners to keep its winding, and leaves the provoking one where it is.
+    fn assemble(&self, b: &mut Builder, last: Value, flags: Value, corners: u32) -> Result<Value> {
+        let in_corner = |corner: u32| 1u32 << (INDEX_BITS * corner);
+        let each = (0..corners).map(in_corner).sum::<u32>();
+        let back = (0..corners).map(|corner| (corners - 1 - corner) * in_corner(corner));
+        let indices = b.with_constant(Alu::IMul, last, each.into());
+        let mut indices = b.with_constant(Alu::ISub, indices, back.sum::<u32>().into());
+        if corners == 3 {
+            let is_last = match self.context.state.graphics.provoking_vertex_last {
+                Some(is_last) => b.boolean(is_last),
+                None => {
+                    let state = self.context.user(b, UserData::NggState)?;
+                    let provoking = field(b, state, PROVOKING_VERTEX);
+                    b.with_constant(Alu::INe, provoking, 0)
+                }
+            };
+            let [front, rear] =
+                [0, 1].map(|at| b.word(in_corner(at).wrapping_sub(in_corner(at + 1))));
+            let (swap, none) = (b.select(is_last, front, rear), b.word(0));
+            let is_odd = b.with_constant(Alu::INe, flags, 0);
+            let swap = b.select(is_odd, swap, none);
+            indices = b.iadd(indices, swap);
+        }
+        let is_null = b.with_constant(Alu::SLt, flags, 0);
+        Ok(b.select(is_null, flags, indices))
+    }
+}

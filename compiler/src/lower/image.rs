@@ -1,0 +1,472 @@
+//! Sampling, loads, stores and atomics on images and texel buffers.
+
+use smallvec::SmallVec;
+use spirv::{BuiltIn, ExecutionMode};
+
+use super::Lowering;
+use super::arguments::{hardware, patch};
+use super::coordinates::{Vector, axes, components, pack_offset};
+use super::descriptors::{Resource, for_each_descriptor};
+use super::interpolation::derivative;
+use super::outputs::convert;
+use crate::Result;
+use crate::abi::{Stage, Workarounds};
+use crate::build::Builder;
+use crate::ir::hardware::{
+    BufferFormat, ImageInstruction, ImageOpcode, ImageVariant, IndexedAccess,
+};
+use crate::ir::vulkan::{Dimension, ImageAction, ImageArgument, ImageOp, Numeric};
+use crate::ir::{Alu, AtomicOp, Axis, Coherence, HardwareOp, Type, Value};
+use crate::optimise::Rebuild;
+
+const NONE: Value = Value::NONE;
+/// Of a sampler's word 0, and of an image's word 6.
+const TRUNC_COORD: u32 = 1 << 27;
+const WRITE_COMPRESS_ENABLE: u32 = 1 << 20;
+/// An FMASK descriptor follows its image's. Each nibble of a texel names a sample's fragment.
+const FMASK_OFFSET: u32 = 32;
+const FMASK_IDENTITY: u32 = 0x7654_3210;
+const RESIDENCY: u16 = 1 << 4;
+
+/// One old image operation, while it is being lowered.
+struct Operation {
+    image: ImageOp,
+    ty: Type,
+    /// A bit for each component of the result that is used.
+    used: u16,
+    /// The copies of its arguments.
+    arguments: [Value; ImageArgument::COUNT],
+}
+
+impl Operation {
+    fn has(&self, argument: ImageArgument) -> bool {
+        !self.arguments[argument as usize].is_none()
+    }
+
+    /// An argument's components as words. It is empty if the argument is absent.
+    fn words(&self, b: &mut Builder, argument: ImageArgument, numeric: Numeric) -> Vector {
+        let given = components(b, self.arguments[argument as usize]).into_iter();
+        given
+            .map(|each| convert(b, each, Type::B32, numeric))
+            .collect()
+    }
+
+    fn is_wide(&self) -> bool {
+        self.ty.bits == 64
+    }
+
+    fn is_sparse(&self) -> bool {
+        self.image.sparse && self.used & RESIDENCY != 0
+    }
+
+    /// The channels to read. A 64-bit texel has its red in the first two, and its alpha in the rest.
+    fn channels(&self) -> u8 {
+        match self.used as u8 & 0xf {
+            _ if self.is_wide() => 0xf,
+            used => used.max(1),
+        }
+    }
+
+    fn raw_type(&self, channels: u8) -> Type {
+        Type::B32.times(channels.count_ones() as u8 + u8::from(self.is_sparse()))
+    }
+
+    /// The Vulkan-level result, from a tuple with a word for each bit of `channels`.
+    fn spread(&self, b: &mut Builder, raw: Value, channels: u8) -> Value {
+        let ty = self.ty.component();
+        let component = |at: u8| match at {
+            _ if self.used >> at & 1 == 0 => b.undef(ty),
+            4 => {
+                let code = b.extract(raw, channels.count_ones() as u8);
+                b.resize(ty, code, false)
+            }
+            0 | 3 if self.is_wide() => {
+                let [low, high] = [0, 1].map(|half| b.extract(raw, at / 3 * 2 + half));
+                b.binary(Alu::Pack, low, high)
+            }
+            _ if self.is_wide() => b.constant(ty, 0),
+            _ => {
+                let word = b.extract(raw, (channels & ((1 << at) - 1)).count_ones() as u8);
+                convert(b, word, ty, self.image.numeric)
+            }
+        };
+        let result: SmallVec<[Value; 5]> = (0..self.ty.count).map(component).collect();
+        b.tuple(&result)
+    }
+
+    fn stored_words(&self, b: &mut Builder) -> Value {
+        let data = self.arguments[ImageArgument::Data as usize];
+        if b.ty(data).bits != 64 {
+            let words = self.words(b, ImageArgument::Data, self.image.numeric);
+            return b.tuple(&words);
+        }
+        let red = b.extract(data, 0);
+        let halves = [b.resize(Type::B32, red, false), b.unary(Alu::High, red)];
+        b.tuple(&halves)
+    }
+
+    fn instruction(&self, action: ImageOpcode, channels: u8) -> ImageInstruction {
+        let ImageOp {
+            arrayed,
+            multisampled,
+            ..
+        } = self.image;
+        let has_sampler = self.has(ImageArgument::Sampler) && action != ImageOpcode::Load;
+        let dimension = match self.image.dimension {
+            Dimension::D1 | Dimension::Buffer => [0, 4][usize::from(arrayed)],
+            Dimension::D3 => 2,
+            Dimension::Cube if has_sampler => 3,
+            Dimension::D2 if !arrayed => [1, 6][usize::from(multisampled)],
+            _ => [5, 7][usize::from(multisampled)],
+        };
+        let mut variant = ImageVariant::empty();
+        variant.set(ImageVariant::SPARSE, self.is_sparse());
+        ImageInstruction {
+            action,
+            dimension,
+            channels,
+            variant,
+            coherence: self.image.coherence,
+        }
+    }
+}
+
+fn emit(
+    b: &mut Builder,
+    instruction: ImageInstruction,
+    ty: Type,
+    leading: [Value; 3],
+    address: &[Value],
+) -> Value {
+    let mut arguments = SmallVec::<[Value; 16]>::from_slice(&leading);
+    arguments.extend_from_slice(address);
+    hardware(b, HardwareOp::Image(instruction), ty, &arguments)
+}
+
+impl Lowering<'_> {
+    pub(super) fn image(&self, r: &mut Rebuild, value: Value, image: ImageOp) -> Result<Value> {
+        let operation = Operation {
+            image,
+            ty: r.old[value].ty,
+            used: r.live.components(value),
+            arguments: std::array::from_fn(|position| r.argument(value, position)),
+        };
+        let handle = |argument| r.old.argument(value, argument as usize);
+        let (texture, sampler) = (handle(ImageArgument::Image), handle(ImageArgument::Sampler));
+        let texture = self.resource(r, texture)?;
+        match image.action {
+            ImageAction::QuerySize | ImageAction::QueryLevels | ImageAction::QuerySamples => {
+                let level = operation.words(r.builder, ImageArgument::Lod, Numeric::Unsigned);
+                let descriptor = self.context.descriptor(r.builder, texture, 0)?;
+                let (b, level) = (&mut *r.builder, level.first().copied());
+                Ok(super::queries::query(
+                    b,
+                    image,
+                    descriptor,
+                    level,
+                    operation.ty,
+                ))
+            }
+            _ if image.dimension == Dimension::Buffer => {
+                self.texel_buffer(r.builder, &operation, texture)
+            }
+            ImageAction::Load | ImageAction::Store | ImageAction::Atomic(_) => {
+                self.texel(r.builder, &operation, texture)
+            }
+            _ => {
+                let resources = [texture, self.resource(r, sampler)?];
+                self.sample(
+                    r.builder,
+                    &operation,
+                    resources,
+                    self.hoisted.coordinate(value),
+                )
+            }
+        }
+    }
+
+    fn has_quads(&self) -> bool {
+        use ExecutionMode::{DerivativeGroupLinearKHR, DerivativeGroupQuadsKHR};
+        let has = |mode| self.linked.function.info.mode(mode).is_some();
+        self.interface.stage == Stage::Fragment
+            || has(DerivativeGroupLinearKHR)
+            || has(DerivativeGroupQuadsKHR)
+    }
+
+    /// `hoisted` is the converted coordinate, if it was computed ahead.
+    fn sample(
+        &self,
+        b: &mut Builder,
+        operation: &Operation,
+        resources: [Resource; 2],
+        hoisted: Option<&Vector>,
+    ) -> Result<Value> {
+        let context = self.context;
+        let (mut instruction, returned) = match operation.image.action {
+            ImageAction::QueryLod => (operation.instruction(ImageOpcode::GetLod, 0b11), 0b11),
+            ImageAction::Gather { component } => {
+                let compares = operation.has(ImageArgument::Reference);
+                let channel = if compares { 1 } else { 1 << (component % 4) };
+                (operation.instruction(ImageOpcode::Gather, channel), 0xf)
+            }
+            _ => {
+                let channels = operation.channels();
+                (
+                    operation.instruction(ImageOpcode::Sample, channels),
+                    channels,
+                )
+            }
+        };
+        let address = self.sample_address(b, operation, &mut instruction.variant, hoisted);
+        let truncates = instruction.action == ImageOpcode::Gather
+            && (context.abi.device.workarounds).contains(Workarounds::GATHER_TRUNCATION);
+        let ty = operation.raw_type(returned);
+        let mut raw = for_each_descriptor(b, resources, ty, |b, [texture, sampler]| {
+            let texture = context.descriptor(b, texture, 0)?;
+            let mut sampler = context.descriptor(b, sampler, 0)?;
+            if truncates {
+                sampler = patch(b, sampler, 0, Alu::And, !TRUNC_COORD);
+            }
+            Ok(emit(b, instruction, ty, [texture, sampler, NONE], &address))
+        })?;
+        if instruction.action == ImageOpcode::GetLod && operation.used & 0b10 != 0 {
+            raw = unbounded_lod(b, raw, &address);
+        }
+        Ok(operation.spread(b, raw, returned))
+    }
+
+    /// The address words in the hardware's order. Sets the opcode's suffixes to match.
+    fn sample_address(
+        &self,
+        b: &mut Builder,
+        operation: &Operation,
+        variant: &mut ImageVariant,
+        hoisted: Option<&Vector>,
+    ) -> SmallVec<[Value; 16]> {
+        use ImageArgument::*;
+        let mut floats = |argument| operation.words(b, argument, Numeric::Float);
+        let [mut bias, reference, mut level, mut clamp, mut coordinate] =
+            [Bias, Reference, Lod, MinLod, Coordinate].map(&mut floats);
+        let mut gradients = [GradientX, GradientY].map(floats);
+        let gradients = &mut gradients[..if operation.has(GradientX) { 2 } else { 0 }];
+        match hoisted {
+            Some(hoisted) => coordinate.clone_from(hoisted),
+            None => {
+                (self.context).convert_coordinate(b, operation.image, &mut coordinate, gradients)
+            }
+        }
+        let mut offset = operation.words(b, Offset, Numeric::Signed);
+        offset = Vector::from_elem(pack_offset(b, &offset), 1);
+
+        let is_implicit = match operation.image.action {
+            ImageAction::QueryLod => true,
+            ImageAction::Gather { .. } => operation.has(Bias),
+            action => action == ImageAction::SampleImplicit && self.has_quads(),
+        };
+        if !is_implicit && gradients.is_empty() {
+            // Only opcodes that compute a level can bias or clamp it.
+            let start = level.pop().or(bias.pop()).unwrap_or_else(|| b.word(0));
+            level.push(clamp.pop().map_or(start, |least| b.fmax(start, least)));
+        }
+        let is_zero = |words: &Vector| {
+            words
+                .first()
+                .is_some_and(|&it| b.constant_of(it) == Some(0))
+        };
+        variant.set(ImageVariant::LEVEL_ZERO, is_zero(&level));
+        for optional in [&mut offset, &mut bias, &mut level] {
+            if is_zero(optional) {
+                optional.clear();
+            }
+        }
+        let mut address = SmallVec::new();
+        for (words, suffix) in [
+            (&offset[..], ImageVariant::OFFSET),
+            (&bias, ImageVariant::BIAS),
+            (&reference, ImageVariant::COMPARE),
+            (
+                gradients.first().map_or(&[], |x| x),
+                ImageVariant::GRADIENTS,
+            ),
+            (gradients.last().map_or(&[], |y| y), ImageVariant::GRADIENTS),
+            (&coordinate, ImageVariant::empty()),
+            (&level, ImageVariant::LEVEL),
+            (&clamp, ImageVariant::CLAMP),
+        ] {
+            if !words.is_empty() {
+                address.extend_from_slice(words);
+                *variant |= suffix;
+            }
+        }
+        address
+    }
+
+    /// A texel's integer coordinates, with its layer.
+    fn texel_address(&self, b: &mut Builder, operation: &Operation) -> Result<Vector> {
+        let image = operation.image;
+        let mut address = operation.words(b, ImageArgument::Coordinate, Numeric::Signed);
+        let has_layer = image.arrayed && matches!(image.dimension, Dimension::D1 | Dimension::D2);
+        address.resize(axes(image.dimension) + usize::from(has_layer), b.word(0));
+        let mut offset = operation.words(b, ImageArgument::Offset, Numeric::Signed);
+        if image.dimension == Dimension::Subpass {
+            offset.clear();
+            for axis in 0..2 {
+                let position = self.frag_coord(b, axis)?;
+                offset.push(b.convert(Alu::FToS, Type::B32, position));
+            }
+            address.push(self.built_in(b, BuiltIn::Layer, 0, Default::default(), [NONE; 3])?);
+        }
+        for (coordinate, offset) in address.iter_mut().zip(offset) {
+            *coordinate = b.iadd(*coordinate, offset);
+        }
+        Ok(address)
+    }
+
+    fn texel(&self, b: &mut Builder, operation: &Operation, texture: Resource) -> Result<Value> {
+        let (context, image) = (self.context, operation.image);
+        let mut address = self.texel_address(b, operation)?;
+        let (action, channels, data, ty) = match image.action {
+            ImageAction::Store => {
+                let data = operation.stored_words(b);
+                (
+                    ImageOpcode::Store,
+                    (1 << b.ty(data).count.min(4)) - 1,
+                    data,
+                    Type::VOID,
+                )
+            }
+            ImageAction::Atomic(op) => {
+                let mut data = operation.arguments[ImageArgument::Data as usize];
+                if op == AtomicOp::CompareExchange {
+                    data = b.tuple(&[data, operation.arguments[ImageArgument::Reference as usize]]);
+                }
+                let channels = (1 << (b.ty(data).bytes() / 4).min(4)) - 1;
+                (ImageOpcode::Atomic(op), channels, data, operation.ty)
+            }
+            _ => {
+                let channels = operation.channels();
+                (
+                    ImageOpcode::Load,
+                    channels,
+                    NONE,
+                    operation.raw_type(channels),
+                )
+            }
+        };
+        let mut instruction = operation.instruction(action, channels);
+        let level = operation
+            .words(b, ImageArgument::Lod, Numeric::Unsigned)
+            .pop();
+        let sample = operation
+            .words(b, ImageArgument::Sample, Numeric::Unsigned)
+            .pop();
+        if let Some(level) = level.filter(|&it| b.constant_of(it) != Some(0) && !image.multisampled)
+        {
+            instruction.variant |= ImageVariant::LEVEL;
+            address.push(level);
+        }
+        let is_sampled = texture.is_sampled() || image.dimension == Dimension::Subpass;
+        let device = &context.abi.device;
+        let raw = for_each_descriptor(b, [texture], ty, |b, [texture]| {
+            if image.multisampled {
+                let mut sample = sample.unwrap_or_else(|| b.word(0));
+                if is_sampled && device.fmask {
+                    let fmask = context.descriptor(b, texture, FMASK_OFFSET)?;
+                    sample = fragment_of(b, fmask, &address, sample, image.coherence);
+                }
+                address.push(sample);
+            }
+            let mut descriptor = context.descriptor(b, texture, 0)?;
+            let misreads = device.workarounds.contains(Workarounds::IMAGE_LOAD_DCC);
+            if misreads && action == ImageOpcode::Load && !texture.is_sampled() {
+                descriptor = patch(b, descriptor, 6, Alu::And, !WRITE_COMPRESS_ENABLE);
+            }
+            Ok(emit(b, instruction, ty, [descriptor, NONE, data], &address))
+        })?;
+        Ok(match action {
+            ImageOpcode::Load => operation.spread(b, raw, channels),
+            _ => raw,
+        })
+    }
+
+    fn texel_buffer(
+        &self,
+        b: &mut Builder,
+        operation: &Operation,
+        buffer: Resource,
+    ) -> Result<Value> {
+        let mut access = IndexedAccess {
+            format: BufferFormat::Descriptor,
+            offset: 0,
+            coherence: operation.image.coherence,
+            sparse: operation.is_sparse(),
+        };
+        let channels = (2 << operation.channels().ilog2()) - 1;
+        let mut arguments =
+            Vector::from_slice(&[NONE, self.texel_address(b, operation)?[0], b.word(0)]);
+        let (op, ty) = match operation.image.action {
+            ImageAction::Store => {
+                arguments.push(operation.stored_words(b));
+                (HardwareOp::IndexedStore(access), Type::VOID)
+            }
+            ImageAction::Atomic(op) => {
+                access.format = BufferFormat::Raw;
+                let given = [ImageArgument::Data, ImageArgument::Reference].into_iter();
+                arguments.extend(given.filter_map(|it| operation.arguments[it as usize].present()));
+                (HardwareOp::IndexedAtomic(access, op), operation.ty)
+            }
+            _ => (
+                HardwareOp::IndexedLoad(access),
+                operation.raw_type(channels),
+            ),
+        };
+        let raw = for_each_descriptor(b, [buffer], ty, |b, [buffer]| {
+            arguments[0] = self.context.descriptor(b, buffer, 0)?;
+            Ok(hardware(b, op, ty, &arguments))
+        })?;
+        Ok(match op {
+            HardwareOp::IndexedLoad(_) => operation.spread(b, raw, channels),
+            _ => raw,
+        })
+    }
+}
+
+/// Which of a compressed pixel's stored colours a sample has.
+fn fragment_of(
+    b: &mut Builder,
+    fmask: Value,
+    address: &[Value],
+    sample: Value,
+    coherence: Coherence,
+) -> Value {
+    let instruction = ImageInstruction {
+        action: ImageOpcode::Load,
+        dimension: if address.len() > 2 { 5 } else { 1 },
+        channels: 1,
+        variant: ImageVariant::empty(),
+        coherence,
+    };
+    let loaded = emit(b, instruction, Type::B32, [fmask, NONE, NONE], address);
+    let format = b.extract(fmask, 1);
+    let exists = b.with_constant(Alu::INe, format, 0);
+    let identity = b.word(FMASK_IDENTITY);
+    let map = b.select(exists, loaded, identity);
+    let (nibble, bits) = (b.with_constant(Alu::Shl, sample, 2), b.word(3));
+    b.ternary(Alu::UBitField, map, nibble, bits)
+}
+
+/// The hardware's unclamped level is fixed-point, but a footprint of zero must give a huge one.
+fn unbounded_lod(b: &mut Builder, raw: Value, coordinate: &[Value]) -> Value {
+    let mut width = b.word(0);
+    for &component in coordinate {
+        for axis in [Axis::X, Axis::Y] {
+            let slope = derivative(b, component, axis, false);
+            let slope = b.fabs(slope);
+            width = b.fadd(width, slope);
+        }
+    }
+    let (zero, lowest) = (b.word(0), b.word(f32::MIN.to_bits()));
+    let (is_point, level) = (b.feq(width, zero), b.extract(raw, 1));
+    let result = [b.extract(raw, 0), b.select(is_point, lowest, level)];
+    b.tuple(&result)
+}

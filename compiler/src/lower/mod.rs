@@ -1,0 +1,264 @@
+//! Lowering: one rebuild that replaces Vulkan's operations with the hardware's, as the [`Abi`]
+//! says. Stages that share a wave become one function here.
+
+mod arguments;
+mod built_ins;
+mod colors;
+mod coordinates;
+mod derivatives;
+mod descriptors;
+mod geometry;
+mod image;
+mod interpolation;
+mod memory;
+mod merge;
+mod outputs;
+mod primitive;
+mod queries;
+mod uniformity;
+mod vertex_input;
+
+use raddle_isa::{Chip, Generation};
+
+use crate::abi::{Abi, Interface, PipelineState, ShaderAbi, Stage, StageInterface};
+use crate::build::Builder;
+use crate::ir::vulkan::Slot;
+use crate::ir::{Function, Info, Op, Value, VulkanOp};
+use crate::link::Linked;
+use crate::optimise::Rebuild;
+use crate::{Error, Result};
+
+/// One hardware shader, ready for instruction selection.
+#[derive(Clone, Debug)]
+pub struct Lowered {
+    /// Its [`Info`] has the last stage, and the LDS and scratch memory in use.
+    pub function: Function,
+    pub stages: Vec<Stage>,
+    pub wave_size: u8,
+    /// An NGG or merged shader, which must turn on all its lanes itself.
+    pub merged: bool,
+    /// Before GFX11: the SGPR with the wave's offset into scratch memory.
+    pub scratch_offset_sgpr: Option<u8>,
+    /// The most lanes that a workgroup can have.
+    pub workgroup_size: u32,
+}
+
+pub fn lower(
+    stages: &[Linked],
+    interface: &Interface,
+    state: &PipelineState,
+    abi: &Abi,
+    chip: Chip,
+) -> Result<Vec<Lowered>> {
+    if !(Generation::Gfx10_3..=Generation::Gfx11_5).contains(&chip.generation()) {
+        return Err(Error::unsupported(chip.generation()));
+    }
+    let mut remaining = stages;
+    let lower_shader = |interfaces: &[StageInterface]| {
+        let (stages, rest) = remaining.split_at(interfaces.len());
+        remaining = rest;
+        let last = interfaces[interfaces.len() - 1].stage;
+        let shader = abi.shader(last).ok_or_else(|| lacks(last.name()))?;
+        let context = Context {
+            chip,
+            state,
+            abi,
+            shader,
+        };
+        context.lower_shader(stages, interfaces)
+    };
+    interface.hardware_shaders().map(lower_shader).collect()
+}
+
+#[cold]
+fn lacks(what: impl std::fmt::Debug) -> Error {
+    Error::unsupported(format!("an ABI without {what:?}"))
+}
+
+/// What holds throughout one hardware shader.
+#[derive(Clone, Copy)]
+struct Context<'a> {
+    chip: Chip,
+    state: &'a PipelineState,
+    abi: &'a Abi,
+    shader: &'a ShaderAbi,
+}
+
+/// The lowering of one stage.
+struct Lowering<'a> {
+    context: Context<'a>,
+    linked: &'a Linked,
+    interface: &'a StageInterface,
+    memory: memory::Memory,
+    outputs: outputs::Outputs,
+    attributes: vertex_input::Attributes,
+    hoisted: derivatives::Hoisted,
+    geometry: Option<geometry::Emitter>,
+}
+
+impl<'a> Context<'a> {
+    fn lower_shader(self, stages: &[Linked], interfaces: &[StageInterface]) -> Result<Lowered> {
+        let expected: usize = stages.iter().map(|each| each.function.value_count()).sum();
+        let mut builder = Builder::new(merged_info(stages)?, expected + expected / 4 + 64);
+        builder.expands_division = true;
+        let b = &mut builder;
+        let mut lowerings: Vec<Lowering> = (stages.iter().zip(interfaces))
+            .map(|(linked, interface)| Lowering::new(self, linked, interface, b))
+            .collect();
+        let mut workgroup_size = u32::from(self.shader.wave_size);
+        match (self.shader.stage, &mut lowerings[..]) {
+            (Stage::Compute, [compute]) => {
+                workgroup_size = compute.interface.compute.workgroup_size.iter().product();
+                compute.body(b)?;
+            }
+            (Stage::Fragment, [fragment]) => {
+                fragment.hoist_derivatives(b)?;
+                fragment.body(b)?;
+                fragment.export_fragment(b)?;
+            }
+            (Stage::Vertex, [vertex]) => primitive::pass_through(b, vertex)?,
+            (Stage::Geometry, [vertex, geometry]) => {
+                workgroup_size = self.primitive()?.workgroup_size;
+                geometry::lower(b, vertex, geometry)?;
+            }
+            (stage, _) => return Err(Error::unsupported(format!("a {} shader", stage.name()))),
+        }
+        Ok(Lowered {
+            function: builder.finish(),
+            stages: interfaces.iter().map(|each| each.stage).collect(),
+            wave_size: self.shader.wave_size,
+            merged: self.is_merged(),
+            scratch_offset_sgpr: self.scratch_offset_sgpr(),
+            workgroup_size,
+        })
+    }
+
+    fn is_gfx11(self) -> bool {
+        self.chip.generation() >= Generation::Gfx11
+    }
+}
+
+fn merged_info(stages: &[Linked]) -> Result<Info> {
+    let [earlier @ .., last] = stages else {
+        return Ok(Info::default());
+    };
+    let mut info = last.function.info.clone();
+    info.constant_data.clear();
+    info.arrays.clear();
+    for stage in earlier {
+        // Notes are numbered per stage.
+        info.notes.clear();
+        let controls = stage.function.info.float_controls;
+        if info.float_controls == Default::default() {
+            info.float_controls = controls;
+        } else if ![info.float_controls, Default::default()].contains(&controls) {
+            return Err(Error::unsupported(
+                "merging stages with different float modes",
+            ));
+        }
+    }
+    Ok(info)
+}
+
+impl<'a> Lowering<'a> {
+    fn new(
+        context: Context<'a>,
+        linked: &'a Linked,
+        interface: &'a StageInterface,
+        b: &mut Builder,
+    ) -> Self {
+        Lowering {
+            context,
+            linked,
+            interface,
+            memory: memory::Memory::new(context, linked, b),
+            outputs: outputs::Outputs::new(interface),
+            attributes: Default::default(),
+            hoisted: Default::default(),
+            geometry: None,
+        }
+    }
+
+    /// The stage's own code.
+    fn body(&mut self, b: &mut Builder) -> Result<()> {
+        if self.interface.stage == Stage::Vertex {
+            self.fetch_attributes(b)?;
+        }
+        let mut rebuild = Rebuild::new(&self.linked.function, &self.linked.live, b);
+        if let Some(emitter) = &self.geometry {
+            rebuild.always_carried = emitter.variables().to_vec();
+        }
+        rebuild.run(&mut |rebuild, value| self.rewrite(rebuild, value))?;
+        b.note = Default::default();
+        Ok(())
+    }
+
+    fn rewrite(&mut self, r: &mut Rebuild, value: Value) -> Result<Option<Value>> {
+        let lowered = match r.old[value].op {
+            Op::Load(_) | Op::Store(_) => self.access(r, value)?,
+            Op::Atomic(access, op) => self.atomic(r, value, access, op)?,
+            Op::LoadLocal { .. } | Op::StoreLocal { .. } => self.local_access(r, value),
+            Op::Subgroup(_) => return Ok(self.hoisted.derivative(value)),
+            Op::Vulkan(op) => self.vulkan(r, value, op)?,
+            _ => return Ok(None),
+        };
+        Ok(Some(lowered))
+    }
+
+    fn vulkan(&mut self, r: &mut Rebuild, value: Value, op: VulkanOp) -> Result<Value> {
+        match op {
+            // Its users look at the old instruction, and load the descriptor where they need it.
+            VulkanOp::Resource { .. } => Ok(r.builder.undef(r.old[value].ty)),
+            VulkanOp::BufferSize => self.buffer_size(r, value),
+            VulkanOp::Image(image) => self.image(r, value, image),
+            VulkanOp::LoadInput { .. } => {
+                let arguments = [0, 1, 2].map(|position| r.argument(value, position));
+                self.input(r.builder, value, arguments)
+            }
+            VulkanOp::StoreOutput { slot, numeric } => {
+                let data = r.argument(value, 0);
+                self.outputs.store(r.builder, slot, numeric, data);
+                Ok(Value::NONE)
+            }
+            VulkanOp::EmitVertex { stream: 0 } => self.emit_vertex(r.builder),
+            VulkanOp::EndPrimitive { stream: 0 } => self.end_primitive(r.builder),
+            VulkanOp::EmitVertex { .. } | VulkanOp::EndPrimitive { .. } => {
+                Err(Error::unsupported("a geometry stream other than 0"))
+            }
+        }
+    }
+
+    /// The old `LoadInput` at `load`, given the copies of its arguments.
+    fn input(&mut self, b: &mut Builder, load: Value, arguments: [Value; 3]) -> Result<Value> {
+        let instruction = &self.linked.function[load];
+        let Op::Vulkan(VulkanOp::LoadInput {
+            slot,
+            numeric,
+            interpolation,
+        }) = instruction.op
+        else {
+            return Err(Error::internal("not an input"));
+        };
+        let word = match (slot, self.interface.stage) {
+            (Slot::BuiltIn { name, component }, _) => {
+                self.built_in(b, name, component, interpolation, arguments)?
+            }
+            (
+                Slot::Location {
+                    location,
+                    component,
+                },
+                stage,
+            ) => match stage {
+                Stage::Vertex => self.attributes.get(b, location, component, numeric),
+                Stage::Geometry => self.geometry_input(b, arguments[0], location, component)?,
+                _ => {
+                    let varying = crate::abi::Varying::Location(location);
+                    self.interpolate(b, varying, component, interpolation, arguments)?
+                }
+            },
+            _ => return Err(Error::invalid("an input with an index")),
+        };
+        Ok(outputs::convert(b, word, instruction.ty, numeric))
+    }
+}

@@ -1,0 +1,83 @@
+//! The values that a stage has stored to its outputs, in rows of four words.
+
+use spirv::BuiltIn;
+
+use crate::abi::{MAX_VARYING_LOCATIONS, StageInterface};
+use crate::build::Builder;
+use crate::ir::vulkan::{Numeric, Slot};
+use crate::ir::{Alu, Type, Value};
+
+/// The rows after those of the locations.
+pub const POSITION: usize = MAX_VARYING_LOCATIONS;
+/// Two rows: the clip distances, then the cull distances.
+pub const DISTANCES: usize = POSITION + 1;
+/// Point size, shading rate, layer, viewport index.
+pub const MISC: usize = DISTANCES + 2;
+/// Depth, stencil, sample mask; or a geometry shader's primitive id.
+pub const SPECIAL: usize = MISC + 1;
+const ROWS: usize = SPECIAL + 1;
+
+pub struct Outputs {
+    /// [`Value::NONE`] where nothing is stored.
+    pub words: [Value; 4 * ROWS],
+    clip_distances: usize,
+}
+
+impl Outputs {
+    pub fn new(interface: &StageInterface) -> Self {
+        Outputs {
+            words: [Value::NONE; 4 * ROWS],
+            clip_distances: interface.clip_distances.into(),
+        }
+    }
+
+    pub fn row(&self, row: usize) -> [Value; 4] {
+        std::array::from_fn(|component| self.words[4 * row + component])
+    }
+
+    /// The position in [`Self::words`]. Linking has refused the slots that have none.
+    pub fn index(&self, slot: Slot) -> usize {
+        let (row, component) = match slot {
+            Slot::Location {
+                location,
+                component,
+            } => (location.into(), component.into()),
+            Slot::SecondSource { component } => (1, component.into()),
+            Slot::BuiltIn { name, component } => match (name, usize::from(component)) {
+                (BuiltIn::Position, component) => (POSITION, component % 4),
+                (BuiltIn::ClipDistance, component) => (DISTANCES, component),
+                (BuiltIn::CullDistance, component) => (DISTANCES, self.clip_distances + component),
+                (BuiltIn::PointSize, _) => (MISC, 0),
+                (BuiltIn::PrimitiveShadingRateKHR, _) => (MISC, 1),
+                (BuiltIn::Layer, _) => (MISC, 2),
+                (BuiltIn::ViewportIndex, _) => (MISC, 3),
+                (BuiltIn::FragStencilRefEXT, _) => (SPECIAL, 1),
+                (BuiltIn::SampleMask, 0) => (SPECIAL, 2),
+                (BuiltIn::SampleMask, _) => (SPECIAL, 3),
+                _ => (SPECIAL, 0),
+            },
+        };
+        4 * row + component
+    }
+
+    pub fn store(&mut self, b: &mut Builder, slot: Slot, numeric: Numeric, data: Value) {
+        self.words[self.index(slot)] = match b.function[data].op {
+            crate::ir::Op::Undef => b.undef(Type::B32),
+            _ => convert(b, data, Type::B32, numeric),
+        };
+    }
+}
+
+/// The same number in another width.
+pub fn convert(b: &mut Builder, value: Value, ty: Type, numeric: Numeric) -> Value {
+    match (b.ty(value), ty) {
+        (from, to) if from == to => value,
+        (Type::BOOL, _) => {
+            let (one, zero) = (b.constant(ty, 1), b.constant(ty, 0));
+            b.select(value, one, zero)
+        }
+        (_, Type::BOOL) => b.with_constant(Alu::INe, value, 0),
+        _ if numeric == Numeric::Float => b.convert(Alu::FConvert, ty, value),
+        _ => b.resize(ty, value, numeric == Numeric::Signed),
+    }
+}

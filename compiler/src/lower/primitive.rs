@@ -1,0 +1,339 @@
+//! The NGG protocol: a workgroup allocates export space, then its first lanes each export a
+//! primitive, and its first lanes each export a vertex.
+
+use smallvec::SmallVec;
+
+use super::arguments::{
+    field, hardware, lane_id, load_table, merged, ngg, patch, ring_table, sgpr, vgpr,
+};
+use super::outputs::{DISTANCES, MISC, POSITION, SPECIAL};
+use super::{Context, Lowering, lacks};
+use crate::Result;
+use crate::abi::{BitField, UserData, Varying, Workarounds};
+use crate::build::{Builder, Variable};
+use crate::ir::hardware::{BufferFormat, Export, IndexedAccess};
+use crate::ir::{
+    Access, Alu, AtomicOp, Barrier, Coherence, HardwareOp, Op, Scope, Space, StorageClasses,
+    SubgroupOp, Type, Value,
+};
+
+const NONE: Value = Value::NONE;
+/// Fields of [`merged::GROUP_INFO`].
+pub const GROUP_VERTICES: BitField = BitField { shift: 12, bits: 9 };
+const GROUP_PRIMITIVES: BitField = BitField { shift: 22, bits: 9 };
+/// Fields of [`merged::WAVE_INFO`]. The wave's vertex count is in its lowest bits.
+const WAVE_PRIMITIVES: BitField = BitField { shift: 8, bits: 8 };
+const WAVE_ID: BitField = BitField { shift: 24, bits: 4 };
+/// Of [`merged::RING_OFFSET`], in units of 512 bytes.
+const RING_OFFSET: BitField = BitField { shift: 0, bits: 15 };
+const RING_OFFSET_UNIT: u64 = 512;
+const PARAMETER_BYTES: u32 = 16;
+/// The ring is fastest when whole groups of this many lanes store.
+const RING_LANES: u64 = 8;
+
+/// A counter that emulates a query: its bit in [`UserData::NggState`], and its byte offset.
+#[derive(Clone, Copy)]
+pub struct Counter(u32, u32);
+
+impl Counter {
+    pub const GEOMETRY_PRIMITIVES: Counter = Counter(1 << 6, 0);
+    pub const GEOMETRY_INVOCATIONS: Counter = Counter(1 << 6, 4);
+    pub const GENERATED_PRIMITIVES: Counter = Counter(1 << 7, 8);
+}
+
+/// A vertex shader with no later stage, whose primitives the hardware has already assembled.
+pub fn pass_through(b: &mut Builder, vertex: &mut Lowering) -> Result<()> {
+    let context = vertex.context;
+    let abi = context.primitive()?;
+    if !abi.passthrough {
+        return Err(lacks("NGG passthrough"));
+    }
+    if abi.allocates {
+        let info = sgpr(b, merged::GROUP_INFO);
+        allocate(b, |b| {
+            [GROUP_VERTICES, GROUP_PRIMITIVES].map(|part| field(b, info, part))
+        });
+    }
+    let primitives = wave_primitives(b);
+    if abi.counts_primitives {
+        context.count(b, Counter::GENERATED_PRIMITIVES, |_| primitives)?;
+    }
+
+    let per_primitive = |&&(_, slot): &&(Varying, u8)| slot >= abi.parameter_count;
+    begin_lanes_below(b, primitives);
+    if let Some(&(_, slot)) = abi.parameters.iter().find(per_primitive) {
+        let id = vgpr(b, ngg::PRIMITIVE_ID);
+        context.export_parameter(b, slot, [id, NONE, NONE, NONE])?;
+        context.await_ring(b);
+    }
+    let primitive = vgpr(b, ngg::PRIMITIVE);
+    export_primitive(b, primitive);
+    b.end();
+
+    let vertices = sgpr(b, merged::WAVE_INFO);
+    vertex.export_vertices(b, vertices, |b, vertex| vertex.body(b))
+}
+
+pub fn wave_primitives(b: &mut Builder) -> Value {
+    let info = sgpr(b, merged::WAVE_INFO);
+    field(b, info, WAVE_PRIMITIVES)
+}
+
+/// Opens an `if` for the first `count` lanes of the wave.
+pub fn begin_lanes_below(b: &mut Builder, count: Value) {
+    let is_below = hardware(b, HardwareOp::LaneBelow, Type::BOOL, &[count]);
+    b.begin_if(is_below);
+}
+
+fn wave_id(b: &mut Builder) -> Value {
+    let info = sgpr(b, merged::WAVE_INFO);
+    field(b, info, WAVE_ID)
+}
+
+/// `counts` gives the workgroup's vertices and primitives. Exactly one wave may ask.
+pub fn allocate(b: &mut Builder, counts: impl FnOnce(&mut Builder) -> [Value; 2]) {
+    let wave = wave_id(b);
+    let is_first = b.with_constant(Alu::IEq, wave, 0);
+    b.begin_if(is_first);
+    let [vertices, primitives] = counts(b);
+    let primitives = b.with_constant(Alu::Shl, primitives, 12);
+    let payload = b.or(primitives, vertices);
+    hardware(b, HardwareOp::AllocateExports, Type::VOID, &[payload]);
+    b.end();
+}
+
+pub fn export_primitive(b: &mut Builder, primitive: Value) {
+    export(b, Export::PRIMITIVE, [primitive, NONE, NONE, NONE], true);
+}
+
+fn export(b: &mut Builder, target: u8, values: [Value; 4], last: bool) {
+    let export = Export {
+        target,
+        compressed: false,
+        last,
+    };
+    hardware(b, HardwareOp::Export(export), Type::VOID, &values);
+}
+
+fn await_stores(b: &mut Builder) {
+    let barrier = Barrier {
+        execution: Scope::Invocation,
+        memory: Scope::Device,
+        storage: StorageClasses::BUFFER | StorageClasses::IMAGE | StorageClasses::OUTPUT,
+        acquire: false,
+        release: true,
+    };
+    b.emit(Op::Barrier(barrier), Type::VOID, &[]);
+}
+
+impl Context<'_> {
+    /// The number, within the workgroup, of the wave's first lane.
+    pub(super) fn first_thread(self, b: &mut Builder) -> Value {
+        let wave = wave_id(b);
+        b.with_constant(Alu::IMul, wave, self.shader.wave_size.into())
+    }
+
+    pub(super) fn thread_id(self, b: &mut Builder) -> Value {
+        let (first, lane) = (self.first_thread(b), lane_id(b));
+        b.iadd(first, lane)
+    }
+
+    /// Adds the wave's `amount` to a counter, while its query is running.
+    pub(super) fn count(
+        self,
+        b: &mut Builder,
+        Counter(enable, offset): Counter,
+        amount: impl FnOnce(&mut Builder) -> Value,
+    ) -> Result<()> {
+        let state = self.user(b, UserData::NggState)?;
+        let enabled = b.with_constant(Alu::And, state, enable.into());
+        let is_running = b.with_constant(Alu::INe, enabled, 0);
+        b.begin_if(is_running);
+        let amount = amount(b);
+        let is_first = b.emit(Op::Subgroup(SubgroupOp::Elect), Type::BOOL, &[]);
+        b.begin_if(is_first);
+        let offset = self.abi.device.query_counters + offset;
+        if self.has_user(UserData::NggQueryBuffer) {
+            let access = Access {
+                space: Space::Global,
+                coherence: Coherence::empty(),
+                align: 4,
+                offset,
+            };
+            let arguments = [
+                self.user_address(b, UserData::NggQueryBuffer)?,
+                b.word(0),
+                amount,
+            ];
+            b.emit(Op::Atomic(access, AtomicOp::Add), Type::B32, &arguments);
+        } else {
+            let offset = offset as u8;
+            hardware(b, HardwareOp::GdsAdd { offset }, Type::VOID, &[amount]);
+        }
+        b.end();
+        b.end();
+        Ok(())
+    }
+
+    fn export_parameter(self, b: &mut Builder, slot: u8, values: [Value; 4]) -> Result<()> {
+        if !self.is_gfx11() {
+            export(b, Export::PARAMETER + slot, values, false);
+            return Ok(());
+        }
+        let abi = self.primitive()?;
+        let slots = abi.parameters.iter().map(|&(_, slot)| slot + 1);
+        let stride = PARAMETER_BYTES * u32::from(slots.fold(abi.parameter_count.max(1), u8::max));
+        let table = ring_table(b);
+        let ring = load_table(b, table, NONE, self.abi.device.attribute_ring_entry, 4);
+        let ring = patch(b, ring, 1, Alu::Or, stride << 16);
+        let offset = sgpr(b, merged::RING_OFFSET);
+        let offset = field(b, offset, RING_OFFSET);
+        let offset = b.with_constant(Alu::IMul, offset, RING_OFFSET_UNIT);
+        let values = values.map(|value| value.present().unwrap_or_else(|| b.undef(Type::B32)));
+        let access = IndexedAccess {
+            format: BufferFormat::Raw,
+            offset: PARAMETER_BYTES as u16 * u16::from(slot),
+            coherence: Coherence::COHERENT,
+            sparse: false,
+        };
+        let arguments = [ring, self.thread_id(b), offset, b.tuple(&values)];
+        hardware(b, HardwareOp::IndexedStore(access), Type::VOID, &arguments);
+        Ok(())
+    }
+
+    fn await_ring(self, b: &mut Builder) {
+        if (self.abi.device.workarounds).contains(Workarounds::ATTRIBUTE_RING_WAIT) {
+            await_stores(b);
+        }
+    }
+}
+
+impl Lowering<'_> {
+    /// In the wave's first `count` lanes, has `compute` fill in the outputs, and exports them.
+    pub(super) fn export_vertices(
+        &mut self,
+        b: &mut Builder,
+        count: Value,
+        compute: impl FnOnce(&mut Builder, &mut Self) -> Result<()>,
+    ) -> Result<()> {
+        let has_parameters = self.context.primitive()?.parameter_count != 0;
+        let uses_ring = has_parameters && self.context.is_gfx11();
+        let words = 0..if uses_ring {
+            self.outputs.words.len()
+        } else {
+            0
+        };
+        let variables: Vec<Variable> = words.map(|_| b.declare(Type::B32)).collect();
+        begin_lanes_below(b, count);
+        compute(b, self)?;
+        if self.context.state.graphics.view_mask != 0 && self.outputs.row(MISC)[2].is_none() {
+            self.outputs.words[4 * MISC + 2] = self.context.user(b, UserData::ViewIndex)?;
+        }
+        if !uses_ring {
+            // With no parameter to wait for, pixels start as soon as the position is out.
+            if !has_parameters && self.interface.writes_memory {
+                await_stores(b);
+            }
+            self.export_position(b)?;
+            self.export_parameters(b)?;
+            b.end();
+            return Ok(());
+        }
+
+        let stored = |(word, _): &(&mut Value, &Variable)| !word.is_none();
+        for (word, &variable) in self.outputs.words.iter_mut().zip(&variables).filter(stored) {
+            b.write(variable, *word);
+        }
+        b.end();
+        for (word, &variable) in self.outputs.words.iter_mut().zip(&variables).filter(stored) {
+            *word = b.read(variable);
+        }
+        let rounded = b.with_constant(Alu::IAdd, count, RING_LANES - 1);
+        let rounded = b.with_constant(Alu::And, rounded, !(RING_LANES - 1));
+        begin_lanes_below(b, rounded);
+        self.export_parameters(b)?;
+        b.end();
+        self.context.await_ring(b);
+        begin_lanes_below(b, count);
+        self.export_position(b)?;
+        b.end();
+        Ok(())
+    }
+
+    fn export_parameters(&self, b: &mut Builder) -> Result<()> {
+        let abi = self.context.primitive()?;
+        let has_slot =
+            |location| (abi.parameters.iter()).any(|entry| entry.0 == Varying::Location(location));
+        if let Some(output) = (self.interface.outputs.iter()).find(|it| !has_slot(it.location)) {
+            return Err(lacks(Varying::Location(output.location)));
+        }
+        let single = |row: usize, at: usize| [self.outputs.row(row)[at], NONE, NONE, NONE];
+        for &(varying, slot) in &abi.parameters {
+            let values = match varying {
+                _ if slot >= abi.parameter_count => continue,
+                Varying::Location(location) => self.outputs.row(usize::from(location) % POSITION),
+                Varying::Distances(row) => self.outputs.row(DISTANCES + usize::from(row % 2)),
+                Varying::Layer => single(MISC, 2),
+                Varying::ViewportIndex => single(MISC, 3),
+                Varying::PrimitiveId => single(SPECIAL, 0),
+                Varying::PointCoord => continue,
+            };
+            if values != [NONE; 4] {
+                self.context.export_parameter(b, slot, values)?;
+            }
+        }
+        Ok(())
+    }
+
+    fn export_position(&self, b: &mut Builder) -> Result<()> {
+        let mut position = self.outputs.row(POSITION);
+        for (value, default) in position.iter_mut().zip([0.0, 0.0, 0.0, 1.0]) {
+            *value = value
+                .present()
+                .unwrap_or_else(|| b.float(Type::B32, default));
+        }
+        let mut vectors = SmallVec::<[[Value; 4]; 4]>::from_elem(position, 1);
+        if self.context.primitive()?.misc_vector {
+            vectors.push(self.misc_vector(b));
+        }
+        let count = usize::from(self.interface.clip_distances + self.interface.cull_distances);
+        for first in (0..count).step_by(4) {
+            let row = self.outputs.row(DISTANCES + first / 4);
+            vectors.push(std::array::from_fn(|at| match row[at].present() {
+                None if first + at < count => b.word(0),
+                _ => row[at],
+            }));
+        }
+        for (number, &values) in (0..).zip(&vectors) {
+            let last = usize::from(number) + 1 == vectors.len();
+            export(b, Export::POSITION + number, values, last);
+        }
+        Ok(())
+    }
+
+    fn misc_vector(&self, b: &mut Builder) -> [Value; 4] {
+        let [size, mut rate, mut layer, viewport] = self.outputs.row(MISC);
+        if !rate.is_none() {
+            // The hardware has rates of one and two pixels, and swapped the axes in GFX11.
+            let (wide, high) = if self.context.is_gfx11() {
+                (16, 4)
+            } else {
+                (4, 16)
+            };
+            let [x, y] = [(0b1100, wide), (0b0011, high)].map(|(flags, bit)| {
+                let flags = b.with_constant(Alu::And, rate, flags);
+                let is_coarse = b.with_constant(Alu::INe, flags, 0);
+                let (coarse, fine) = (b.word(bit), b.word(0));
+                b.select(is_coarse, coarse, fine)
+            });
+            rate = b.or(x, y);
+        }
+        if !viewport.is_none() {
+            let viewport = b.with_constant(Alu::Shl, viewport, 16);
+            layer = layer
+                .present()
+                .map_or(viewport, |layer| b.or(layer, viewport));
+        }
+        [size, rate, layer, NONE]
+    }
+}

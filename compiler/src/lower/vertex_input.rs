@@ -1,0 +1,221 @@
+//! Vertex attributes: fetched at the start of the shader, or left in VGPRs by a prolog.
+
+use super::arguments::{hardware, load_table, ngg, vgpr};
+use super::{Lowering, lacks};
+use crate::abi::{
+    Format, InputRate, Numeric, Packing, UserData, VertexAbi, VertexAttribute, VertexInput,
+};
+use crate::build::Builder;
+use crate::ir::hardware::{BufferFormat, IndexedAccess};
+use crate::ir::{Alu, Coherence, HardwareOp, Type, Value, vulkan};
+use crate::{Error, Result};
+
+const MAX_INSTRUCTION_OFFSET: u32 = 0xfff;
+
+/// By location. [`Value::NONE`] stands for a channel that the format lacks.
+#[derive(Default)]
+pub struct Attributes(Vec<[Value; 4]>);
+
+impl Attributes {
+    pub fn get(&self, b: &mut Builder, location: u8, channel: u8, read: vulkan::Numeric) -> Value {
+        match (
+            self.0[usize::from(location)][usize::from(channel)].present(),
+            channel,
+        ) {
+            (Some(value), _) => value,
+            (None, 3) if read == vulkan::Numeric::Float => b.float(Type::B32, 1.0),
+            (None, _) => b.word((channel == 3).into()),
+        }
+    }
+}
+
+/// Where the elements of one attribute are.
+struct Source {
+    descriptor: Value,
+    index: Value,
+    offset: u32,
+    /// What the buffer's address and stride must be a multiple of, for all attributes to be valid.
+    align: u32,
+}
+
+impl Lowering<'_> {
+    pub(super) fn fetch_attributes(&mut self, b: &mut Builder) -> Result<()> {
+        let reads = &self.interface.attributes;
+        let count = reads.iter().rposition(|&read| read != 0);
+        let input = self.context.state.graphics.vertex_input.as_ref();
+        for (location, &read) in (0..).zip(&reads[..count.map_or(0, |last| last + 1)]) {
+            let channels = match (self.context.shader.vertex, input) {
+                _ if read == 0 => [Value::NONE; 4],
+                (Some(VertexAbi::Prolog), _) => [0, 1, 2, 3].map(|channel| {
+                    let register = ngg::PROLOG_OUTPUTS + 4 * location + channel;
+                    hardware(b, HardwareOp::PrologArgument { register }, Type::B32, &[])
+                }),
+                (_, Some(input)) => self.fetch(b, input, location, read)?,
+                _ => return Err(lacks("a vertex prolog")),
+            };
+            self.attributes.0.push(channels);
+        }
+        Ok(())
+    }
+
+    fn fetch(
+        &self,
+        b: &mut Builder,
+        input: &VertexInput,
+        location: u8,
+        read: u8,
+    ) -> Result<[Value; 4]> {
+        let Some(attribute) = input.covering(location) else {
+            return Ok([b.word(0); 4]);
+        };
+        let mut format = attribute.format;
+        let mut source = self.source(b, input, attribute)?;
+        if format.packing == Packing::Array(64) {
+            let skipped = 4 * (location - attribute.location as u8);
+            source.offset = source.offset.wrapping_add(4 * u32::from(skipped));
+            format.packing = Packing::Array(32);
+            format.channels = (2 * format.channels - skipped).min(4);
+        }
+        let in_memory = match format.bgr {
+            true => read & 0b1010 | (read & 1) << 2 | read >> 2 & 1,
+            false => read,
+        };
+        let mut channels = [Value::NONE; 4];
+        let mut wanted = in_memory & format.channel_mask();
+        while wanted != 0 {
+            let (first, fetched) = self.fetch_some(b, &source, format, wanted)?;
+            for position in 0..b.ty(fetched).count {
+                channels[usize::from(first + position)] = b.extract(fetched, position);
+                wanted &= !(1 << (first + position));
+            }
+        }
+        if format.bgr {
+            channels.swap(0, 2);
+        }
+        Ok(channels)
+    }
+
+    fn source(
+        &self,
+        b: &mut Builder,
+        input: &VertexInput,
+        attribute: &VertexAttribute,
+    ) -> Result<Source> {
+        let context = self.context;
+        let (descriptors, number) = match context.shader.vertex {
+            Some(VertexAbi::Fetch {
+                descriptors,
+                per_attribute: true,
+            }) => (descriptors, attribute.location),
+            Some(VertexAbi::Fetch { descriptors, .. }) => (descriptors, attribute.binding),
+            _ => (0, 0),
+        };
+        let bit = 1u32
+            .checked_shl(number)
+            .filter(|bit| descriptors & bit != 0);
+        let bit = bit.ok_or_else(|| lacks("a vertex buffer's descriptor"))?;
+        let table = context.user_address(b, UserData::VertexBuffers)?;
+        let entry = 16 * (descriptors & (bit - 1)).count_ones();
+
+        let index = match attribute.rate {
+            InputRate::Vertex => self.vertex_index(b)?,
+            InputRate::Instance { divisor: 0 } => context.user(b, UserData::BaseInstance)?,
+            InputRate::Instance { divisor } => {
+                let instance = vgpr(b, ngg::INSTANCE_ID);
+                let step = b.with_constant(Alu::UDiv, instance, divisor.into());
+                let base = context.user(b, UserData::BaseInstance)?;
+                b.iadd(base, step)
+            }
+        };
+        let neighbours = input.attributes.iter();
+        let neighbours = neighbours.filter(|other| other.binding == attribute.binding);
+        let demanded = neighbours.map(|other| (other.offset, unit_bytes(other.format)));
+        let demanded = demanded.filter(|(offset, unit)| offset % unit == 0);
+        Ok(Source {
+            descriptor: load_table(b, table, Value::NONE, entry, 4),
+            index,
+            offset: attribute.offset,
+            align: demanded.map(|(_, unit)| unit).max().unwrap_or(1),
+        })
+    }
+
+    /// Fetches at least the first of the `wanted` channels. Gives the first that it did fetch.
+    fn fetch_some(
+        &self,
+        b: &mut Builder,
+        source: &Source,
+        format: Format,
+        wanted: u8,
+    ) -> Result<(u8, Value)> {
+        let unit = unit_bytes(format);
+        let (mut first, end) = (wanted.trailing_zeros() as u8, wanted.ilog2() as u8 + 1);
+        let mut size = format.channels;
+        match format.packing {
+            Packing::Array(32) => {}
+            // A typed fetch hangs the GPU unless it is aligned to its whole size.
+            Packing::Array(_) => {
+                let is_safe = |&size: &u8| {
+                    let bytes = unit * u32::from(size);
+                    let fits = (first - first % size) + size <= format.channels;
+                    fits && (source.align | source.offset).is_multiple_of(bytes)
+                };
+                size = [4, 2].into_iter().find(is_safe).unwrap_or(1);
+                first -= first % size;
+            }
+            _ => first = 0,
+        }
+        let buffer_format = match format.packing {
+            Packing::Array(32) => BufferFormat::Raw,
+            _ => BufferFormat::Typed(typed_format(format, size, self.context.is_gfx11())?),
+        };
+        let offset = source.offset.wrapping_add(unit * u32::from(first));
+        let access = IndexedAccess {
+            format: buffer_format,
+            offset: (offset & MAX_INSTRUCTION_OFFSET) as u16,
+            coherence: Coherence::READ_ONLY,
+            sparse: false,
+        };
+        let excess = b.word(offset & !MAX_INSTRUCTION_OFFSET);
+        let ty = Type::B32.times((end - first).min(size));
+        let arguments = [source.descriptor, source.index, excess];
+        Ok((
+            first,
+            hardware(b, HardwareOp::IndexedLoad(access), ty, &arguments),
+        ))
+    }
+}
+
+/// The size of a channel, or of the word that all are packed into.
+fn unit_bytes(format: Format) -> u32 {
+    match format.packing {
+        Packing::Array(bits) => u32::from(bits.max(8)) / 8,
+        _ => 4,
+    }
+}
+
+/// The hardware's number for `channels` channels of a format.
+fn typed_format(format: Format, channels: u8, is_gfx11: bool) -> Result<u8> {
+    // Formats of one layout are numbered in this order.
+    let numeric = match format.numeric {
+        Numeric::Unorm => 0,
+        Numeric::Snorm => 1,
+        Numeric::Uscaled => 2,
+        Numeric::Sscaled => 3,
+        Numeric::Uint => 4,
+        Numeric::Sint => 5,
+        Numeric::Float => 6,
+        Numeric::Srgb => return Err(Error::unsupported("an sRGB vertex attribute")),
+    };
+    let [gfx10, gfx11] = match (format.packing, channels) {
+        (Packing::Array(8), 1) => [1, 1],
+        (Packing::Array(16), 1) => [7, 7],
+        (Packing::Array(8), 2) => [14, 14],
+        (Packing::Array(16), 2) => [23, 23],
+        (Packing::Rg11B10, _) => [30, 24],
+        (Packing::Rgb10A2, _) => [50, 36],
+        (Packing::Array(8), 4) => [56, 42],
+        (Packing::Array(16), 4) => [65, 51],
+        _ => return Err(Error::unsupported(format!("the vertex format {format:?}"))),
+    };
+    Ok(numeric + if is_gfx11 { gfx11 } else { gfx10 })
+}
