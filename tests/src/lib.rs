@@ -1,3 +1,5 @@
 //! End-to-end tests, the AmberScript runner and benchmarks.
 
+pub mod amber;
 pub mod rig;
+pub mod suite;

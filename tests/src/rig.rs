@@ -166,6 +166,31 @@ pub fn layer() -> PathBuf {
     built("libraddle_layer.so")
 }
 
+/// Has a command load the layer that the workspace built. Its manifest, cache and default
+/// output go under `scratch`.
+pub fn load_layer(command: &mut Command, scratch: &Path) -> std::io::Result<()> {
+    let manifest = serde_json::json!({
+        "file_format_version": "1.1.2",
+        "layer": {
+            "name": "VK_LAYER_RADDLE_compiler",
+            "type": "GLOBAL",
+            "library_path": layer(),
+            "api_version": "1.4.0",
+            "implementation_version": "1",
+            "description": "raddle",
+            "disable_environment": { "RADDLE_DISABLE": "1" },
+        },
+    });
+    let layers = scratch.join("vulkan/implicit_layer.d");
+    std::fs::create_dir_all(&layers)?;
+    std::fs::write(layers.join("raddle.json"), manifest.to_string())?;
+    command.env("RADDLE", "1");
+    command
+        .env("XDG_DATA_HOME", scratch)
+        .env("XDG_CACHE_HOME", scratch);
+    Ok(())
+}
+
 /// A path under `../shared`, which holds other people's shaders and suites. Where it is absent,
 /// says that the test is skipped.
 pub fn shared(path: &str) -> Option<PathBuf> {

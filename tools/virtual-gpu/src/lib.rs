@@ -1,1 +1,20 @@
-//! A preloaded library that executes what RADV submits.
+//! A virtual Radeon: a library that is preloaded ahead of Mesa's DRM shim and executes what RADV
+//! submits.
+//!
+//! ```text
+//! preload ─► commands ─┬─► compute
+//! (ioctl)    (PM4)     └─► draw: assembly ─► tessellation ─► geometry ─► setup ─► raster
+//!                                ─► fragment ─► depth, colour
+//! ```
+//!
+//! A submission runs to its end inside its `ioctl`. Whatever would hang real hardware, or give
+//! garbage on it, ends the process with a message.
+
+mod commands;
+mod compute;
+mod draw;
+mod fault;
+mod machine;
+mod memory;
+mod preload;
+mod registers;

@@ -1,0 +1,45 @@
+//! A runner for AmberScript and VkScript, the languages of the Khronos shader tests and of our
+//! own. It is an ordinary Vulkan program, so the same script runs on any driver.
+
+mod expect;
+mod layout;
+mod parse;
+mod script;
+pub mod shader;
+mod vulkan;
+
+use std::path::Path;
+
+use anyhow::{Context, Result};
+
+use self::vulkan::{Gpu, Session};
+
+/// The driver lacks something that a script asks for.
+#[derive(Debug, thiserror::Error)]
+#[error("the driver lacks {0}")]
+pub struct Unsupported(String);
+
+/// Runs scripts one after another, on one device for as long as it suits them.
+#[derive(Default)]
+pub struct Runner {
+    gpu: Option<Gpu>,
+}
+
+impl Runner {
+    /// Runs a script. Its shaders are built for `target_env` unless they name their own.
+    pub fn run(&mut self, path: &Path, target_env: &str) -> Result<()> {
+        let script = parse::file(path, target_env)?;
+        let suited = self.gpu.take().filter(|gpu| gpu.suits(&script));
+        let gpu = self.gpu.insert(match suited {
+            Some(gpu) => gpu,
+            None => Gpu::open(&script)?,
+        });
+        gpu.check(&script)?;
+        let mut session = Session::new(gpu, &script)?;
+        for (line, command) in &script.commands {
+            let result = session.execute(command);
+            result.with_context(|| format!("line {line}"))?;
+        }
+        Ok(())
+    }
+}

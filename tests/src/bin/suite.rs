@@ -1,0 +1,94 @@
+//! Runs test lists on the virtual GPU or on lavapipe.
+
+use std::path::{Path, PathBuf};
+use std::process::ExitCode;
+
+use anyhow::Result;
+use clap::{Parser, ValueEnum};
+use raddle_tests::rig::{CHIPS, Driver, Series};
+use raddle_tests::suite::{List, Outcome, Setup, Test, Totals, known_failure};
+
+#[derive(Parser)]
+#[command(about = "Runs test lists on the virtual GPU, and prints what does not pass")]
+struct Arguments {
+    /// Lists (own, compute, graphics, piglit-compute, piglit-graphics), files, and parts of
+    /// names that select from the lists
+    #[arg(required = true)]
+    tests: Vec<String>,
+    #[arg(long, default_value = "navi31", value_parser = CHIPS)]
+    chip: String,
+    #[arg(long, default_value = "25.0")]
+    mesa: Series,
+    /// Run on lavapipe instead
+    #[arg(long, conflicts_with_all = ["chip", "mesa", "substitute"])]
+    lavapipe: bool,
+    /// Run raddle's code instead of ACO's, and check that it ran
+    #[arg(long, short)]
+    substitute: bool,
+    /// Take only every Nth test
+    #[arg(long, value_name = "N", default_value = "1")]
+    every: std::num::NonZeroUsize,
+    /// Leave out tests with geometry or tessellation stages or transform feedback
+    #[arg(long)]
+    basic: bool,
+    /// Have the layer dump every pipeline here
+    #[arg(long, value_name = "DIR")]
+    out: Option<PathBuf>,
+    /// Show all that the tests print
+    #[arg(long, short)]
+    verbose: bool,
+}
+
+fn select(arguments: &Arguments) -> Result<Vec<Test>> {
+    let (mut lists, mut files, mut filters) = (Vec::new(), Vec::new(), Vec::new());
+    for word in &arguments.tests {
+        match List::from_str(word, true) {
+            Ok(list) => lists.push(list),
+            Err(_) if Path::new(word).is_file() => files.push(Test::file(word)),
+            Err(_) => filters.push(word),
+        }
+    }
+    if lists.is_empty() && !filters.is_empty() {
+        lists = List::value_variants().to_vec();
+    }
+    let mut tests = Vec::new();
+    for list in lists {
+        tests.extend(list.tests()?);
+    }
+    tests.retain(|test| filters.is_empty() || filters.iter().any(|part| test.name.contains(*part)));
+    tests.retain(|test| !(arguments.basic && test.has_more_stages()));
+    files.extend(tests.into_iter().step_by(arguments.every.get()));
+    Ok(files)
+}
+
+fn main() -> Result<ExitCode> {
+    let arguments = Arguments::parse();
+    let tests = select(&arguments)?;
+    anyhow::ensure!(!tests.is_empty(), "no test matches");
+    let setup = Setup {
+        driver: match arguments.lavapipe {
+            true => Driver::Lavapipe,
+            false => Driver::VirtualGpu(arguments.mesa, &arguments.chip),
+        },
+        substitute: arguments.substitute,
+        dump: arguments.out.as_deref(),
+        verbose: arguments.verbose,
+    };
+    let (mut totals, mut status) = (Totals::default(), ExitCode::SUCCESS);
+    setup.run(&tests, |test, outcome| {
+        totals.count(&outcome);
+        let name = &test.name;
+        match (outcome, known_failure(test)) {
+            (Outcome::Pass, _) => {}
+            (Outcome::FellBack(reason), _) => println!("FALLBACK {name}: {reason}"),
+            (_, Some(reason)) => println!("KNOWN {name}: {reason}"),
+            (Outcome::Skip(reason), _) => println!("SKIP {name}: {reason}"),
+            (Outcome::Fail(reason), _) => {
+                println!("FAIL {name}: {reason}");
+                status = ExitCode::FAILURE;
+            }
+        }
+    })?;
+    println!("{}: {totals}", setup.driver);
+    Ok(status)
+}

@@ -1,0 +1,147 @@
+//! The tests that there are: our own scripts, and other people's under `../shared/suites`.
+
+use std::collections::HashMap;
+use std::fs;
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result};
+use clap::ValueEnum;
+
+use crate::rig;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, ValueEnum)]
+pub enum List {
+    /// Our own scripts, in tests/scripts
+    Own,
+    /// Compute scripts of the Vulkan CTS and of Amber that fail when nothing executes
+    Compute,
+    /// The same for graphics
+    Graphics,
+    /// Piglit's compute tests, through Zink
+    PiglitCompute,
+    /// A sample of piglit's other shader tests, through Zink
+    PiglitGraphics,
+}
+
+/// The program that runs a test.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Runner {
+    Amber { target_env: String },
+    Piglit,
+}
+
+#[derive(Clone, Debug)]
+pub struct Test {
+    pub name: String,
+    pub path: PathBuf,
+    pub runner: Runner,
+}
+
+impl Test {
+    /// A file of either runner, told apart by its extension.
+    pub fn file(path: impl Into<PathBuf>) -> Test {
+        let path = path.into();
+        let runner = match path.extension() {
+            Some(extension) if extension == "shader_test" => Runner::Piglit,
+            _ => Runner::Amber {
+                target_env: "spv1.3".into(),
+            },
+        };
+        let name = path
+            .strip_prefix(rig::root())
+            .unwrap_or(&path)
+            .display()
+            .to_string();
+        Test { name, path, runner }
+    }
+
+    /// Whether it has geometry or tessellation stages, or transform feedback.
+    pub fn has_more_stages(&self) -> bool {
+        const SIGNS: [&str; 7] = [
+            "[geometry shader",
+            "[tessellation ",
+            "SHADER geometry",
+            "SHADER tessellation_",
+            "TYPE geometry",
+            "TYPE tessellation_",
+            "\nxfb ",
+        ];
+        let bytes = fs::read(&self.path).unwrap_or_default();
+        let text = String::from_utf8_lossy(&bytes);
+        SIGNS.iter().any(|sign| text.contains(sign))
+    }
+}
+
+impl List {
+    /// The list's tests. Where they are absent, says so and gives none.
+    pub fn tests(self) -> Result<Vec<Test>> {
+        match self {
+            List::Own => own(&rig::root().join("tests/scripts")),
+            List::Compute => amber("telling-compute.txt"),
+            List::Graphics => amber("telling-graphics.txt"),
+            List::PiglitCompute => piglit("pass-compute.txt"),
+            List::PiglitGraphics => piglit("pass-graphics-sample.txt"),
+        }
+    }
+}
+
+pub fn piglit_dir() -> PathBuf {
+    rig::rig_dir().join("bookworm/root/usr/lib/x86_64-linux-gnu/piglit")
+}
+
+fn read(path: &Path) -> Result<String> {
+    fs::read_to_string(path).with_context(|| format!("cannot read {}", path.display()))
+}
+
+fn own(directory: &Path) -> Result<Vec<Test>> {
+    let mut tests = Vec::new();
+    for entry in fs::read_dir(directory)? {
+        let path = entry?.path();
+        if path.is_dir() {
+            tests.extend(own(&path)?);
+        } else if path
+            .extension()
+            .is_some_and(|extension| extension == "amber")
+        {
+            tests.push(Test::file(path));
+        }
+    }
+    tests.sort_by(|a, b| a.name.cmp(&b.name));
+    Ok(tests)
+}
+
+fn amber(list: &str) -> Result<Vec<Test>> {
+    let mut tests = Vec::new();
+    for suite in ["amber-tests", "vk-cts-amber"] {
+        let Some(directory) = rig::shared(&format!("suites/{suite}")) else {
+            continue;
+        };
+        let results = read(&directory.join("results.tsv"))?;
+        let rows = results.lines().map(|row| row.split('\t'));
+        let environments: HashMap<_, _> = rows
+            .filter_map(|mut row| Some((row.next()?, row.nth(1)?)))
+            .collect();
+        for name in read(&directory.join(list))?.lines() {
+            let target_env = environments.get(name).unwrap_or(&"spv1.0").to_string();
+            tests.push(Test {
+                name: format!("{suite}/{name}"),
+                path: directory.join("tests").join(name),
+                runner: Runner::Amber { target_env },
+            });
+        }
+    }
+    Ok(tests)
+}
+
+fn piglit(list: &str) -> Result<Vec<Test>> {
+    let directory = rig::shared("suites/piglit-zink").filter(|_| rig::fetched("zink"));
+    let Some(directory) = directory else {
+        return Ok(Vec::new());
+    };
+    let test = |name| Test {
+        name: format!("piglit/{name}"),
+        path: piglit_dir().join(name),
+        runner: Runner::Piglit,
+    };
+    Ok(read(&directory.join(list))?.lines().map(test).collect())
+}

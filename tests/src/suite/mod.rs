@@ -1,0 +1,213 @@
+//! Runs lists of tests on a driver, many to a process, with ACO's code or with ours.
+
+mod catalogue;
+mod transcript;
+
+use std::io::{BufRead, BufReader};
+use std::path::Path;
+use std::process::{Command, Stdio};
+use std::sync::mpsc::{self, RecvTimeoutError};
+use std::time::Duration;
+
+use anyhow::Result;
+
+use self::catalogue::Runner;
+pub use self::catalogue::{List, Test};
+pub use self::transcript::Outcome;
+use self::transcript::Transcript;
+use crate::rig::{self, Driver};
+
+/// A runner that is silent for this long has hung.
+const PATIENCE: Duration = Duration::from_secs(300);
+
+/// How to run tests.
+#[derive(Clone, Copy)]
+pub struct Setup<'a> {
+    pub driver: Driver<'a>,
+    /// Run our code in place of the driver's, and check that it ran.
+    pub substitute: bool,
+    /// Where the layer dumps pipelines.
+    pub dump: Option<&'a Path>,
+    /// Pass on all that the runners print.
+    pub verbose: bool,
+}
+
+impl<'a> Setup<'a> {
+    pub fn new(driver: Driver<'a>, substitute: bool) -> Setup<'a> {
+        Setup {
+            driver,
+            substitute,
+            dump: None,
+            verbose: false,
+        }
+    }
+
+    /// Runs the tests, and reports each outcome as it is known.
+    pub fn run(&self, tests: &[Test], mut report: impl FnMut(&Test, Outcome)) -> Result<()> {
+        let scratch = tempfile::tempdir()?;
+        for mut batch in tests.chunk_by(|a, b| a.runner == b.runner) {
+            // A fault ends a process, and the next one takes up after the test that caused it.
+            while !batch.is_empty() {
+                let mut command = self.command(batch);
+                if self.substitute || self.dump.is_some() {
+                    self.load_layer(&mut command, scratch.path())?;
+                }
+                batch = &batch[self.run_batch(command, batch, &mut report)?..];
+            }
+        }
+        Ok(())
+    }
+
+    /// Panics unless each test passes or is listed in `tests/known-failures.txt`.
+    #[track_caller]
+    pub fn assert_passes(&self, tests: &[Test]) -> Totals {
+        let (mut totals, mut failures) = (Totals::default(), String::new());
+        let result = self.run(tests, |test, outcome| {
+            totals.count(&outcome);
+            if let Outcome::Fail(reason) | Outcome::Skip(reason) = outcome
+                && known_failure(test).is_none()
+            {
+                failures += &format!("{}: {reason}\n", test.name);
+            }
+        });
+        result.expect("the tests start");
+        assert!(
+            failures.is_empty(),
+            "on {}: {totals}\n{failures}",
+            self.driver
+        );
+        totals
+    }
+
+    fn command(&self, batch: &[Test]) -> Command {
+        let paths = batch.iter().map(|test| &test.path);
+        let mut command;
+        match &batch[0].runner {
+            Runner::Amber { target_env } => {
+                command = self.driver.command(rig::built("amber"));
+                command.args(["--target-env", target_env]).args(paths);
+            }
+            Runner::Piglit => {
+                command = self
+                    .driver
+                    .zink(catalogue::piglit_dir().join("bin/shader_runner"));
+                command
+                    .args(paths)
+                    .args(["-auto", "-fbo", "-report-subtests"]);
+            }
+        }
+        command
+    }
+
+    fn load_layer(&self, command: &mut Command, scratch: &Path) -> Result<()> {
+        rig::load_layer(command, scratch)?;
+        match self.dump {
+            Some(directory) => command.env("RADDLE_OUT", directory),
+            None => command.env("RADDLE_DUMP", "none"),
+        };
+        if self.substitute {
+            command
+                .env("RADDLE_SUBSTITUTE", "1")
+                .env("RADDLE_LOG", "warn,raddle::substitute=info")
+                .env("RADDLE_VIRTUAL_GPU_TRACE", "1");
+        }
+        Ok(())
+    }
+
+    /// Runs one process, and returns how many tests it settled: at least one.
+    fn run_batch(
+        &self,
+        mut command: Command,
+        batch: &[Test],
+        report: &mut impl FnMut(&Test, Outcome),
+    ) -> Result<usize> {
+        let (reader, writer) = std::io::pipe()?;
+        command
+            .stdin(Stdio::null())
+            .stdout(writer.try_clone()?)
+            .stderr(writer);
+        let mut child = command.spawn()?;
+        // The command holds the pipe open.
+        drop(command);
+        let (sender, lines) = mpsc::channel();
+        std::thread::spawn(move || {
+            let mut lines = BufReader::new(reader).split(b'\n').map_while(Result::ok);
+            lines.try_for_each(|line| sender.send(String::from_utf8_lossy(&line).into_owned()))
+        });
+
+        let (mut transcript, mut settled) = (Transcript::default(), 0);
+        let end = loop {
+            let line = match lines.recv_timeout(PATIENCE) {
+                Ok(line) => line,
+                Err(end) => break end,
+            };
+            if self.verbose {
+                eprintln!("{line}");
+            }
+            if let Some(outcome) = transcript.read(&line, self.substitute)
+                && let Some(test) = batch.get(settled)
+            {
+                report(test, outcome);
+                settled += 1;
+            }
+        };
+        if end == RecvTimeoutError::Timeout {
+            child.kill()?;
+        }
+        let status = child.wait()?;
+        if let Some(test) = batch.get(settled) {
+            report(
+                test,
+                Outcome::Fail(format!("{} ({status})", transcript.summary())),
+            );
+            settled += 1;
+        }
+        Ok(settled)
+    }
+}
+
+/// Why a test is expected not to pass, if it is.
+pub fn known_failure(test: &Test) -> Option<String> {
+    let list = std::fs::read_to_string(rig::root().join("tests/known-failures.txt")).ok()?;
+    let reason = |line: &str| Some(line.strip_prefix(&test.name)?.strip_prefix(": ")?.into());
+    list.lines().find_map(reason)
+}
+
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Totals {
+    pub passed: usize,
+    pub fell_back: usize,
+    pub skipped: usize,
+    pub failed: usize,
+}
+
+impl Totals {
+    pub fn count(&mut self, outcome: &Outcome) {
+        *match outcome {
+            Outcome::Pass => &mut self.passed,
+            Outcome::FellBack(_) => &mut self.fell_back,
+            Outcome::Skip(_) => &mut self.skipped,
+            Outcome::Fail(_) => &mut self.failed,
+        } += 1;
+    }
+
+    pub fn all(&self) -> usize {
+        self.passed + self.fell_back + self.skipped + self.failed
+    }
+}
+
+impl std::fmt::Display for Totals {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        let Totals {
+            passed,
+            fell_back,
+            skipped,
+            failed,
+        } = self;
+        let all = self.all();
+        write!(
+            f,
+            "{passed} of {all} pass, {failed} fail, {fell_back} fall back, {skipped} skipped"
+        )
+    }
+}

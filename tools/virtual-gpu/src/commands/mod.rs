@@ -1,0 +1,265 @@
+//! The command processor: walks PM4 packets. Work finishes before the next packet starts, so
+//! cache flushes and barriers do nothing.
+
+mod packets;
+mod transfers;
+
+use self::packets::*;
+use crate::compute;
+use crate::draw::{self, Indices};
+use crate::fault::{Fault, Result, unsupported};
+use crate::machine::Machine;
+use crate::registers::*;
+
+/// One dword of padding, whose count field means nothing.
+const PADDING: u32 = 0xffff_1000;
+/// The hardware has two levels of indirect buffer.
+const MOST_NESTING: u32 = 2;
+
+pub struct Processor<'a> {
+    machine: Machine<'a>,
+    indirect_base: u64,
+    index_base: u64,
+    index_capacity: u32,
+    /// Whether packets that ask for it are left out.
+    predicated_off: bool,
+}
+
+/// What the processor does after a packet.
+enum Next {
+    Skip(usize),
+    Chain(u64, u32),
+}
+
+impl<'a> Processor<'a> {
+    pub fn new(machine: Machine<'a>) -> Processor<'a> {
+        Processor {
+            machine,
+            indirect_base: 0,
+            index_base: 0,
+            index_capacity: 0,
+            predicated_off: false,
+        }
+    }
+
+    /// Executes an indirect buffer, and those that it chains to.
+    pub fn execute(&mut self, address: u64, dwords: u32, nesting: u32) -> Result {
+        if nesting > MOST_NESTING {
+            return Err(Fault::Commands("indirect buffers nest too deeply".into()));
+        }
+        let mut words = self.machine.memory.read_words(address, dwords as usize)?;
+        let mut position = 0;
+        while let Some(&header) = words.get(position) {
+            position += 1;
+            let (kind, opcode, predicated) =
+                (bits(header, 30, 31), bits(header, 8, 15), bit(header, 0));
+            if header == PADDING || kind == 2 {
+                continue;
+            }
+            let body = words[position..].get(..=bits(header, 16, 29) as usize);
+            let Some(body) = body.filter(|_| kind == 3) else {
+                return Err(Fault::Commands(format!("{header:#010x} starts no packet")));
+            };
+            position += body.len();
+            if predicated && self.predicated_off {
+                continue;
+            }
+            match self.packet(opcode, body, nesting)? {
+                Next::Skip(count) => position += count,
+                Next::Chain(address, dwords) => {
+                    (words, position) =
+                        (self.machine.memory.read_words(address, dwords as usize)?, 0);
+                }
+            }
+        }
+        Ok(())
+    }
+
+    fn packet(&mut self, opcode: u32, body: &[u32], nesting: u32) -> Result<Next> {
+        let machine = &mut self.machine;
+        match (opcode, body) {
+            (NOP | CONTEXT_CONTROL | PFP_SYNC_ME | ACQUIRE_MEM, _) => {}
+            (CLEAR_STATE, _) => machine.registers.clear_context(),
+            (INDIRECT_BUFFER, &[low, high, control]) => {
+                let (dwords, chains) = (bits(control, 0, 19), bit(control, 20));
+                if chains {
+                    return Ok(Next::Chain(join(low, high), dwords));
+                }
+                self.execute(join(low, high), dwords, nesting + 1)?;
+            }
+            (COND_EXEC, &[low, high, _, count]) => {
+                if machine.memory.read(join(low, high))? == [0] {
+                    return Ok(Next::Skip(bits(count, 0, 13) as usize));
+                }
+            }
+            (SET_PREDICATION, &[control, low, high]) => self.predicate(control, join(low, high))?,
+
+            (SET_CONFIG_REG, [first, values @ ..]) => self.set(CONFIG_BASE, *first, values),
+            (SET_CONTEXT_REG, [first, values @ ..]) => self.set(CONTEXT_BASE, *first, values),
+            (SET_SH_REG | SET_SH_REG_INDEX, [first, values @ ..]) => {
+                self.set(SH_BASE, *first, values)
+            }
+            (SET_UCONFIG_REG | SET_UCONFIG_REG_INDEX, [first, values @ ..]) => {
+                self.set(UCONFIG_BASE, *first, values)
+            }
+            (SET_CONTEXT_REG_PAIRS, _) => self.set_pairs(CONTEXT_BASE, body),
+            (SET_SH_REG_PAIRS, _) => self.set_pairs(SH_BASE, body),
+            (SET_CONTEXT_REG_PAIRS_PACKED, [_, rest @ ..]) => self.set_packed(CONTEXT_BASE, rest),
+            (SET_SH_REG_PAIRS_PACKED | SET_SH_REG_PAIRS_PACKED_N, [_, rest @ ..]) => {
+                self.set_packed(SH_BASE, rest)
+            }
+            (CONTEXT_REG_RMW, &[index, mask, value]) => {
+                let old = machine
+                    .registers
+                    .word(CONTEXT_BASE + 4 * bits(index, 0, 15));
+                self.set(CONTEXT_BASE, index, &[old & !mask | value & mask]);
+            }
+            (LOAD_CONTEXT_REG_INDEX | LOAD_SH_REG_INDEX, &[low, high, first, count]) => {
+                let values = machine
+                    .memory
+                    .read_words(join(low & !3, high), count as usize)?;
+                let base = if opcode == LOAD_SH_REG_INDEX {
+                    SH_BASE
+                } else {
+                    CONTEXT_BASE
+                };
+                self.set(base, first, &values);
+            }
+            (SET_BASE, &[_, low, high]) => self.indirect_base = join(low, high),
+            (INDEX_BASE, &[low, high]) => self.index_base = join(low, high),
+            (INDEX_BUFFER_SIZE, &[capacity]) => self.index_capacity = capacity,
+            (INDEX_TYPE, &[kind]) => machine
+                .registers
+                .set(vgt_index_type::INDEX_TYPE.address, kind),
+            (NUM_INSTANCES, &[count]) => machine.registers.set(VGT_NUM_INSTANCES.address, count),
+
+            (DISPATCH_DIRECT, &[x, y, z, initiator]) => {
+                compute::dispatch(machine, [x, y, z], initiator)?
+            }
+            (DISPATCH_INDIRECT, &[ref place @ .., initiator]) => {
+                let address = match *place {
+                    [low, high] => join(low, high),
+                    _ => self.indirect_base + u64::from(body[0]),
+                };
+                let groups = machine.memory.read(address)?;
+                compute::dispatch(machine, groups, initiator)?;
+            }
+            (DRAW_INDEX_AUTO, &[count, initiator]) => {
+                const USE_OPAQUE: u32 = 6;
+                if bit(initiator, USE_OPAQUE) {
+                    return unsupported("drawing from a transform feedback counter");
+                }
+                draw::draw(machine, count, None)?;
+            }
+            (DRAW_INDEX_2, &[capacity, low, high, count, _]) => {
+                let indices = Indices {
+                    address: join(low, high),
+                    first: 0,
+                    capacity,
+                };
+                draw::draw(machine, count, Some(indices))?;
+            }
+            (DRAW_INDEX_OFFSET_2, &[capacity, first, count, _]) => {
+                let indices = Indices {
+                    address: self.index_base,
+                    first,
+                    capacity,
+                };
+                draw::draw(machine, count, Some(indices))?;
+            }
+            (DRAW_INDIRECT | DRAW_INDEX_INDIRECT, &[offset, vertex, instance, _]) => {
+                self.draw_indirect(
+                    opcode == DRAW_INDEX_INDIRECT,
+                    offset.into(),
+                    [vertex, instance],
+                )?;
+            }
+            (
+                DRAW_INDIRECT_MULTI | DRAW_INDEX_INDIRECT_MULTI,
+                &[
+                    offset,
+                    vertex,
+                    instance,
+                    control,
+                    mut count,
+                    low,
+                    high,
+                    stride,
+                    _,
+                ],
+            ) => {
+                let (counted, numbered) = (bit(control, 30), bit(control, 31));
+                if counted {
+                    count = count.min(machine.memory.read::<1>(join(low, high))?[0]);
+                }
+                for index in 0..count {
+                    if numbered {
+                        self.set(SH_BASE, control, &[index]);
+                    }
+                    let offset = u64::from(offset) + u64::from(index) * u64::from(stride);
+                    self.draw_indirect(
+                        opcode == DRAW_INDEX_INDIRECT_MULTI,
+                        offset,
+                        [vertex, instance],
+                    )?;
+                }
+            }
+            _ => transfers::packet(machine, opcode, body)?,
+        }
+        Ok(Next::Skip(0))
+    }
+
+    /// The upper half of `first` selects how the firmware treats the register.
+    fn set(&mut self, base: u32, first: u32, values: &[u32]) {
+        for (index, &value) in (bits(first, 0, 15)..).zip(values) {
+            self.machine.registers.set(base + 4 * index, value);
+        }
+    }
+
+    fn set_pairs(&mut self, base: u32, pairs: &[u32]) {
+        for &[index, value] in pairs.as_chunks().0 {
+            self.set(base, index, &[value]);
+        }
+    }
+
+    fn set_packed(&mut self, base: u32, triples: &[u32]) {
+        for &[indices, first, second] in triples.as_chunks().0 {
+            self.set(base, indices, &[first]);
+            self.set(base, indices >> 16, &[second]);
+        }
+    }
+
+    fn predicate(&mut self, control: u32, address: u64) -> Result {
+        let (operation, draw_if_set) = (bits(control, 16, 18), bit(control, 8));
+        let memory = &mut self.machine.memory;
+        self.predicated_off = match operation {
+            0 => false,
+            3 => (memory.read(address)? != [0; 2]) != draw_if_set,
+            4 => (memory.read(address)? != [0]) != draw_if_set,
+            _ => return unsupported(format!("predication of kind {operation}")),
+        };
+        Ok(())
+    }
+
+    /// `sgprs` are the registers for the base vertex and base instance, or 0 for none.
+    fn draw_indirect(&mut self, indexed: bool, offset: u64, sgprs: [u32; 2]) -> Result {
+        let address = self.indirect_base + offset;
+        let [count, instances, first] = self.machine.memory.read(address)?;
+        let bases: [u32; 2] = self
+            .machine
+            .memory
+            .read(address + if indexed { 12 } else { 8 })?;
+        for (sgpr, base) in sgprs.into_iter().zip(bases).filter(|&(sgpr, _)| sgpr != 0) {
+            self.set(SH_BASE, sgpr, &[base]);
+        }
+        self.machine
+            .registers
+            .set(VGT_NUM_INSTANCES.address, instances);
+        let indices = Indices {
+            address: self.index_base,
+            first,
+            capacity: self.index_capacity,
+        };
+        draw::draw(&mut self.machine, count, indexed.then_some(indices))
+    }
+}

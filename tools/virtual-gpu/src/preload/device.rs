@@ -1,0 +1,211 @@
+//! The amdgpu ioctls: buffers, their addresses, and submissions.
+
+use std::collections::{HashMap, HashSet};
+use std::ffi::{c_int, c_void};
+use std::io;
+use std::sync::{Arc, LazyLock, OnceLock};
+
+use parking_lot::Mutex;
+use raddle_emulator::{Emulator, Generation};
+
+use super::{Handled, OUR_OFFSETS, clock, drm, no_such_handle, stop, sync};
+use crate::commands::Processor;
+use crate::machine::{Chip, Counters, Machine};
+use crate::memory::{AddressSpace, Buffer, Heap};
+use crate::registers::Registers;
+
+/// Unset if the shim pretends to be a chip that we cannot execute.
+static CHIP: OnceLock<Chip> = OnceLock::new();
+
+static DEVICE: LazyLock<Mutex<Device>> = LazyLock::new(|| {
+    Mutex::new(Device {
+        heap: Heap::new().unwrap_or_else(|error| stop(error)),
+        buffers: HashMap::new(),
+        last_handle: 0,
+        memory: AddressSpace::default(),
+        registers: Registers::new(),
+        emulator: None,
+        counters: Counters::default(),
+        submissions: 0,
+    })
+});
+
+struct Device {
+    heap: Heap,
+    buffers: HashMap<u32, Arc<Buffer>>,
+    last_handle: u32,
+    memory: AddressSpace,
+    registers: Registers,
+    emulator: Option<Emulator>,
+    counters: Counters,
+    submissions: u64,
+}
+
+pub fn heap_descriptor() -> c_int {
+    DEVICE.lock().heap.descriptor()
+}
+
+/// Learns the chip from the shim's answers, and gives the one answer that it lacks.
+///
+/// # Safety
+/// `info` must point to room for the answer.
+pub unsafe fn info(info: &drm::Info, ask_shim: impl FnOnce() -> c_int) -> c_int {
+    if let (drm::INFO_TIMESTAMP, Some(chip)) = (info.query, CHIP.get()) {
+        // SAFETY: the caller's.
+        unsafe { (info.answer as *mut u64).write_unaligned(clock(chip.clock_kilohertz)) };
+        return 0;
+    }
+    let status = ask_shim();
+    if status == 0
+        && info.query == drm::INFO_DEVICE
+        && info.size as usize >= size_of::<drm::DeviceInfo>()
+    {
+        // SAFETY: the shim has just filled it in.
+        let device = unsafe { &*(info.answer as *const drm::DeviceInfo) };
+        let generation = match device.family {
+            drm::FAMILY_NAVI if device.external_revision >= drm::REVISION_NAVI21 => {
+                Generation::Gfx10_3
+            }
+            drm::FAMILY_VANGOGH => Generation::Gfx10_3,
+            drm::FAMILY_GFX11 => Generation::Gfx11,
+            _ => return status,
+        };
+        let (back_ends, clock_kilohertz) = (device.back_ends, device.clock_kilohertz);
+        CHIP.get_or_init(|| Chip {
+            generation,
+            back_ends,
+            clock_kilohertz,
+        });
+    }
+    status
+}
+
+/// # Safety
+/// `argument` must be what the kernel expects for the request.
+pub unsafe fn ioctl(number: u32, argument: *mut c_void) -> io::Result<Handled> {
+    // SAFETY: the caller's. The first three requests have one value in and one out, overlaid.
+    unsafe {
+        match number {
+            drm::GEM_CREATE => {
+                let mut device = DEVICE.lock();
+                let buffer = device.heap.allocate(*argument.cast())?;
+                *argument.cast::<u64>() = device.add(buffer).into();
+            }
+            drm::GEM_MMAP => {
+                let offset = DEVICE.lock().buffer(*argument.cast())?.heap_offset();
+                *argument.cast() = OUR_OFFSETS + offset.ok_or_else(no_such_handle)? as i64;
+            }
+            // The shim would answer the same, with a complaint.
+            drm::GET_CAP if *argument.cast::<u64>() == drm::CAP_MODIFIERS => {
+                return Err(io::ErrorKind::Unsupported.into());
+            }
+            drm::GEM_CLOSE => drop(DEVICE.lock().buffers.remove(&*argument.cast())),
+            drm::GEM_USERPTR => {
+                let request: &mut drm::UserPointer = &mut *argument.cast();
+                let buffer = Buffer::borrowed(request.address as usize, request.size);
+                request.handle = DEVICE.lock().add(buffer);
+            }
+            drm::GEM_VA => DEVICE.lock().map(&*argument.cast())?,
+            drm::CS => submit(&mut *argument.cast()),
+            _ => return Ok(Handled::No),
+        }
+    }
+    Ok(Handled::Yes)
+}
+
+/// Whatever a submission waits for is signalled already: the driver holds it back until then.
+///
+/// # Safety
+/// The submission's pointers must be valid.
+unsafe fn submit(submission: &mut drm::Submission) {
+    let (mut buffers, mut signals) = (Vec::new(), Vec::new());
+    // SAFETY: the caller's. A chunk's kind gives the type of its data.
+    unsafe {
+        for &mut chunk in drm::array::<u64>(submission.chunks, submission.chunk_count) {
+            let &drm::Chunk { kind, dwords, data } = &*(chunk as *const drm::Chunk);
+            match kind {
+                drm::CHUNK_IB => buffers.push(&*(data as *const drm::IndirectBuffer)),
+                drm::CHUNK_SYNCOBJ_OUT => {
+                    signals.extend(
+                        drm::array::<u32>(data, dwords)
+                            .iter()
+                            .map(|&handle| (handle, 0)),
+                    );
+                }
+                drm::CHUNK_TIMELINE_SIGNAL => {
+                    let points = drm::array::<drm::TimelinePoint>(data, dwords / 4).iter();
+                    signals.extend(points.map(|signal| (signal.handle, signal.point)));
+                }
+                _ => {}
+            }
+        }
+    }
+    submission.sequence = DEVICE.lock().execute(&buffers);
+    sync::signal(signals);
+}
+
+impl Device {
+    fn add(&mut self, buffer: Buffer) -> u32 {
+        self.last_handle += 1;
+        self.buffers.insert(self.last_handle, Arc::new(buffer));
+        self.last_handle
+    }
+
+    fn buffer(&self, handle: u32) -> io::Result<Arc<Buffer>> {
+        self.buffers
+            .get(&handle)
+            .cloned()
+            .ok_or_else(no_such_handle)
+    }
+
+    fn map(&mut self, request: &drm::Mapping) -> io::Result<()> {
+        let &drm::Mapping {
+            address,
+            size,
+            offset,
+            ..
+        } = request;
+        match (request.operation, request.handle) {
+            // The holes of a sparse resource read as zeros.
+            (drm::VA_MAP | drm::VA_REPLACE, 0) => {
+                self.memory
+                    .map(address, size, Arc::new(self.heap.allocate(size)?), 0);
+            }
+            (drm::VA_MAP | drm::VA_REPLACE, handle) => {
+                self.memory.map(address, size, self.buffer(handle)?, offset);
+            }
+            _ => self.memory.unmap(address, size),
+        }
+        Ok(())
+    }
+
+    fn execute(&mut self, buffers: &[&drm::IndirectBuffer]) -> u64 {
+        let Some(&chip) = CHIP.get() else {
+            stop("only navi21 and navi31 are emulated: set AMDGPU_GPU_ID to one of them");
+        };
+        let emulator = self
+            .emulator
+            .get_or_insert_with(|| Emulator::new(chip.generation));
+        emulator.invalidate_code();
+        emulator.poison = !setting("RADDLE_VIRTUAL_GPU_LENIENT");
+        let mut processor = Processor::new(Machine {
+            chip,
+            registers: &mut self.registers,
+            memory: &mut self.memory,
+            emulator,
+            counters: &mut self.counters,
+            traced: setting("RADDLE_VIRTUAL_GPU_TRACE").then(HashSet::new),
+        });
+        for buffer in buffers {
+            if let Err(fault) = processor.execute(buffer.address, buffer.bytes / 4, 1) {
+                stop(fault);
+            }
+        }
+        self.submissions += 1;
+        self.submissions
+    }
+}
+
+fn setting(name: &str) -> bool {
+    std::env::var_os(name).is_some_and(|value| value == "1")
+}
