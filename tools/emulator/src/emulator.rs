@@ -1,9 +1,9 @@
 //! Runs workgroups.
 
-use std::collections::BTreeSet;
+use std::collections::BTreeMap;
 use std::collections::hash_map::Entry;
 
-use raddle_isa::{Opcode, Operand, Register, WaveSize};
+use raddle_isa::{Operand, Register, WaveSize};
 use rustc_hash::FxHashMap;
 
 use crate::bits::{all_if, bit};
@@ -19,7 +19,7 @@ use crate::{Fault, FaultKind, Generation, Memory, Shader, Wave};
 
 /// A wave that has taken this many backward branches lets the others run, as it may be waiting
 /// for one of them.
-const LOOPS_PER_TURN: u32 = 256;
+const LOOPS_PER_TURN: u32 = 1 << 14;
 
 /// A compute unit, with its cache of decoded code.
 pub struct Emulator {
@@ -33,7 +33,6 @@ pub struct Emulator {
     spare_waves: Vec<Wave>,
     lds: Tracked,
     workspace: Box<Workspace>,
-    rounds: u64,
 }
 
 impl Emulator {
@@ -46,7 +45,6 @@ impl Emulator {
             spare_waves: Vec::new(),
             lds: Tracked::default(),
             workspace: Box::default(),
-            rounds: 0,
         }
     }
 
@@ -77,11 +75,12 @@ impl Emulator {
                 .map_or(0, |wave| wave.shader.lds_bytes as usize),
             self.poison,
         );
+        let mut reversed = false;
         while waves.iter().any(|wave| wave.status != Status::Ended) {
             // The order changes from round to round, so that a missing barrier shows.
-            self.rounds += 1;
+            reversed = !reversed;
             for turn in 0..waves.len() {
-                let index = if self.rounds.is_multiple_of(2) {
+                let index = if reversed {
                     waves.len() - 1 - turn
                 } else {
                     turn
@@ -102,17 +101,13 @@ impl Emulator {
         Ok(())
     }
 
-    /// What has run so far of the code at `address`.
-    pub fn coverage(&self, address: u64) -> Coverage {
-        let found = self.programs.iter().find(|(key, _)| key.0 == address);
-        found.map_or_else(Coverage::default, |(_, program)| program.coverage())
-    }
-
-    /// Every opcode that has run with an active lane.
-    pub fn reached_opcodes(&self) -> BTreeSet<Opcode> {
-        self.programs
-            .values()
-            .flat_map(Program::reached_opcodes)
+    /// What has run of each shader since the last call, by address.
+    pub fn take_coverage(&mut self) -> BTreeMap<u64, Coverage> {
+        let used = self
+            .programs
+            .iter_mut()
+            .filter(|(_, program)| program.executed > 0);
+        used.map(|(&(address, _), program)| (address, program.take_coverage()))
             .collect()
     }
 

@@ -1,6 +1,6 @@
 //! Code that is ready to run: each instruction bound, once, to a closure that executes it.
 
-use raddle_isa::{Format, Instruction, Opcode, WaveSize};
+use raddle_isa::{Format, Instruction, WaveSize};
 
 use crate::code::Code;
 use crate::control::{self, Control};
@@ -49,11 +49,11 @@ pub struct Step {
 }
 
 /// How much of a shader has run.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Coverage {
     pub executed_instructions: u64,
-    pub blocks: usize,
-    pub reached_blocks: usize,
+    /// For each basic block, whether it has run with any lane active.
+    pub blocks: Vec<bool>,
 }
 
 pub struct Program {
@@ -91,25 +91,19 @@ impl Program {
         }
     }
 
-    pub fn coverage(&self) -> Coverage {
+    pub fn take_coverage(&mut self) -> Coverage {
         let mut blocks = Vec::new();
-        for (starts, step) in self.code.block_starts().into_iter().zip(&self.steps) {
+        for (starts, step) in self.code.block_starts().into_iter().zip(&mut self.steps) {
+            let reached = std::mem::take(&mut step.reached);
             match blocks.last_mut() {
-                Some(reached) if !starts => *reached |= step.reached,
-                _ => blocks.push(step.reached),
+                Some(last) if !starts => *last |= reached,
+                _ => blocks.push(reached),
             }
         }
         Coverage {
-            executed_instructions: self.executed,
-            blocks: blocks.len(),
-            reached_blocks: blocks.into_iter().filter(|&reached| reached).count(),
+            executed_instructions: std::mem::take(&mut self.executed),
+            blocks,
         }
-    }
-
-    pub fn reached_opcodes(&self) -> impl Iterator<Item = Opcode> {
-        let both = self.code.instructions.iter().zip(&self.steps);
-        both.filter(|(_, step)| step.reached)
-            .map(|(located, _)| located.instruction.opcode)
     }
 }
 

@@ -9,6 +9,7 @@ pub mod compare;
 mod integer;
 mod kernel;
 mod lanes;
+mod matrix;
 mod modifiers;
 mod real;
 pub mod source;
@@ -30,6 +31,9 @@ pub struct Workspace {
 pub fn bind(instruction: &Instruction, wave: WaveSize) -> Binding {
     if let Some(binding) = lanes::bind(instruction) {
         return binding;
+    }
+    if instruction.opcode.name().starts_with("v_wmma") {
+        return matrix::bind(instruction);
     }
     if let Some([x, y]) = instruction.halves() {
         return pair([modifiers::single(&x, wave)?, modifiers::single(&y, wave)?]);
