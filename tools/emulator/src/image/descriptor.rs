@@ -8,6 +8,10 @@ const TYPE_1D: u32 = 8;
 const TYPE_2D: u32 = 9;
 const TYPE_3D: u32 = 10;
 const TYPE_2D_MSAA: u32 = 14;
+const FORMAT_32_UINT: u32 = 20;
+const FMASK_FORMATS: std::ops::RangeInclusive<u32> = 156..=168;
+/// Nothing here compresses colours, so an FMASK maps each sample to itself.
+const IDENTITY_FMASK: u32 = 0x7654_3210;
 
 /// A view of an image.
 pub struct Image {
@@ -15,6 +19,7 @@ pub struct Image {
     pub format: Format,
     pub swizzle: Swizzle,
     border_swizzle: u32,
+    sample_map: bool,
     /// Of the whole image's level 0, in texels. The depth is that of a 3D image.
     size: [u32; 3],
     base_level: u32,
@@ -47,6 +52,8 @@ impl Image {
         if kind < TYPE_1D || format == 0 {
             return Ok(None);
         }
+        let sample_map = !gfx11 && FMASK_FORMATS.contains(&format);
+        let format = if sample_map { FORMAT_32_UINT } else { format };
         let format = Format::from_descriptor(generation, format)
             .ok_or_else(|| FaultKind::Unsupported(format!("image format {format}")))?;
         let (max_mip, min_lod) = if gfx11 {
@@ -86,6 +93,7 @@ impl Image {
             surface,
             format,
             swizzle: Swizzle::from_descriptor(words[3]),
+            sample_map,
             border_swizzle: field(words[3], 25, 3),
             size: [width, height, last_slice + 1],
             base_level,
@@ -160,6 +168,9 @@ impl Image {
         at: [u32; 3],
         sample: u32,
     ) -> Result<Texel, FaultKind> {
+        if self.sample_map {
+            return Ok([IDENTITY_FMASK; 4]);
+        }
         Ok(self.format.decode_in_block(
             self.element(memory, mip, at, sample)?,
             at[0] % 4,
