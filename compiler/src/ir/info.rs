@@ -1,6 +1,7 @@
 //! What a function has besides its instructions.
 
 use super::Type;
+use super::vulkan::Slot;
 use crate::abi::Stage;
 
 /// What a shader demands of floats of one width.
@@ -43,6 +44,17 @@ pub struct LocalArray {
     pub length: u32,
 }
 
+/// One 32-bit output that transform feedback writes.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Captured {
+    pub slot: Slot,
+    pub stream: u8,
+    pub buffer: u8,
+    /// In bytes, as is `stride`.
+    pub offset: u32,
+    pub stride: u32,
+}
+
 /// What listings say beside an instruction. It never affects the code.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
 pub struct Note(u32);
@@ -68,6 +80,13 @@ pub struct Info {
     pub float_controls: FloatControls,
     /// The entry point's execution modes, with id operands resolved to their values.
     pub modes: Vec<(spirv::ExecutionMode, [u32; 3])>,
+    /// A fragment shader uses something that makes it run once per sample.
+    pub sample_shading: bool,
+    /// The declared lengths of the clip and cull arrays that a fragment shader reads, or that any
+    /// other writes.
+    pub clip_distances: u8,
+    pub cull_distances: u8,
+    pub transform_feedback: Vec<Captured>,
     pub bindings: Vec<Binding>,
     pub arrays: Vec<LocalArray>,
     pub constant_data: Vec<u8>,

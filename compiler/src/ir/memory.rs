@@ -17,6 +17,8 @@ pub enum Space {
     Global,
     /// LDS. No base.
     Workgroup,
+    /// Vulkan level: what a task shader hands to its mesh shaders. No base.
+    TaskPayload,
     /// Hardware level. The base is a four-word descriptor, which checks the range.
     Buffer,
     /// Hardware level: memory private to the lane. No base.

@@ -47,7 +47,7 @@ pub mod vulkan;
 pub use alu::Alu;
 pub use function::{Function, Instruction};
 pub use hardware::HardwareOp;
-pub use info::{Binding, FloatControls, FloatMode, Info, LocalArray, Note, NoteText};
+pub use info::{Binding, Captured, FloatControls, FloatMode, Info, LocalArray, Note, NoteText};
 pub use memory::{Access, AtomicOp, Barrier, Coherence, Scope, Space, StorageClasses};
 pub use op::{Effect, Flags, Op};
 pub use subgroup::{Axis, Scan, SubgroupOp};

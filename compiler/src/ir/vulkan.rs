@@ -11,6 +11,8 @@ pub enum VulkanOp {
     },
     /// `(handle)`: a storage buffer's size in bytes.
     BufferSize,
+    /// `(handle)`: the 64-bit address of a storage buffer's start, for variable pointers.
+    BufferAddress,
     /// Its arguments are at the positions of [`ImageArgument`].
     Image(ImageOp),
     /// `(vertex, at, at)`, each optional: the vertex of an arrayed input, and the sample index or
@@ -22,10 +24,20 @@ pub enum VulkanOp {
     },
     /// `(data)`, at most 32 bits. Vertex, evaluation and fragment shaders store each output once,
     /// outside all control flow, at their end. Geometry shaders store them before `EmitVertex`.
+    /// Control and mesh shaders store where the program does, with `(data, vertex or primitive)`
+    /// if the output is arrayed.
     StoreOutput {
         slot: Slot,
         numeric: Numeric,
     },
+    /// `(optional vertex)`: a control shader reads its own outputs.
+    LoadOutput {
+        slot: Slot,
+    },
+    /// `(vertices, primitives)`.
+    SetMeshOutputs,
+    /// `(x, y, z)`, once, at the end of a task shader.
+    EmitMeshTasks,
     EmitVertex {
         stream: u8,
     },
@@ -38,13 +50,16 @@ impl VulkanOp {
     pub fn effect(&self) -> Effect {
         match self {
             VulkanOp::Resource { .. } => Effect::Pure,
-            VulkanOp::BufferSize => Effect::ReadsConstant,
+            VulkanOp::BufferSize | VulkanOp::BufferAddress => Effect::ReadsConstant,
+            VulkanOp::LoadOutput { .. } => Effect::Unique,
             VulkanOp::Image(image) => image.effect(),
             VulkanOp::LoadInput { interpolation, .. } => match interpolation.position {
                 Position::AtSample | Position::AtOffset => Effect::ReadsLanes,
                 _ => Effect::Pure,
             },
             VulkanOp::StoreOutput { .. }
+            | VulkanOp::SetMeshOutputs
+            | VulkanOp::EmitMeshTasks
             | VulkanOp::EmitVertex { .. }
             | VulkanOp::EndPrimitive { .. } => Effect::Writes,
         }
@@ -66,6 +81,16 @@ pub enum ResourceKind {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Slot {
     Location {
+        location: u8,
+        component: u8,
+    },
+    /// A tessellation patch's.
+    Patch {
+        location: u8,
+        component: u8,
+    },
+    /// A mesh primitive's.
+    Primitive {
         location: u8,
         component: u8,
     },
