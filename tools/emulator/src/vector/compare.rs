@@ -2,8 +2,7 @@
 
 use std::cmp::Ordering;
 
-use super::kernel::{Half, Input, Kernel, Single, kernel};
-use super::real::Real;
+use super::kernel::{Half, Input, Kernel, kernel};
 use crate::bits::bit;
 
 const LESS: u8 = 1;
@@ -16,9 +15,11 @@ pub fn find(name: &str) -> Option<Kernel> {
     let (predicate, suffix) = name.split_once('_')?;
     if predicate == "class" {
         return match suffix {
-            "f16" => Some(class::<Half>()),
-            "f32" => Some(class::<Single>()),
-            "f64" => Some(class::<f64>()),
+            "f16" => Some(kernel(|a: u16, mask: u16| {
+                class(a.into(), mask.into(), 5, 10)
+            })),
+            "f32" => Some(kernel(|a: u32, mask: u32| class(a.into(), mask, 8, 23))),
+            "f64" => Some(kernel(|a: u64, mask: u32| class(a, mask, 11, 52))),
             _ => None,
         };
     }
@@ -70,23 +71,24 @@ fn compare<T: Input + PartialOrd>(accepted: u8) -> Kernel {
 }
 
 /// The mask's bits are: signalling and quiet NaN, then the kinds of number from -inf up to +inf.
-/// Widening quiets a NaN, so the two kinds are not told apart.
-fn class<T: Real>() -> Kernel {
-    kernel(|a: T, mask: u32| {
-        let magnitude = match a.get().abs() {
-            value if value.is_nan() => return mask & 3 != 0,
-            0.0 => 0,
-            value if value < T::SMALLEST_NORMAL => 1,
-            f64::INFINITY => 3,
-            _ => 2,
-        };
-        bit(
-            mask,
-            if a.get().is_sign_negative() {
-                5 - magnitude
-            } else {
-                6 + magnitude
-            },
-        )
-    })
+/// The value is taken as bits: no mode flushes it, and compilers test single bits with a NaN.
+fn class(value: u64, mask: u32, exponent_bits: u32, mantissa_bits: u32) -> bool {
+    let mantissa = value & ((1 << mantissa_bits) - 1);
+    let highest = (1 << exponent_bits) - 1;
+    let magnitude = match (value >> mantissa_bits & highest, mantissa) {
+        (0, 0) => 0,
+        (0, _) => 1,
+        (exponent, _) if exponent < highest => 2,
+        (_, 0) => 3,
+        _ => return bit(mask, (mantissa >> (mantissa_bits - 1)) as usize),
+    };
+    let negative = value >> (exponent_bits + mantissa_bits) != 0;
+    bit(
+        mask,
+        if negative {
+            5 - magnitude
+        } else {
+            6 + magnitude
+        },
+    )
 }

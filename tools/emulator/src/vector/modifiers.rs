@@ -140,7 +140,7 @@ fn ordinary(alu: &mut Alu, opcode: Opcode, valu: Valu) -> Result<(), FaultKind> 
     let takes_signs = matches!(
         opcode,
         Opcode::VMovB32 | Opcode::VMovB16 | Opcode::VCndmaskB32 | Opcode::VCndmaskB16
-    );
+    ) || opcode.name().contains("_class_");
     for (index, source) in alu.sources.iter_mut().enumerate() {
         if bit(valu.abs | valu.neg, index) && !source.ty.is_float() && !takes_signs {
             return Err(unsupported("neg or abs on an integer"));

@@ -102,15 +102,13 @@ pub fn find(name: &str) -> Option<Kernel> {
 }
 
 /// A float of any width, computed as a double.
-pub trait Real: Input + Output + Copy + 'static {
-    const SMALLEST_NORMAL: f64;
+trait Real: Input + Output + Copy + 'static {
     const BELOW_ONE: f64;
     fn new(value: f64) -> Self;
     fn get(self) -> f64;
 }
 
 impl Real for Half {
-    const SMALLEST_NORMAL: f64 = 1.0 / 16384.0;
     const BELOW_ONE: f64 = 1.0 - 1.0 / 2048.0;
     fn new(value: f64) -> Self {
         Self(value)
@@ -121,7 +119,6 @@ impl Real for Half {
 }
 
 impl Real for Single {
-    const SMALLEST_NORMAL: f64 = f32::MIN_POSITIVE as f64;
     const BELOW_ONE: f64 = 1f32.next_down() as f64;
     fn new(value: f64) -> Self {
         Self(value)
@@ -132,7 +129,6 @@ impl Real for Single {
 }
 
 impl Real for f64 {
-    const SMALLEST_NORMAL: f64 = f64::MIN_POSITIVE;
     const BELOW_ONE: f64 = 1f64.next_down();
     fn new(value: f64) -> Self {
         value
