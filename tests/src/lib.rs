@@ -1,5 +1,6 @@
 //! End-to-end tests, the AmberScript runner and benchmarks.
 
 pub mod amber;
+pub mod generator;
 pub mod rig;
 pub mod suite;

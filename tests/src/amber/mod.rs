@@ -23,11 +23,13 @@ pub struct Unsupported(String);
 #[derive(Default)]
 pub struct Runner {
     gpu: Option<Gpu>,
+    /// Have [`Runner::run`] return what the last buffer holds in the end.
+    pub reads_last_buffer: bool,
 }
 
 impl Runner {
     /// Runs a script. Its shaders are built for `target_env` unless they name their own.
-    pub fn run(&mut self, path: &Path, target_env: &str) -> Result<()> {
+    pub fn run(&mut self, path: &Path, target_env: &str) -> Result<Vec<u8>> {
         let script = parse::file(path, target_env)?;
         let suited = self.gpu.take().filter(|gpu| gpu.suits(&script));
         let gpu = self.gpu.insert(match suited {
@@ -40,6 +42,11 @@ impl Runner {
             let result = session.execute(command);
             result.with_context(|| format!("line {line}"))?;
         }
-        Ok(())
+        let last = script
+            .buffers
+            .len()
+            .checked_sub(1)
+            .filter(|_| self.reads_last_buffer);
+        last.map_or(Ok(Vec::new()), |last| session.read(last))
     }
 }

@@ -12,6 +12,9 @@ struct Arguments {
     /// The SPIR-V environment of shaders that name none
     #[arg(long, default_value = "spv1.0")]
     target_env: String,
+    /// Print the words that each script leaves in its last buffer
+    #[arg(long)]
+    print_last_buffer: bool,
     #[arg(required = true)]
     scripts: Vec<PathBuf>,
 }
@@ -19,11 +22,22 @@ struct Arguments {
 fn main() -> ExitCode {
     let arguments = Arguments::parse();
     let mut runner = Runner::default();
+    runner.reads_last_buffer = arguments.print_last_buffer;
     let mut status = ExitCode::SUCCESS;
     for script in &arguments.scripts {
         let name = script.display();
         match runner.run(script, &arguments.target_env) {
-            Ok(()) => println!("amber: pass {name}"),
+            Ok(bytes) => {
+                if arguments.print_last_buffer {
+                    let words = bytes
+                        .as_chunks()
+                        .0
+                        .iter()
+                        .map(|word| u32::from_le_bytes(*word).to_string());
+                    println!("words: {}", Vec::from_iter(words).join(" "));
+                }
+                println!("amber: pass {name}");
+            }
             Err(error) if error.is::<Unsupported>() => println!("{error}\namber: skip {name}"),
             Err(error) => {
                 println!("{error:#}\namber: fail {name}");

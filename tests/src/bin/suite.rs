@@ -73,6 +73,7 @@ fn main() -> Result<ExitCode> {
         substitute: arguments.substitute,
         dump: arguments.out.as_deref(),
         verbose: arguments.verbose,
+        variables: &[],
     };
     let (mut totals, mut status) = (Totals::default(), ExitCode::SUCCESS);
     setup.run(&tests, |test, outcome| {

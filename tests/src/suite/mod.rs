@@ -30,6 +30,8 @@ pub struct Setup<'a> {
     pub dump: Option<&'a Path>,
     /// Pass on all that the runners print.
     pub verbose: bool,
+    /// Added to the runners' environment.
+    pub variables: &'a [(&'a str, &'a str)],
 }
 
 impl<'a> Setup<'a> {
@@ -39,6 +41,7 @@ impl<'a> Setup<'a> {
             substitute,
             dump: None,
             verbose: false,
+            variables: &[],
         }
     }
 
@@ -49,6 +52,7 @@ impl<'a> Setup<'a> {
             // A fault ends a process, and the next one takes up after the test that caused it.
             while !batch.is_empty() {
                 let mut command = self.command(batch);
+                command.envs(self.variables.iter().copied());
                 if self.substitute || self.dump.is_some() {
                     self.load_layer(&mut command, scratch.path())?;
                 }

@@ -217,7 +217,7 @@ impl Session<'_> {
         unsafe { std::slice::from_raw_parts_mut(self.resources[index].mapping, size) }
     }
 
-    pub(super) fn read(&mut self, index: usize) -> Result<Vec<u8>> {
+    pub fn read(&mut self, index: usize) -> Result<Vec<u8>> {
         self.download(index)?;
         Ok(self.mapped(index).to_vec())
     }
