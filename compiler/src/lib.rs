@@ -16,6 +16,7 @@ pub mod lower;
 pub mod mir;
 pub mod optimise;
 pub mod passes;
+pub mod spirv;
 mod timing;
 
 pub use api::{Compiled, Listings, Options, Prepared, Shader, Skip, Source, Target};

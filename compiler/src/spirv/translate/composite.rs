@@ -1,0 +1,165 @@
+//! Building composites and taking them apart, which only rearranges scalars.
+
+use std::ops::Range;
+
+use super::Translator;
+use super::types::Ty;
+use super::values::{Class, Scalars, Vector};
+use crate::build::Builder;
+use crate::ir::{Alu, Type, Value};
+use crate::spirv::error::{Result, invalid};
+use crate::spirv::module::Instruction;
+
+/// `candidates[index]`, or the first if `index` is out of range.
+pub fn choose(b: &mut Builder, index: Value, candidates: &[Value]) -> Value {
+    let first = candidates.first().copied().unwrap_or_default();
+    (0..)
+        .zip(candidates)
+        .skip(1)
+        .fold(first, |chosen, (position, &candidate)| {
+            let is_it = b.with_constant(Alu::IEq, index, position);
+            b.select(is_it, candidate, chosen)
+        })
+}
+
+impl Translator<'_> {
+    pub(super) fn construct(&mut self, instruction: Instruction) -> Result<()> {
+        let mut scalars = Scalars::new();
+        for &part in instruction.arguments() {
+            self.gather(part, &mut scalars)?;
+        }
+        self.define(instruction, &scalars)
+    }
+
+    pub(super) fn replicate(&mut self, instruction: Instruction) -> Result<()> {
+        let ty = self.ty(instruction.result_type())?;
+        let count = self.afford(ty)?;
+        let part = self.scalars(instruction.argument(0))?;
+        let scalars: Scalars = part.iter().copied().cycle().take(count).collect();
+        self.define(instruction, &scalars)
+    }
+
+    /// The scalars of the part that `indices` lead to, within those of the whole.
+    #[inline]
+    fn part_range(&self, mut ty: Ty, indices: &[u32]) -> Result<Range<usize>> {
+        let mut start = 0;
+        for &index in indices {
+            let (part, before) = self.types.part(ty, index)?;
+            (ty, start) = (part, start + before as usize);
+        }
+        Ok(start..start + self.types[ty].scalars as usize)
+    }
+
+    pub(super) fn extract(&mut self, instruction: Instruction) -> Result<()> {
+        let (ty, whole) = self.data(instruction.argument(0))?;
+        let part = self.part_range(ty, instruction.rest(3))?;
+        self.define_as(
+            instruction,
+            whole.start + part.start..whole.start + part.end,
+        )
+    }
+
+    pub(super) fn insert(&mut self, instruction: Instruction) -> Result<()> {
+        let object = self.scalars(instruction.argument(0))?;
+        let (ty, whole) = self.data(instruction.argument(1))?;
+        let part = self.part_range(ty, instruction.rest(4))?;
+        if part.len() != object.len() {
+            return invalid!("the object does not have the type of the part that it replaces");
+        }
+        let scalars = &mut self.values.scalars;
+        let start = scalars.len();
+        scalars.extend_from_within(whole.clone());
+        scalars[start..][part].copy_from_slice(&object);
+        self.define_as(instruction, start..start + whole.len())
+    }
+
+    pub(super) fn shuffle(&mut self, instruction: Instruction) -> Result<()> {
+        let first = self.vector(instruction.argument(0), Class::Any)?;
+        let second = self.vector(instruction.argument(1), Class::Any)?;
+        let picks = instruction.rest(4);
+        let result = Vector::from_fn(picks.len(), |index| {
+            let pick = picks[index] as usize;
+            match first.get(pick).or_else(|| second.get(pick - first.len())) {
+                Some(&component) => component,
+                None => self.b.undef(self.b.ty(first[0])),
+            }
+        });
+        self.define(instruction, &result)
+    }
+
+    pub(super) fn extract_dynamic(&mut self, instruction: Instruction) -> Result<()> {
+        let vector = self.vector(instruction.argument(0), Class::Any)?;
+        let index = self.word(instruction.argument(1))?;
+        let chosen = choose(&mut self.b, index, &vector);
+        self.define(instruction, &[chosen])
+    }
+
+    pub(super) fn insert_dynamic(&mut self, instruction: Instruction) -> Result<()> {
+        let vector = self.vector(instruction.argument(0), Class::Any)?;
+        let component = self.scalar(instruction.argument(1), Class::Any)?;
+        let index = self.word(instruction.argument(2))?;
+        self.require_type(component, self.b.ty(vector[0]))?;
+        let result = Vector::from_fn(vector.len(), |position| {
+            let is_it = self.b.with_constant(Alu::IEq, index, position as u64);
+            self.b.select(is_it, component, vector[position])
+        });
+        self.define(instruction, &result)
+    }
+
+    /// `OpSelect`, on values of any type.
+    pub(super) fn select(&mut self, instruction: Instruction) -> Result<()> {
+        let conditions = self.vector(instruction.argument(0), Class::Boolean)?;
+        let mut chosen = self.scalars(instruction.argument(1))?;
+        let otherwise = self.scalars(instruction.argument(2))?;
+        if chosen.len() != otherwise.len() {
+            return invalid!("the operands differ in type");
+        }
+        let choices = chosen.iter_mut().zip(otherwise);
+        for ((then, otherwise), &condition) in choices.zip(conditions.iter().cycle()) {
+            self.require_type(otherwise, self.b.ty(*then))?;
+            *then = self.b.select(condition, *then, otherwise);
+        }
+        self.define(instruction, &chosen)
+    }
+
+    /// `OpBitcast`, which may regroup the bits into wider or narrower components.
+    pub(super) fn bitcast(&mut self, instruction: Instruction) -> Result<()> {
+        let wanted = self.result_component(instruction, Class::Integer)?;
+        let scalars = self.scalars(instruction.argument(0))?;
+        let scalars = self.regroup(scalars, wanted)?;
+        self.define(instruction, &scalars)
+    }
+
+    /// The same bits as components of another width, lowest first.
+    pub(super) fn regroup(&mut self, mut scalars: Scalars, wanted: Type) -> Result<Scalars> {
+        let mut width = scalars
+            .first()
+            .map_or(Type::VOID, |&first| self.b.ty(first));
+        if width.bits < 8 || scalars.iter().any(|&scalar| self.b.ty(scalar) != width) {
+            return invalid!("only numbers have bits to cast");
+        }
+        let b = &mut self.b;
+        while width.bits < wanted.bits {
+            width.bits *= 2;
+            let pairs = scalars.chunks_exact(2);
+            scalars = pairs
+                .map(|pair| b.binary(Alu::Pack, pair[0], pair[1]))
+                .collect();
+        }
+        while width.bits > wanted.bits {
+            width.bits /= 2;
+            let halves =
+                |&whole: &Value| [b.resize(width, whole, false), b.unary(Alu::High, whole)];
+            scalars = scalars.iter().flat_map(halves).collect();
+        }
+        Ok(scalars)
+    }
+
+    #[inline]
+    pub(super) fn require_type(&self, value: Value, ty: Type) -> Result<()> {
+        if self.b.ty(value) != ty {
+            return invalid!("an operand has the wrong type");
+        }
+        Ok(())
+    }
+}

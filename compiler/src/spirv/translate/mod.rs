@@ -1,0 +1,101 @@
+//! The walk from the entry point. Each file adds one subject's methods to [`Translator`].
+
+mod amd;
+mod arithmetic;
+mod atomic;
+mod built_ins;
+mod composite;
+mod constants;
+mod control;
+mod describe;
+mod dispatch;
+mod elementary;
+mod entry;
+mod glsl;
+mod image;
+mod integer;
+mod interface;
+mod layout;
+mod linear;
+mod locals;
+mod loops;
+mod memory;
+mod packing;
+mod pointer;
+mod resources;
+mod subgroup;
+mod switch;
+mod types;
+mod values;
+
+use super::error::Result;
+use super::limits;
+use super::module::Module;
+use crate::Source;
+use crate::build::Builder;
+use crate::ir::Info;
+
+/// About how many words of a module make one IR instruction.
+const WORDS_PER_INSTRUCTION: usize = 4;
+
+pub struct Translator<'a> {
+    module: &'a Module<'a>,
+    source: &'a Source<'a>,
+    notes: bool,
+    b: Builder,
+    values: values::Values,
+    types: types::Types,
+    flow: control::Flow,
+    locals: locals::Locals,
+    interface: interface::Interface,
+    resources: resources::Resources,
+    floats: arithmetic::FloatDefaults,
+    /// How deep types and constants are being resolved.
+    depth: usize,
+    /// Steps taken so far, which bound the time and memory that any input can cost.
+    work: usize,
+}
+
+impl<'a> Translator<'a> {
+    pub fn new(module: &'a Module<'a>, source: &'a Source<'a>, notes: bool) -> Self {
+        let info = Info {
+            stage: source.stage,
+            ..Info::default()
+        };
+        let expected = module.word_count() / WORDS_PER_INSTRUCTION;
+        Self {
+            module,
+            source,
+            notes,
+            b: Builder::new(info, expected),
+            values: values::Values::new(module.bound(), expected),
+            types: Default::default(),
+            flow: Default::default(),
+            locals: Default::default(),
+            interface: Default::default(),
+            resources: Default::default(),
+            floats: Default::default(),
+            depth: 0,
+            work: 0,
+        }
+    }
+
+    #[inline]
+    fn spend(&mut self, steps: usize) -> Result<()> {
+        self.work += steps;
+        limits::WORK.check(self.work + self.b.function.value_count())
+    }
+
+    fn info(&mut self) -> &mut Info {
+        &mut self.b.function.info
+    }
+
+    /// Runs one level of the recursion that resolves types and constants.
+    fn nested<T>(&mut self, resolve: impl FnOnce(&mut Self) -> Result<T>) -> Result<T> {
+        self.depth += 1;
+        limits::DEFINITION_DEPTH.check(self.depth)?;
+        let resolved = resolve(self);
+        self.depth -= 1;
+        resolved
+    }
+}

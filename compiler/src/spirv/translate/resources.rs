@@ -1,0 +1,295 @@
+//! Global variables that live outside the shader: descriptors, push constants, workgroup memory.
+
+use spirv::{Decoration, Op, StorageClass};
+
+use super::Translator;
+use super::layout::Layout;
+use super::memory::Address;
+use super::pointer::{Place, Pointer};
+use super::types::{Shape, Ty, coherence_of, round_up};
+use super::values::Scalars;
+use crate::ir::vulkan::ResourceKind;
+use crate::ir::{self, Alu, Binding, Coherence, Flags, Space, Type, Value, VulkanOp};
+use crate::spirv::error::{Result, invalid, unsupported};
+use crate::spirv::module::{Id, Instruction, Marks};
+
+/// The widest access of workgroup memory.
+const WORKGROUP_ALIGNMENT: u32 = 16;
+/// All that a workgroup can have, on any chip.
+const WORKGROUP_BYTES: u32 = 64 << 10;
+
+#[derive(Clone, Copy)]
+pub struct DescriptorPlace {
+    /// An index into the IR's bindings.
+    binding: u32,
+    /// `None` for images and samplers.
+    buffer: Option<ResourceKind>,
+    /// Into the arrays that have been indexed so far, as if they were one.
+    pub index: Value,
+    flags: Flags,
+}
+
+#[derive(Default)]
+pub struct Resources {
+    /// By binding: what the variable's decorations say.
+    coherence: Vec<Coherence>,
+    /// Whether anything writes a buffer or an image.
+    pub written: bool,
+    /// Whether workgroup memory is made of blocks, which all start at 0.
+    pub workgroup_blocks: bool,
+}
+
+impl Translator<'_> {
+    pub(super) fn declare_global(&mut self, id: Id) -> Result<()> {
+        let definition = self.module.definition(id)?;
+        if definition.op != Some(Op::Variable) {
+            return unsupported!("an untyped variable");
+        }
+        let (class, pointee) = self.pointer_type(definition.result_type())?;
+        let place = match class {
+            StorageClass::Private => return self.declare_local(id),
+            StorageClass::Input | StorageClass::Output => {
+                Place::Flat(self.declare_interface(id, pointee, class)?)
+            }
+            StorageClass::UniformConstant | StorageClass::Uniform | StorageClass::StorageBuffer => {
+                Place::Descriptor(self.declare_binding(id, pointee, class))
+            }
+            StorageClass::PushConstant => Place::Memory(Address::start_of(Space::PushConstant)),
+            StorageClass::Workgroup => Place::Memory(self.allocate_workgroup(id, pointee)?),
+            StorageClass::TaskPayloadWorkgroupEXT => Place::Memory(Address {
+                layout: Layout::NATURAL,
+                ..Address::start_of(Space::TaskPayload)
+            }),
+            _ => return unsupported!("the {class:?} storage class"),
+        };
+        self.define_pointer(id, Pointer { pointee, place })
+    }
+
+    fn has_decoration(&self, ty: Ty, decoration: Decoration) -> bool {
+        self.module
+            .decoration(self.types[ty].id, decoration)
+            .is_some()
+    }
+
+    pub(super) fn buffer_kind(&self, class: StorageClass, ty: Ty) -> Option<ResourceKind> {
+        match class {
+            StorageClass::UniformConstant => None,
+            StorageClass::Uniform if !self.has_decoration(ty, Decoration::BufferBlock) => {
+                Some(ResourceKind::UniformBuffer)
+            }
+            _ => Some(ResourceKind::StorageBuffer),
+        }
+    }
+
+    /// A variable's set and binding, and its name or else its block's.
+    pub(super) fn binding_of(&self, id: Id, ty: Ty) -> Binding {
+        let number = |decoration| self.module.decoration(id, decoration).unwrap_or(0);
+        let name = || {
+            self.module
+                .name(id)
+                .or_else(|| self.module.name(self.types[ty].id))
+        };
+        Binding {
+            set: number(Decoration::DescriptorSet),
+            binding: number(Decoration::Binding),
+            name: self.notes.then(name).flatten(),
+        }
+    }
+
+    fn declare_binding(&mut self, id: Id, pointee: Ty, class: StorageClass) -> DescriptorPlace {
+        let ty = self.types.innermost(pointee);
+        let binding = self.binding_of(id, ty);
+        self.info().bindings.push(binding);
+        let decorations = self.module.decorations(id);
+        let coherence = decorations
+            .map(|each| coherence_of(each.decoration))
+            .collect();
+        self.resources.coherence.push(coherence);
+        DescriptorPlace {
+            binding: self.resources.coherence.len() as u32 - 1,
+            buffer: self.buffer_kind(class, ty),
+            index: self.b.word(0),
+            flags: Flags::empty(),
+        }
+    }
+
+    pub(super) fn workgroup_layout(&self) -> Layout {
+        if self.resources.workgroup_blocks {
+            Layout::default()
+        } else {
+            Layout::NATURAL
+        }
+    }
+
+    fn allocate_workgroup(&mut self, id: Id, ty: Ty) -> Result<Address> {
+        self.resources.workgroup_blocks = self.has_decoration(ty, Decoration::Block);
+        let layout = self.workgroup_layout();
+        let size = layout.size(&self.types, ty);
+        let used = self.info().workgroup_bytes;
+        let align = super::memory::common_alignment(WORKGROUP_ALIGNMENT, size);
+        let align = align.max(self.types[ty].align);
+        let constant = if layout.natural {
+            round_up(used, align)
+        } else {
+            0
+        };
+        let end = constant.saturating_add(size);
+        if end > WORKGROUP_BYTES {
+            return invalid!("workgroup variable %{id} ends past {WORKGROUP_BYTES} bytes");
+        }
+        self.info().workgroup_bytes = used.max(end);
+        Ok(Address {
+            constant,
+            layout,
+            ..Address::start_of(Space::Workgroup)
+        })
+    }
+
+    pub(super) fn index_descriptors(
+        &mut self,
+        place: &mut DescriptorPlace,
+        ty: Ty,
+        index: Value,
+    ) -> Result<Ty> {
+        let Shape::Array(element) = self.types[ty].shape else {
+            return invalid!("a descriptor has no parts");
+        };
+        let length = u64::from(self.types[ty].length);
+        let index = self.as_word(index, true);
+        let before = self.b.with_constant(Alu::IMul, place.index, length);
+        place.index = self.b.iadd(before, index);
+        Ok(element)
+    }
+
+    fn handle(&mut self, place: DescriptorPlace, kind: ResourceKind) -> Value {
+        let binding = place.binding;
+        let op = ir::Op::Vulkan(VulkanOp::Resource { binding, kind });
+        let is_fixed = self.b.constant_of(place.index).is_some();
+        let flags = if is_fixed {
+            Flags::empty()
+        } else {
+            place.flags
+        };
+        self.b.emit_with(op, Type::HANDLE, flags, &[place.index])
+    }
+
+    /// A pointer to one buffer becomes the address of its start. Any other stays as it is.
+    #[inline]
+    pub(super) fn open_buffer(&mut self, pointer: Pointer) -> Pointer {
+        let Place::Descriptor(
+            place @ DescriptorPlace {
+                buffer: Some(kind), ..
+            },
+        ) = pointer.place
+        else {
+            return pointer;
+        };
+        if let Shape::Array(_) = self.types[pointer.pointee].shape {
+            return pointer;
+        }
+        let space = match kind {
+            ResourceKind::UniformBuffer => Space::Uniform,
+            _ => Space::Storage,
+        };
+        let place = Place::Memory(Address {
+            base: self.handle(place, kind),
+            coherence: self.resources.coherence[place.binding as usize],
+            ..Address::start_of(space)
+        });
+        Pointer { place, ..pointer }
+    }
+
+    pub(super) fn read_descriptors(
+        &mut self,
+        place: DescriptorPlace,
+        ty: Ty,
+        scalars: &mut Scalars,
+    ) -> Result<()> {
+        match self.types[ty].shape {
+            Shape::Sampler => scalars.push(self.handle(place, ResourceKind::Sampler)),
+            Shape::Image(image) => scalars.push(self.handle(place, image.resource_kind())),
+            Shape::SampledImage(image) => {
+                let kinds = [image.resource_kind(), ResourceKind::Sampler];
+                scalars.extend(kinds.map(|kind| self.handle(place, kind)));
+            }
+            Shape::Array(_) if self.types[ty].scalars > 0 => {
+                for index in 0..self.types[ty].length {
+                    let (mut place, index) = (place, self.b.word(index));
+                    let element = self.index_descriptors(&mut place, ty, index)?;
+                    self.read_descriptors(place, element, scalars)?;
+                }
+            }
+            _ => return invalid!("type %{} is not an image or a sampler", self.types[ty].id),
+        }
+        Ok(())
+    }
+
+    /// What the decorations of a handle's variable say.
+    pub(super) fn coherence_of_handle(&self, handle: Value) -> Coherence {
+        match self.b.function[handle].op {
+            ir::Op::Vulkan(VulkanOp::Resource { binding, .. }) => {
+                self.resources.coherence[binding as usize]
+            }
+            _ => Coherence::COHERENT,
+        }
+    }
+
+    /// Compilers put `NonUniform` on the index, the pointer or the handle. Any of them counts.
+    pub(super) fn mark_non_uniform(&mut self, pointer: &mut Pointer) {
+        match &mut pointer.place {
+            Place::Descriptor(place) => place.flags = Flags::NON_UNIFORM,
+            Place::Memory(address) => address.base = self.non_uniform(address.base),
+            Place::Flat(_) | Place::Texel(_) => {}
+        }
+    }
+
+    fn non_uniform(&mut self, handle: Value) -> Value {
+        let ir::Op::Vulkan(VulkanOp::Resource { binding, kind }) = self.b.function[handle].op
+        else {
+            return handle;
+        };
+        let place = DescriptorPlace {
+            binding,
+            buffer: None,
+            index: self.b.function.argument(handle, 0),
+            flags: Flags::NON_UNIFORM,
+        };
+        self.handle(place, kind)
+    }
+
+    /// Defines a result that may hold handles, and so heeds `NonUniform`.
+    #[inline]
+    pub(super) fn define_handles(
+        &mut self,
+        instruction: Instruction,
+        mut scalars: Scalars,
+    ) -> Result<()> {
+        if self
+            .module
+            .marks(instruction.result())
+            .contains(Marks::NON_UNIFORM)
+        {
+            for scalar in &mut scalars {
+                *scalar = self.non_uniform(*scalar);
+            }
+        }
+        self.define(instruction, &scalars)
+    }
+
+    /// In a shader that writes no buffer and no image, all loads may be merged and moved.
+    pub(super) fn infer_read_only(&mut self) {
+        if self.resources.written {
+            return;
+        }
+        for value in self.b.function.values() {
+            let coherence = match &mut self.b.function[value].op {
+                ir::Op::Load(access) if matches!(access.space, Space::Storage | Space::Global) => {
+                    &mut access.coherence
+                }
+                ir::Op::Vulkan(VulkanOp::Image(image)) => &mut image.coherence,
+                _ => continue,
+            };
+            *coherence = super::memory::settle(*coherence | Coherence::READ_ONLY);
+        }
+    }
+}

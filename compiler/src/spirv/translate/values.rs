@@ -1,0 +1,330 @@
+//! What each id stands for. Every value, however nested its type, is a run of IR scalars.
+
+use std::ops::{Deref, Range};
+
+use smallvec::SmallVec;
+
+use super::Translator;
+use super::pointer::Pointer;
+use super::types::Ty;
+use crate::build::Builder;
+use crate::ir::{Type, Value};
+use crate::spirv::error::{Result, invalid};
+use crate::spirv::module::{Id, Instruction, Marks};
+
+/// The scalars of a value of any type. A 4x4 matrix needs no allocation.
+pub type Scalars = SmallVec<[Value; 16]>;
+
+#[derive(Clone, Copy, Default)]
+pub enum Meaning {
+    /// Not reached yet. Global ids are resolved at their first use.
+    #[default]
+    Unknown,
+    Type(Ty),
+    /// A run of [`Values::scalars`]. `count` is that of a scalar or vector, and otherwise 0.
+    Data {
+        ty: Ty,
+        start: u32,
+        component: Type,
+        count: u8,
+    },
+    /// An index into [`Values::pointers`].
+    Pointer(u32),
+    /// A function's variable that has not been used yet.
+    Undeclared,
+    Instructions(super::dispatch::InstructionSet),
+    /// An index into the IR's source files.
+    File(u32),
+}
+
+pub struct Values {
+    meanings: Vec<Meaning>,
+    pub scalars: Vec<Value>,
+    pub pointers: Vec<Pointer>,
+}
+
+impl Values {
+    pub fn new(bound: usize, expected: usize) -> Self {
+        Self {
+            meanings: vec![Meaning::Unknown; bound],
+            scalars: Vec::with_capacity(2 * expected),
+            pointers: Vec::with_capacity(expected / 4),
+        }
+    }
+
+    #[inline]
+    pub fn get(&self, id: Id) -> Meaning {
+        self.meanings.get(id as usize).copied().unwrap_or_default()
+    }
+
+    #[inline]
+    pub fn set(&mut self, id: Id, meaning: Meaning) -> Result<()> {
+        match self.meanings.get_mut(id as usize) {
+            Some(slot) => *slot = meaning,
+            None => return invalid!("%{id} is outside the module's id bound"),
+        }
+        Ok(())
+    }
+}
+
+/// A scalar or a vector.
+#[derive(Clone, Copy)]
+pub struct Vector {
+    components: [Value; 4],
+    count: u8,
+}
+
+impl Vector {
+    /// The first `count` results of `component`, and at most four.
+    #[inline]
+    pub fn from_fn(count: usize, mut component: impl FnMut(usize) -> Value) -> Self {
+        let mut components = [Value::NONE; 4];
+        let count = count.min(components.len());
+        for (index, slot) in components[..count].iter_mut().enumerate() {
+            *slot = component(index);
+        }
+        Self {
+            components,
+            count: count as u8,
+        }
+    }
+
+    #[inline]
+    pub fn of(components: &[Value]) -> Self {
+        Self::from_fn(components.len(), |index| components[index])
+    }
+
+    #[inline]
+    pub fn map(self, mut each: impl FnMut(Value) -> Value) -> Self {
+        Self::from_fn(self.len(), |index| each(self.components[index]))
+    }
+
+    #[inline]
+    pub fn zip(self, other: Self, mut each: impl FnMut(Value, Value) -> Value) -> Self {
+        Self::from_fn(self.len(), |index| {
+            each(self.components[index], other.components[index])
+        })
+    }
+
+    /// The components, if there are exactly `N`.
+    pub fn exactly<const N: usize>(self) -> Result<[Value; N]> {
+        match <[Value; N]>::try_from(&*self) {
+            Ok(components) => Ok(components),
+            Err(_) => invalid!("an operand has {} components, not {N}", self.len()),
+        }
+    }
+}
+
+impl Deref for Vector {
+    type Target = [Value];
+
+    #[inline]
+    fn deref(&self) -> &[Value] {
+        &self.components[..usize::from(self.count).min(4)]
+    }
+}
+
+/// What an operation takes, as far as the IR can tell: by width.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Class {
+    Any,
+    Boolean,
+    Integer,
+    Float,
+}
+
+impl Class {
+    #[inline]
+    pub fn admits(self, component: Type) -> bool {
+        match self {
+            Class::Any => component.bits >= 1,
+            Class::Boolean => component.bits == 1,
+            Class::Integer => component.bits >= 8,
+            Class::Float => component.bits >= 16,
+        }
+    }
+}
+
+impl Translator<'_> {
+    #[inline]
+    pub(super) fn meaning(&mut self, id: Id) -> Result<Meaning> {
+        match self.values.get(id) {
+            Meaning::Unknown | Meaning::Undeclared => self.resolve(id),
+            known => Ok(known),
+        }
+    }
+
+    #[inline(never)]
+    fn resolve(&mut self, id: Id) -> Result<Meaning> {
+        let marks = self.module.marks(id);
+        if let Meaning::Undeclared = self.values.get(id) {
+            self.declare_local(id)?;
+        } else if marks.contains(Marks::CONSTANT) {
+            self.nested(|this| this.define_constant(id))?;
+        } else if marks.contains(Marks::GLOBAL) {
+            self.declare_global(id)?;
+        } else {
+            return invalid!("%{id} is used where it has no value");
+        }
+        Ok(self.values.get(id))
+    }
+
+    /// A scalar or vector operand.
+    #[inline]
+    pub(super) fn vector(&mut self, id: Id, class: Class) -> Result<Vector> {
+        match self.meaning(id)? {
+            Meaning::Data {
+                start,
+                component,
+                count: count @ 1..,
+                ..
+            } if class.admits(component) => Ok(Vector::of(
+                &self.values.scalars[start as usize..][..usize::from(count)],
+            )),
+            _ => invalid!("%{id} has the wrong type"),
+        }
+    }
+
+    #[inline]
+    pub(super) fn scalar(&mut self, id: Id, class: Class) -> Result<Value> {
+        Ok(self.vector(id, class)?.exactly::<1>()?[0])
+    }
+
+    /// An integer scalar, made 32 bits wide.
+    #[inline]
+    pub(super) fn word(&mut self, id: Id) -> Result<Value> {
+        let value = self.scalar(id, Class::Integer)?;
+        Ok(self.as_word(value, false))
+    }
+
+    #[inline]
+    pub(super) fn as_word(&mut self, value: Value, signed: bool) -> Value {
+        if self.b.ty(value) == Type::B32 {
+            return value;
+        }
+        self.b.resize(Type::B32, value, signed)
+    }
+
+    /// An operand that SPIR-V requires to be constant.
+    pub(super) fn literal(&mut self, id: Id) -> Result<u32> {
+        let value = self.scalar(id, Class::Any)?;
+        match self.b.constant_of(value) {
+            Some(bits) => Ok(u32::try_from(bits).unwrap_or(u32::MAX)),
+            None => invalid!("%{id} is not a constant"),
+        }
+    }
+
+    /// The first `N` of `ids`, which must be of one type.
+    #[inline]
+    pub(super) fn alike<const N: usize>(
+        &mut self,
+        ids: &[Id],
+        class: Class,
+    ) -> Result<[Vector; N]> {
+        let Some(ids) = ids.first_chunk::<N>() else {
+            return invalid!("an operand is missing");
+        };
+        let first = self.vector(ids[0], class)?;
+        let mut vectors = [first; N];
+        for (vector, &id) in vectors.iter_mut().zip(ids).skip(1) {
+            *vector = self.vector(id, class)?;
+            if vector.len() != first.len() || self.b.ty(vector[0]) != self.b.ty(first[0]) {
+                return invalid!("%{} and %{id} differ in type", ids[0]);
+            }
+        }
+        Ok(vectors)
+    }
+
+    /// Defines the result by applying `each` to the operands' components in turn.
+    #[inline]
+    pub(super) fn componentwise<const N: usize>(
+        &mut self,
+        instruction: Instruction,
+        ids: &[Id],
+        class: Class,
+        mut each: impl FnMut(&mut Builder, [Value; N]) -> Value,
+    ) -> Result<()> {
+        let operands: [Vector; N] = self.alike(ids, class)?;
+        let result = Vector::from_fn(operands[0].len(), |index| {
+            each(&mut self.b, operands.map(|vector| vector.components[index]))
+        });
+        self.define(instruction, &result)
+    }
+
+    /// The type of a value, and where its scalars are.
+    #[inline]
+    pub(super) fn data(&mut self, id: Id) -> Result<(Ty, Range<usize>)> {
+        match self.meaning(id)? {
+            Meaning::Data { ty, start, .. } => {
+                let start = start as usize;
+                Ok((ty, start..start + self.types[ty].scalars as usize))
+            }
+            _ => invalid!("%{id} is not a value"),
+        }
+    }
+
+    /// Appends the scalars of any value, pointers included.
+    #[inline]
+    pub(super) fn gather(&mut self, id: Id, scalars: &mut Scalars) -> Result<()> {
+        if let Meaning::Pointer(index) = self.meaning(id)? {
+            return self.pointer_as_scalars(self.values.pointers[index as usize], scalars);
+        }
+        let (_, range) = self.data(id)?;
+        self.spend(range.len())?;
+        scalars.extend_from_slice(&self.values.scalars[range]);
+        Ok(())
+    }
+
+    #[inline]
+    pub(super) fn scalars(&mut self, id: Id) -> Result<Scalars> {
+        let mut scalars = Scalars::new();
+        self.gather(id, &mut scalars)?;
+        Ok(scalars)
+    }
+
+    /// Gives an instruction's result its scalars.
+    #[inline]
+    pub(super) fn define(&mut self, instruction: Instruction, scalars: &[Value]) -> Result<()> {
+        let start = self.values.scalars.len();
+        self.values.scalars.extend_from_slice(scalars);
+        self.define_as(instruction, start..start + scalars.len())
+    }
+
+    /// Like [`Self::define`], with scalars that are already stored. This is where types are
+    /// checked, so that operands can be trusted to be what their ids say.
+    pub(super) fn define_as(
+        &mut self,
+        instruction: Instruction,
+        range: Range<usize>,
+    ) -> Result<()> {
+        let ty = self.ty(instruction.result_type())?;
+        let declared = &self.types[ty];
+        let component = declared.component;
+        let scalars = &self.values.scalars[range.clone()];
+        let fits = component == Type::VOID || scalars.iter().all(|&s| self.b.ty(s) == component);
+        if !fits || scalars.len() != declared.scalars as usize {
+            return invalid!("the result does not have the result type");
+        }
+        let meaning = Meaning::Data {
+            ty,
+            start: range.start as u32,
+            component,
+            count: declared.vector_length(),
+        };
+        self.work += range.len();
+        self.values.set(instruction.result(), meaning)
+    }
+
+    /// The width of the components of a scalar or vector result.
+    pub(super) fn result_component(
+        &mut self,
+        instruction: Instruction,
+        class: Class,
+    ) -> Result<Type> {
+        let ty = self.ty(instruction.result_type())?;
+        match self.types[ty].component {
+            component if class.admits(component) => Ok(component),
+            _ => invalid!("the result has the wrong type"),
+        }
+    }
+}
