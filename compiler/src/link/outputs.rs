@@ -19,7 +19,7 @@ pub fn drop_unused_colors(function: &mut Function, graphics: &GraphicsState) {
             component,
         } => needed_channels(output, location) >> (component % 4) & 1 != 0,
         Slot::SecondSource { .. } => output.dual_source && needed_channels(output, 0) != 0,
-        Slot::BuiltIn { .. } => true,
+        _ => true,
     });
 }
 

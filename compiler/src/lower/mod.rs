@@ -225,6 +225,7 @@ impl<'a> Lowering<'a> {
             VulkanOp::EmitVertex { .. } | VulkanOp::EndPrimitive { .. } => {
                 Err(Error::unsupported("a geometry stream other than 0"))
             }
+            _ => Err(Error::unsupported(format_args!("{op:?}"))),
         }
     }
 

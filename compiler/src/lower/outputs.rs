@@ -41,6 +41,14 @@ impl Outputs {
             Slot::Location {
                 location,
                 component,
+            }
+            | Slot::Patch {
+                location,
+                component,
+            }
+            | Slot::Primitive {
+                location,
+                component,
             } => (location.into(), component.into()),
             Slot::SecondSource { component } => (1, component.into()),
             Slot::BuiltIn { name, component } => match (name, usize::from(component)) {
