@@ -16,6 +16,7 @@ pub mod lower;
 pub mod mir;
 pub mod optimise;
 pub mod passes;
+pub mod select;
 pub mod spirv;
 mod timing;
 

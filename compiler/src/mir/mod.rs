@@ -42,7 +42,7 @@
 //!
 //! - **Exec, M0 and SCC** are never temporaries. They are [`Operand::Fixed`] where the encoding
 //!   names them, and otherwise implied by the opcode's flags. Their readers and writers keep
-//!   their order, and code that the allocator adds preserves all three. SCC and M0 are never live
+//!   their order, and code that the allocator adds preserves all three. SCC is never live
 //!   across an edge.
 //! - **VCC** is an ordinary SGPR (pair) that lane masks should prefer, for the short encodings
 //!   and for [`Condition::AnyLane`]. No instruction here requires it.
@@ -57,6 +57,7 @@
 
 mod operand;
 mod print;
+mod verify;
 
 use std::ops::Range;
 
@@ -64,6 +65,7 @@ use raddle_isa::{Modifiers, Opcode, Register, WaveSize};
 use smallvec::SmallVec;
 
 pub use operand::{Bank, Class, Operand, Slice, Temp};
+pub use verify::verify;
 
 /// One hardware shader.
 #[derive(Clone, Debug)]
@@ -135,6 +137,16 @@ impl Terminator {
             } => [Some(taken), Some(otherwise)],
         };
         targets.into_iter().flatten()
+    }
+
+    pub fn reads_scc(self) -> bool {
+        matches!(
+            self,
+            Self::Branch {
+                condition: Condition::Scc,
+                ..
+            }
+        )
     }
 
     /// The SGPRs that it reads.

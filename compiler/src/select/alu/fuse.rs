@@ -1,0 +1,210 @@
+//! Pairs of operations that one instruction does.
+
+use raddle_isa::Opcode::{self, *};
+
+use crate::ir::{Alu, Flags, Value};
+use crate::mir::Operand;
+use crate::select::Selector;
+use crate::select::emit::{Source, emit};
+
+/// What a minimum or maximum fuses to.
+struct Extremes {
+    opposite: Alu,
+    of_three: Opcode,
+    median: Opcode,
+    /// From GFX11: this operation after its opposite.
+    after_opposite: Opcode,
+}
+
+fn extremes(alu: Alu, bits: u8) -> Option<Extremes> {
+    let (opposite, of_three, median, after_opposite) = match (alu, bits) {
+        (Alu::FMin, 32) => (Alu::FMax, VMin3F32, VMed3F32, VMaxminF32),
+        (Alu::FMax, 32) => (Alu::FMin, VMax3F32, VMed3F32, VMinmaxF32),
+        (Alu::FMin, 16) => (Alu::FMax, VMin3F16, VMed3F16, VMaxminF16),
+        (Alu::FMax, 16) => (Alu::FMin, VMax3F16, VMed3F16, VMinmaxF16),
+        (Alu::UMin, 32) => (Alu::UMax, VMin3U32, VMed3U32, VMaxminU32),
+        (Alu::UMax, 32) => (Alu::UMin, VMax3U32, VMed3U32, VMinmaxU32),
+        (Alu::SMin, 32) => (Alu::SMax, VMin3I32, VMed3I32, VMaxminI32),
+        (Alu::SMax, 32) => (Alu::SMin, VMax3I32, VMed3I32, VMinmaxI32),
+        _ => return None,
+    };
+    Some(Extremes {
+        opposite,
+        of_three,
+        median,
+        after_opposite,
+    })
+}
+
+impl Selector<'_> {
+    /// Whether one vector instruction can read all three with no copy.
+    fn fit_together(&self, values: [Value; 3]) -> bool {
+        let words = values.map(|value| self.word(value, 0));
+        let is_literal = |word: &&Operand| matches!(word, Operand::Literal(_));
+        let on_bus = |word: &&Operand| !word.is_vector() && !matches!(word, Operand::Inline(_));
+        words.iter().filter(is_literal).count() <= 1
+            && words.iter().filter(on_bus).count() <= self.generation.constant_bus_limit()
+    }
+
+    /// `(inner a, inner b, other)` where either argument is a fusible `inner`.
+    fn either(&self, inner: Alu, a: Value, b: Value) -> Option<[Value; 3]> {
+        [(a, b), (b, a)].into_iter().find_map(|(nested, other)| {
+            let [x, y, _] = self.fusible(nested, inner)?;
+            Some([x, y, other]).filter(|&all| self.fit_together(all))
+        })
+    }
+
+    fn three(&mut self, opcode: Opcode, values: [Value; 3]) -> Option<Operand> {
+        Some(self.alu(opcode, &values.map(Source::from)))
+    }
+
+    pub(super) fn fuse_integer(&mut self, alu: Alu, [a, b, _]: [Value; 3]) -> Option<Operand> {
+        use Alu::*;
+        if alu == Not {
+            let [x, y, _] = self.fusible(a, Xor)?;
+            return Some(emit!(
+                self,
+                if self.is_vector(a) {
+                    VXnorB32
+                } else {
+                    SXnorB32
+                },
+                x,
+                y
+            ));
+        }
+        if !self.is_vector(a) && !self.is_vector(b) {
+            return self.fuse_scalar(alu, a, b);
+        }
+        let patterns: &[(Alu, Opcode)] = match alu {
+            IAdd => &[
+                (Shl, VLshlAddU32),
+                (UMul24, VMadU32U24),
+                (IAdd, VAdd3U32),
+                (Xor, VXadU32),
+            ],
+            Or => &[(Shl, VLshlOrB32), (And, VAndOrB32), (Or, VOr3B32)],
+            Xor => &[(Xor, VXor3B32)],
+            UMin | UMax | SMin | SMax => return self.fuse_extremes(alu, a, b),
+            _ => &[],
+        };
+        if let (IAdd, Some(all @ [x, y, _])) = (alu, self.either(IMul, a, b))
+            && self.fit_24_bits(x, y)
+        {
+            return self.three(VMadU32U24, all);
+        }
+        for &(inner, opcode) in patterns {
+            if let Some(all) = self.either(inner, a, b) {
+                return self.three(opcode, all);
+            }
+        }
+        match alu {
+            IAdd => self.add_count(a, b).or_else(|| self.add_count(b, a)),
+            Shl => {
+                let [x, y, _] = self.fusible(a, IAdd)?;
+                self.fit_together([x, y, b])
+                    .then(|| emit!(self, VAddLshlU32, x, y, b))
+            }
+            And => {
+                let (inverted, other) = self.with_not(a, b)?;
+                Some(emit!(self, VBfiB32, inverted, 0, other))
+            }
+            _ => None,
+        }
+    }
+
+    /// The argument of a fusible `Not` on either side, and the other side.
+    fn with_not(&self, a: Value, b: Value) -> Option<(Value, Value)> {
+        [(a, b), (b, a)]
+            .into_iter()
+            .find_map(|(not, other)| Some((self.fusible(not, Alu::Not)?[0], other)))
+    }
+
+    /// Adds a boolean or a count of bits.
+    fn add_count(&mut self, count: Value, other: Value) -> Option<Operand> {
+        if let Some([word, ..]) = self.fusible(count, Alu::BitCount) {
+            return (self.function[word].ty.bits == 32)
+                .then(|| emit!(self, VBcntU32B32, word, other));
+        }
+        let [condition, yes, no] = self.fusible(count, Alu::Select)?;
+        let opcode = match (
+            self.function.constant(yes)? as i32,
+            self.function.constant(no)?,
+        ) {
+            (1, 0) => VAddCoCiU32,
+            (-1, 0) => VSubrevCoCiU32,
+            _ => return None,
+        };
+        self.is_vector(count)
+            .then(|| emit!(self, opcode, 0, other, self.mask(condition)))
+    }
+
+    fn fuse_scalar(&mut self, alu: Alu, a: Value, b: Value) -> Option<Operand> {
+        match alu {
+            Alu::IAdd => {
+                let [word, count, other] = self.either(Alu::Shl, a, b)?;
+                let opcodes = [SLshl1AddU32, SLshl2AddU32, SLshl3AddU32, SLshl4AddU32];
+                let opcode =
+                    *opcodes.get(self.function.constant(count)?.checked_sub(1)? as usize)?;
+                Some(emit!(self, opcode, word, other))
+            }
+            Alu::And | Alu::Or => {
+                let (inverted, other) = self.with_not(a, b)?;
+                Some(emit!(
+                    self,
+                    if alu == Alu::And {
+                        SAndNot1B32
+                    } else {
+                        SOrNot1B32
+                    },
+                    other,
+                    inverted
+                ))
+            }
+            _ => None,
+        }
+    }
+
+    /// Minimums and maximums of three, and clamps.
+    pub(super) fn fuse_extremes(&mut self, alu: Alu, a: Value, b: Value) -> Option<Operand> {
+        let extremes = extremes(alu, self.function[a].ty.bits)?;
+        let is_float = matches!(alu, Alu::FMin | Alu::FMax);
+        let (opcode, all) = match self.either(alu, a, b) {
+            Some(all) => (extremes.of_three, all),
+            None => match self.either(extremes.opposite, a, b)? {
+                all if self.is_gfx11() => (extremes.after_opposite, all),
+                all @ [_, inner, outer] if self.is_clamp(alu, inner, outer) => {
+                    (extremes.median, all)
+                }
+                _ => return None,
+            },
+        };
+        let sources = all.map(|each| {
+            if is_float {
+                self.float(each)
+            } else {
+                each.into()
+            }
+        });
+        Some(self.alu(opcode, &sources))
+    }
+
+    /// Whether the bounds are in order. The median of NaN is the lower bound.
+    fn is_clamp(&self, outer_op: Alu, inner: Value, outer: Value) -> bool {
+        let ty = self.function[inner].ty;
+        let (Some(inner), Some(outer)) =
+            (self.function.constant(inner), self.function.constant(outer))
+        else {
+            return false;
+        };
+        let keeps_nan = self.function[self.current].flags.contains(Flags::KEEP_NAN);
+        match outer_op {
+            Alu::FMin => ty.float(inner) < ty.float(outer),
+            Alu::FMax => ty.float(outer) < ty.float(inner) && !keeps_nan,
+            Alu::UMin => inner <= outer,
+            Alu::UMax => outer <= inner,
+            Alu::SMin => ty.signed(inner) <= ty.signed(outer),
+            _ => ty.signed(outer) <= ty.signed(inner),
+        }
+    }
+}

@@ -1,0 +1,158 @@
+//! Reading any other lane.
+
+use raddle_isa::Opcode::*;
+use raddle_isa::{Ds, Swizzle, Valu};
+
+use super::from_any_lane;
+use crate::ir::{Alu, Op, SubgroupOp, Value};
+use crate::mir::{Bank, Class, Operand};
+use crate::select::Selector;
+use crate::select::emit::{ALL_LANES, emit};
+
+const HALF_WAVE: u32 = 32;
+/// The bits of a lane's number within its half of the wave.
+const WITHIN_HALF: u8 = 0x1f;
+const ROW: u8 = 16;
+/// `opsel` of `v_permlane16`: read inactive lanes too, and never keep the old value.
+const FROM_ANY_LANE: u8 = 0b11;
+
+impl Selector<'_> {
+    /// Lane `i` of each row reads lane `source(i)` of the same row, or of the one next to it.
+    pub(super) fn permute_rows(
+        &mut self,
+        word: Operand,
+        crosses: bool,
+        source: impl Fn(u8) -> u8,
+    ) -> Operand {
+        let selectors = (0..ROW).fold(0, |all, lane| {
+            all | u64::from(source(lane) % ROW) << (4 * lane)
+        });
+        let sources = [
+            word.into(),
+            (selectors as u32).into(),
+            ((selectors >> 32) as u32).into(),
+            Operand::Undefined.into(),
+        ];
+        let opcode = if crosses {
+            VPermlanex16B32
+        } else {
+            VPermlane16B32
+        };
+        self.alu_with(
+            opcode,
+            &sources,
+            Valu {
+                opsel: FROM_ANY_LANE,
+                ..Valu::default()
+            },
+        )
+    }
+
+    /// Reads lane `(lane & and) ^ xor` of the same 32.
+    pub(super) fn swizzle(&mut self, word: Operand, and: u8, xor: u8) -> Operand {
+        let (and, xor) = (and & WITHIN_HALF, xor & WITHIN_HALF);
+        let source = |lane: u8| (lane & and) ^ xor;
+        let control = match and {
+            0x1c.. if xor < 4 => Swizzle::quad([0, 1, 2, 3].map(|lane| source(lane).into())),
+            WITHIN_HALF if xor < ROW => Swizzle::dpp16(Swizzle::ROW_XMASK + u16::from(xor)),
+            ROW if xor < ROW => Swizzle::dpp16(Swizzle::ROW_SHARE + u16::from(xor)),
+            ROW.. => return self.permute_rows(word, xor >= ROW, source),
+            _ => {
+                let result = self.temp(Class::vgpr(1));
+                let offset0 = u16::from(and) | u16::from(xor) << 10;
+                self.push(DsSwizzleB32, &[result], &[word]).modifiers = Ds {
+                    offset0,
+                    ..Ds::default()
+                }
+                .into();
+                return result;
+            }
+        };
+        self.move_lanes(word, from_any_lane(control))
+    }
+
+    fn is_lane_id(&self, value: Value) -> bool {
+        matches!(
+            self.function[value].op,
+            Op::Subgroup(SubgroupOp::CountBelow)
+        ) && self.function.constant(self.function.argument(value, 0)) == Some(u64::MAX)
+    }
+
+    /// A lane's number as `(own & and) ^ xor`.
+    fn as_swizzle(&self, lane: Value, depth: u8) -> Option<(u8, u8)> {
+        if self.is_lane_id(lane) {
+            return Some((u8::MAX, 0));
+        }
+        let (alu, [inner, constant, _]) = self.function[lane].alu()?;
+        let bits = self.function.constant(constant)? as u8;
+        let (and, xor) = self.as_swizzle(inner, depth.checked_sub(1)?)?;
+        match alu {
+            Alu::Xor => Some((and, xor ^ bits)),
+            Alu::And => Some((and & bits, xor & bits)),
+            Alu::Or => Some((and & !bits, xor | bits)),
+            _ => None,
+        }
+    }
+
+    fn permute(&mut self, byte_address: Operand, word: Operand) -> Operand {
+        let result = self.temp(self.vector_class(1));
+        self.push(DsBpermuteB32, &[result], &[byte_address, word]);
+        result
+    }
+
+    /// A whole-wave copy, unless all lanes are on anyway.
+    pub(super) fn for_all_lanes(&mut self, word: Operand) -> Operand {
+        match self.flow.has_all_lanes() {
+            true => self.gather(Bank::Vgpr, &[word]),
+            false => self.collect(Class::whole_wave(1), &[word]),
+        }
+    }
+
+    /// Before GFX11, only an SGPR can carry a word to the other half of the wave.
+    pub(super) fn swap_halves(&mut self, word: Operand) -> Operand {
+        if self.is_gfx11() {
+            return emit!(self, VPermlane64B32, word);
+        }
+        (0..2 * HALF_WAVE).fold(Operand::Undefined, |swapped, lane| {
+            emit!(
+                self,
+                VWritelaneB32,
+                emit!(self, VReadlaneB32, word, lane),
+                lane ^ HALF_WAVE,
+                swapped
+            )
+        })
+    }
+
+    /// `ds_bpermute_b32` stays within 32 lanes, so a wave of 64 also permutes its swapped halves.
+    pub(super) fn shuffle(&mut self, value: Value, data: Value, lane: Value) {
+        const REACH: u8 = 3;
+        let half = HALF_WAVE as u8;
+        if let Some((and, xor)) = self.as_swizzle(lane, REACH)
+            && (!self.is_wave64() || and & half != 0 && xor & half == 0)
+        {
+            return self.move_words(value, data, |selector, word| {
+                selector.swizzle(word, and, xor)
+            });
+        }
+        let lane = self.vector(lane);
+        let address = self.word_op_with(Alu::Shl, lane, 2);
+        if !self.is_wave64() {
+            return self.move_words(value, data, |selector, word| {
+                selector.permute(address, word)
+            });
+        }
+        let own = self.count_below([ALL_LANES; 2]);
+        let difference = emit!(self, VAndB32, HALF_WAVE, emit!(self, VXorB32, own, lane));
+        let crosses = emit!(self, VCmpNeU32, 0, difference);
+        self.move_words(value, data, |selector, word| {
+            let near = selector.permute(address, word);
+            let [address, word] = [address, word].map(|each| selector.for_all_lanes(each));
+            let far = selector.with_all_lanes(|selector, _| {
+                let swapped = selector.swap_halves(word);
+                selector.permute(address, swapped)
+            });
+            emit!(selector, VCndmaskB32, near, far, crosses)
+        });
+    }
+}

@@ -1,0 +1,82 @@
+//! The memory model: cache policies and barriers.
+
+use raddle_isa::{Cache, Opcode, Register, Waitcnt};
+
+use crate::abi::Stage;
+use crate::ir::{Barrier, Coherence, Scope, StorageClasses};
+use crate::mir::Operand;
+use crate::select::Selector;
+
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Direction {
+    Load,
+    Store,
+    Atomic,
+}
+
+impl Selector<'_> {
+    /// Atomics always work in L2, and from GFX11 stores do too.
+    pub(super) fn cache_policy(&self, coherence: Coherence, direction: Direction) -> Cache {
+        let is_coherent = coherence.intersects(Coherence::COHERENT | Coherence::VOLATILE);
+        let mut cache = match (direction, self.is_gfx11()) {
+            _ if !is_coherent => Cache::empty(),
+            (Direction::Load, false) => Cache::GLC | Cache::DLC,
+            (Direction::Load, true) | (Direction::Store, false) => Cache::GLC,
+            _ => Cache::empty(),
+        };
+        cache.set(Cache::SLC, coherence.contains(Coherence::NON_TEMPORAL));
+        cache
+    }
+
+    /// A workgroup that is one wave keeps its own order.
+    fn is_one_wave(&self) -> bool {
+        let info = &self.function.info;
+        let invocations = info.workgroup_size.into_iter().fold(1, u32::saturating_mul);
+        info.stage == Stage::Compute && invocations <= self.options.wave.lanes()
+    }
+
+    /// Waits for this wave's accesses, then for the other waves, and then forgets what the
+    /// nearest caches hold. The waves of a workgroup may be on two compute units.
+    pub(in crate::select) fn barrier(&mut self, barrier: Barrier) {
+        let reaches_others = |scope| {
+            scope
+                > if self.is_one_wave() {
+                    Scope::Workgroup
+                } else {
+                    Scope::Subgroup
+                }
+        };
+        let (synchronises, orders) = (
+            reaches_others(barrier.execution),
+            reaches_others(barrier.memory),
+        );
+        let orders = orders && (barrier.acquire || barrier.release);
+        let in_lds = orders
+            && barrier
+                .storage
+                .intersects(StorageClasses::WORKGROUP | StorageClasses::OUTPUT);
+        let in_caches = orders && barrier.storage.intersects(!StorageClasses::WORKGROUP);
+
+        // Even when it waits for nothing, it keeps the scheduler from moving accesses across.
+        let mut wait = Waitcnt::none(self.generation);
+        if in_lds {
+            wait.lgkm = 0;
+        }
+        if in_caches {
+            wait.vm = 0;
+        }
+        self.push_immediate(Opcode::SWaitcnt, &[], wait.pack(self.generation));
+        if in_caches {
+            self.push_immediate(Opcode::SWaitcntVscnt, &[Operand::Fixed(Register::NULL)], 0);
+        }
+        if synchronises {
+            self.push_immediate(Opcode::SBarrier, &[], 0);
+        }
+        if in_caches && barrier.acquire {
+            if barrier.memory == Scope::Device {
+                self.push(Opcode::BufferGl1Inv, &[], &[]);
+            }
+            self.push(Opcode::BufferGl0Inv, &[], &[]);
+        }
+    }
+}
