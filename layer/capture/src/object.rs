@@ -3,10 +3,11 @@
 use std::fmt;
 use std::ops::Deref;
 use std::str::FromStr;
+use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::{Arc, OnceLock};
 
 use serde_json::Value;
-use xxhash_rust::xxh3::Xxh3;
+use xxhash_rust::xxh3::{xxh3_64, xxh3_64_with_seed};
 
 use crate::foz::{Key, Tag};
 use crate::member::{Encoder, Json};
@@ -18,14 +19,13 @@ pub struct Id(pub u64);
 impl Id {
     pub const NULL: Self = Self(0);
 
-    pub(crate) fn from_hash(hash: u64) -> Self {
-        Self(hash.max(1))
+    pub fn of_bytes(bytes: &[u8]) -> Self {
+        Self(xxh3_64(bytes).max(1))
     }
 
     pub(crate) fn of_json(value: &Value, seed: u64) -> Self {
-        let mut hasher = Xxh3::with_seed(seed);
-        hasher.update(value.to_string().as_bytes());
-        Self::from_hash(hasher.digest())
+        let json = serde_json::to_vec(value).unwrap_or_default();
+        Self(xxh3_64_with_seed(&json, seed).max(1))
     }
 }
 
@@ -83,7 +83,7 @@ pub trait Stored: Json + Send + Sync + 'static {
 #[derive(Debug)]
 pub struct Object<T> {
     value: T,
-    handle: u64,
+    handle: AtomicU64,
     content: OnceLock<Id>,
     name: OnceLock<String>,
 }
@@ -96,7 +96,7 @@ impl<T: Stored> Object<T> {
     pub fn with_handle(value: T, handle: u64) -> Arc<Self> {
         Arc::new(Self {
             value,
-            handle,
+handle: handle.into(),
             content: OnceLock::new(),
             name: OnceLock::new(),
         })
@@ -124,7 +124,12 @@ impl<T: Stored> Object<T> {
 
     /// Zero if the object did not come from a running program.
     pub fn handle(&self) -> u64 {
-        self.handle
+        self.handle.load(Ordering::Relaxed)
+    }
+
+    /// For an object that is described before the driver creates it.
+    pub fn set_handle(&self, handle: u64) {
+        self.handle.store(handle, Ordering::Relaxed);
     }
 }
 

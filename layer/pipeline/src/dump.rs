@@ -3,9 +3,10 @@
 use raddle_capture::describe::Pipeline;
 use raddle_capture::{Id, Object};
 use raddle_compiler::Shader;
-use raddle_isa::{Chip, WaveSize};
+use raddle_isa::{Chip, Generation, Isa, WaveSize};
 
 use crate::record::{Record, ShaderRecord, StageRecord, Status};
+use crate::rival::{RivalShader, Verdict};
 use crate::settings::Level;
 use crate::{Destination, Failure, Input, Outcome, state};
 
@@ -98,28 +99,76 @@ impl Dump {
 
     fn add_shader(&mut self, shader: Shader, chip: Chip, detail: Detail) {
         let name = shader.name();
-        let wave = WaveSize::from_lanes(shader.wave_size.into()).unwrap_or(WaveSize::Wave64);
+        let isa = isa(chip, shader.wave_size.into());
+        let counted = match detail {
+            Detail::Status => ShaderRecord {
+                instructions: shader.instructions.into(),
+                code_bytes: shader.executable_bytes.into(),
+                ..ShaderRecord::default()
+            },
+            _ => measure(isa, &shader.code, shader.executable_bytes.into()),
+        };
         if detail == Detail::Files {
             self.add_file(&name, "bin", bytemuck::cast_slice(&shader.code));
             if let Some(listings) = shader.listings {
                 self.add_file(&name, "ir", listings.ir);
                 self.add_file(&name, "mir", listings.mir);
                 self.add_file(&name, "s", listings.assembly);
+            } else {
+                self.add_file(&name, "s", isa.disassemble(&shader.code));
             }
         }
         self.record.shaders.push(ShaderRecord {
             name,
-            wave_size: shader.wave_size.into(),
-            instructions: shader.instructions.into(),
-            code_bytes: shader.executable_bytes.into(),
-            vgprs: chip.allocated_vgprs(shader.vgprs.into(), wave).into(),
-            sgprs: shader.sgprs.into(),
+            vgprs: chip.allocated_vgprs(shader.vgprs.into(), isa.wave).into(),
             spilled_vgprs: shader.spilled_vgprs.into(),
             spilled_sgprs: shader.spilled_sgprs.into(),
             scratch_bytes: u64::from(shader.scratch_bytes) * u64::from(shader.wave_size),
             lds_bytes: shader.lds_bytes.into(),
             waves_per_simd: shader.waves_per_simd.into(),
-            ..ShaderRecord::default()
+            ..counted
+        });
+    }
+
+    /// `chip` is the driver's.
+    pub fn add_verdict(&mut self, verdict: Verdict, chip: Chip, detail: Detail) {
+        self.record.driver = Some(verdict.driver);
+        self.record.driver_error = verdict.error;
+        self.record.driver_compile_microseconds = verdict.microseconds;
+        for shader in verdict.shaders {
+            self.add_rival_shader(shader, chip, detail);
+        }
+    }
+
+    fn add_rival_shader(&mut self, shader: RivalShader, chip: Chip, detail: Detail) {
+        let isa = isa(chip, shader.wave_size);
+        let reported = |name: &str| shader.statistics.get(name).copied().unwrap_or(0);
+        let mut counted = measure(isa, &shader.code, reported("Code size"));
+        if shader.code.is_empty() {
+            counted.instructions = reported("Instructions");
+        } else if detail == Detail::Files {
+            self.add_file(
+                &shader.name,
+                "driver.bin",
+                bytemuck::cast_slice(&shader.code),
+            );
+            self.add_file(&shader.name, "driver.s", isa.disassemble(&shader.code));
+        }
+        // From GFX10, RADV counts a wave of 64 as two.
+        let per_wave = match chip.generation() >= Generation::Gfx10 {
+            true => u64::from(isa.wave.lanes() / 32),
+            false => 1,
+        };
+        self.record.driver_shaders.push(ShaderRecord {
+            name: shader.name,
+            vgprs: reported("VGPRs"),
+            spilled_vgprs: reported("Spilled VGPRs"),
+            spilled_sgprs: reported("Spilled SGPRs"),
+            scratch_bytes: reported("Scratch size"),
+            lds_bytes: reported("LDS size"),
+            waves_per_simd: reported("Subgroups per SIMD") / per_wave,
+            reported: shader.statistics,
+            ..counted
         });
     }
 
@@ -130,5 +179,32 @@ impl Dump {
     pub fn file(&self, name: &str) -> Option<&[u8]> {
         let (_, bytes) = self.files.iter().find(|(known, _)| known == name)?;
         Some(bytes)
+    }
+}
+
+fn isa(chip: Chip, lanes: u32) -> Isa {
+    Isa::new(
+        chip,
+        WaveSize::from_lanes(lanes).unwrap_or(WaveSize::Wave64),
+    )
+}
+
+/// The one meter for both compilers: all that can be read from the code itself.
+fn measure(isa: Isa, code: &[u32], code_bytes: u64) -> ShaderRecord {
+    let words = code_bytes as usize / size_of::<u32>();
+    let statistics = isa.statistics(code.get(..words).unwrap_or(code));
+    ShaderRecord {
+        wave_size: isa.wave.lanes(),
+        code_bytes,
+        instructions: statistics.instructions.into(),
+        sgprs: statistics.sgprs.into(),
+        cycles: statistics.cycles,
+        valu: statistics.valu.into(),
+        salu: statistics.salu.into(),
+        vmem: statistics.vmem.into(),
+        smem: statistics.smem.into(),
+        branches: statistics.branches.into(),
+        copies: statistics.copies.into(),
+        ..ShaderRecord::default()
     }
 }

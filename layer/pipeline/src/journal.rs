@@ -1,9 +1,10 @@
 //! What the layer tells the command that started the program: a file of JSON lines, to which
 //! every process appends.
 
+use std::ffi::OsString;
 use std::fs::{self, File};
 use std::io::{self, Write};
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
 use raddle_capture::Id;
 use serde::{Deserialize, Serialize};
@@ -13,7 +14,7 @@ pub enum Event {
     /// The layer is in a process, which writes to `out`.
     Loaded {
         program: String,
-        out: PathBuf,
+        out: OsString,
     },
     Created {
         id: Id,

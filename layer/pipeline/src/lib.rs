@@ -12,6 +12,7 @@ mod messages;
 pub mod origin;
 pub mod output;
 pub mod record;
+pub mod rival;
 pub mod settings;
 mod state;
 pub mod substitute;

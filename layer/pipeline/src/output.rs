@@ -9,7 +9,7 @@ use std::time::Duration;
 use raddle_capture::Id;
 
 use crate::Dump;
-use crate::record::Record;
+use crate::record::{Record, StageRecord};
 use crate::settings::Level;
 
 pub const CAPTURE: &str = "capture";
@@ -94,6 +94,19 @@ impl Output {
         Ok(record)
     }
 
+    /// Whether there is a dump that this version made of the same pipeline for the same chip
+    /// and ABI, with all that `level` asks for.
+    pub fn has(&self, wanted: &Record, level: Level) -> bool {
+        let Ok(found) = self.record(wanted.id) else {
+            return false;
+        };
+        let module = |stage: &StageRecord| format!("{}.spv", stage.stage);
+        let mut files = found.stages.iter().map(module).take(1);
+        (found.content, &found.raddle) == (wanted.content, &wanted.raddle)
+            && (&found.target, &found.abi) == (&wanted.target, &wanted.abi)
+            && (level < Level::Full || files.all(|file| self.directory(found.id).join(file).exists()))
+    }
+
     /// The size of all dumps.
     pub fn dumped_bytes(&self) -> u64 {
         let files = (self.ids().into_iter()).flat_map(|id| entries(&self.directory(id)));
@@ -119,28 +132,30 @@ impl Output {
     }
 
     /// Writes a dump, in place of an earlier one of the same pipeline. If another pipeline has
-    /// its id, the record takes its content hash as its id.
-    pub fn write(&self, dump: &mut Dump, level: Level) -> io::Result<()> {
+    /// its id, the record takes its content hash as its id. Returns the bytes written.
+    pub fn write(&self, dump: &mut Dump, level: Level) -> io::Result<u64> {
         let scratch = self.scratch_directory()?;
         let (new, old) = (scratch.path().join("new"), scratch.path().join("old"));
         fs::create_dir(&new)?;
+        let mut size = 0;
         for (name, bytes) in dump.files.iter().filter(|_| level == Level::Full) {
             fs::write(new.join(name), bytes)?;
+            size += bytes.len() as u64;
         }
         let record = &mut dump.record;
         loop {
-            write_record(&new.join(Record::FILE_NAME), record)?;
+            size += write_record(&new.join(Record::FILE_NAME), record)?;
             let directory = self.directory(record.id);
             match fs::rename(&new, &directory) {
                 Err(error) if error.kind() == ErrorKind::DirectoryNotEmpty => {}
-                result => return result,
+                result => return result.map(|()| size),
             }
             match self.record(record.id) {
                 Ok(other) if other.content != record.content && record.id != record.content => {
                     record.id = record.content;
                 }
                 // If this fails, another process is replacing the same dump.
-                _ if fs::rename(&directory, &old).is_err() => return Ok(()),
+                _ if fs::rename(&directory, &old).is_err() => return Ok(0),
                 _ => {}
             }
         }
@@ -155,10 +170,11 @@ impl Output {
     }
 }
 
-fn write_record(path: &Path, record: &Record) -> io::Result<()> {
+fn write_record(path: &Path, record: &Record) -> io::Result<u64> {
     let mut json = serde_json::to_vec_pretty(record)?;
     json.push(b'\n');
-    fs::write(path, json)
+    fs::write(path, &json)?;
+    Ok(json.len() as u64)
 }
 
 /// The paths in a directory, sorted. None if it cannot be read.

@@ -109,6 +109,12 @@ pub struct ShaderRecord {
     pub lds_bytes: u64,
     pub waves_per_simd: u64,
     pub cycles: u64,
+    pub valu: u64,
+    pub salu: u64,
+    pub vmem: u64,
+    pub smem: u64,
+    pub branches: u64,
+    pub copies: u64,
     /// What the driver says of its own shader, under its own names.
     #[serde(skip_serializing_if = "BTreeMap::is_empty")]
     pub reported: BTreeMap<String, u64>,

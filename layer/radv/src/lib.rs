@@ -15,7 +15,7 @@ mod gate;
 pub mod model;
 mod refusal;
 
-pub use blob::Blob;
+pub use blob::{Blob, code_of_any_blob};
 pub use cache::DiskCache;
 pub use calibration::Calibration;
 pub use device::{Carriers, Device};

@@ -9,6 +9,7 @@ use raddle_pipeline::settings::{Complaint, Scope, Setting, Settings, TABLE};
 
 pub type SelectFlags = Flags<{ Scope::Select as u8 }>;
 pub type CompileFlags = Flags<{ Scope::Compile as u8 }>;
+pub type LayerFlags = Flags<{ Scope::Layer as u8 }>;
 
 /// The settings of a scope that were given as flags.
 #[derive(Clone, Default)]
@@ -25,7 +26,7 @@ impl<const SCOPE: u8> Flags<SCOPE> {
     pub fn settings(&self) -> anyhow::Result<Settings> {
         let scopes = Self::table().map(|setting| setting.scope);
         let scope = scopes.max().unwrap_or(Scope::Select);
-        let overridden = |name: &OsString| self.variables().any(|(given, _)| name == given);
+        let overridden = |name: &OsString| self.given.iter().any(|(given, _)| name == given.variable);
         let variables = std::env::vars_os().filter(|(name, _)| !overridden(name));
         let (settings, complaints) = Settings::from_variables(variables, scope);
         for complaint in complaints {
@@ -45,10 +46,11 @@ impl<const SCOPE: u8> Flags<SCOPE> {
         Ok(settings)
     }
 
-    /// The variables that say the same to the layer.
-    pub fn variables(&self) -> impl Iterator<Item = (&'static str, &OsString)> {
+    /// The variables that say the same to the layer, even after a change of directory.
+    pub fn variables(&self, settings: &Settings) -> Vec<(&'static str, OsString)> {
         let given = self.given.iter();
-        given.map(|(setting, value)| (setting.variable, value))
+        let given = given.map(|(setting, value)| (setting.variable, value.clone()));
+        given.chain(settings.path_variables()).collect()
     }
 }
 

@@ -53,6 +53,9 @@ impl Summary {
         {
             (self.reasons).add(record.status.name(), reason, record.id, &record.program);
         }
+        if let Some(reason) = &record.driver_error {
+            (self.reasons).add("driver", reason, record.id, &record.program);
+        }
     }
 
     pub fn is_success(&self) -> bool {

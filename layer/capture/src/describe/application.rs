@@ -5,7 +5,8 @@ use std::ffi::CString;
 use ash::vk;
 
 use super::Chain;
-use crate::member::structs;
+use crate::Id;
+use crate::member::{Encoder, Json, structs};
 
 structs! {
     /// Fossilize's application entry, with a member of our own.
@@ -100,6 +101,10 @@ impl Origin {
 }
 
 impl Application {
+    pub fn id(&self) -> Id {
+        Id::of_json(&self.encode(&mut Encoder::default()), 0)
+    }
+
     pub fn smooth_lines(&self) -> bool {
         (self.raddle.as_ref()).is_some_and(|origin| origin.smooth_lines)
     }

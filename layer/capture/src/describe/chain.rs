@@ -16,10 +16,11 @@ use crate::member::{Decoder, Encoder, Invalid, Json, Members, Native, members_of
 const UNKNOWN_MEMBER: &str = "unknownStructs";
 
 /// Structs that say nothing about the object, or that are read as part of their owner.
-const LEFT_OUT: [vk::StructureType; 4] = [
+const LEFT_OUT: [vk::StructureType; 5] = [
     vk::StructureType::PIPELINE_CREATION_FEEDBACK_CREATE_INFO,
     vk::StructureType::SHADER_MODULE_CREATE_INFO,
     vk::StructureType::SHADER_MODULE_VALIDATION_CACHE_CREATE_INFO_EXT,
+    vk::StructureType::PIPELINE_SHADER_STAGE_MODULE_IDENTIFIER_CREATE_INFO_EXT,
     vk::StructureType::DEBUG_UTILS_OBJECT_NAME_INFO_EXT,
 ];
 

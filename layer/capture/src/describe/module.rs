@@ -6,7 +6,6 @@ use std::{fmt, fs, io};
 
 use ash::vk::ShaderStageFlags as Stages;
 use serde_json::{Value, json};
-use xxhash_rust::xxh3::xxh3_64;
 
 use super::Bytes;
 use crate::foz::{MAX_ENTRY_BYTES, Tag, varint};
@@ -158,6 +157,6 @@ impl Stored for Module {
     }
 
     fn hash_content(&self) -> Id {
-        Id::from_hash(xxh3_64(self.bytes()))
+        Id::of_bytes(self.bytes())
     }
 }

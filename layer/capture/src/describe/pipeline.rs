@@ -190,6 +190,10 @@ impl Pipeline {
         {
             return Err("a stage has no SPIR-V".into());
         }
+        let mut libraries = parts.iter().flatten().flat_map(|part| part.libraries());
+        if libraries.any(Ref::is_null) {
+            return Err("a library is missing".into());
+        }
         let lacks_layout = match &self.kind {
             Kind::Graphics(graphics) => !graphics.stages.is_empty() && graphics.layout.is_null(),
             Kind::Compute(compute) => compute.layout.is_null(),

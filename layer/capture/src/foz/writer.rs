@@ -80,6 +80,10 @@ impl<W: Write> Writer<W> {
         }
     }
 
+    pub fn destination(&self) -> &W {
+        &self.out
+    }
+
     pub fn contains(&self, key: Key) -> bool {
         self.written.contains(key)
     }
@@ -117,7 +121,7 @@ impl<W: Write> Writer<W> {
     pub fn add_application(&mut self, application: &Application) -> io::Result<Id> {
         let mut document = application.encode(&mut Encoder::default());
         document["version"] = JSON_VERSION.into();
-        let key = Tag::APPLICATION.key(Id::of_json(&document, 0));
+        let key = Tag::APPLICATION.key(application.id());
         self.add(key, document.to_string().as_bytes())?;
         Ok(key.id)
     }

@@ -133,6 +133,22 @@ impl Setting {
 }
 
 impl Settings {
+    pub fn quota(&self) -> u64 {
+        const DEFAULT: u64 = 4 << 30;
+        self.quota_bytes.unwrap_or(DEFAULT)
+    }
+
+    pub fn quota_message(&self) -> String {
+        let mebibytes = self.quota() as f64 / f64::from(1 << 20);
+        format!("the dumps have reached the quota of {mebibytes:.1} MiB (RADDLE_QUOTA); the capture goes on")
+    }
+
+    /// The variables for the directories, with whole paths.
+    pub fn path_variables(&self) -> impl Iterator<Item = (&'static str, OsString)> {
+        let paths = [("RADDLE_OUT", &self.out), ("RADDLE_REPLACE", &self.replace)].into_iter();
+        paths.filter_map(|(variable, path)| Some((variable, path.clone()?.into())))
+    }
+
     /// The settings of `scope` that the variables give, and a complaint for each that is
     /// misspelt or has a bad value. An empty variable is an unset one.
     pub fn from_variables(

@@ -126,6 +126,21 @@ impl Blob {
     }
 }
 
+/// The machine code in a blob of any Mesa release, for reading only. The header is found by how
+/// it ends: the blob's length, padding, then sizes that account for the rest.
+pub fn code_of_any_blob(bytes: &[u8]) -> Option<&[u8]> {
+    let words = bytes.as_chunks().0;
+    let word = |index: usize| Some(u32::from_le_bytes(*words.get(index)?) as usize);
+    let mut totals = (0..words.len()).filter(|&index| word(index) == Some(bytes.len()));
+    totals.find_map(|total| {
+        let sizes = (total + 1).next_multiple_of(2);
+        let code = word(sizes + Size::Code as usize)?;
+        let statistics = word(sizes + Size::Statistics as usize)?;
+        let start = (4 * (sizes + SIZE_WORDS)).checked_add(statistics)?;
+        bytes.get(start..).filter(|rest| rest.len() == code)
+    })
+}
+
 fn span(field: Field) -> std::ops::Range<usize> {
     field.offset..field.offset + (field.shift + field.bits).div_ceil(8) as usize
 }

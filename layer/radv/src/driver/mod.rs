@@ -146,10 +146,19 @@ impl Driver {
                 .builder()
                 .create_pipeline(&pipeline, std::ptr::null_mut(), None)
         }?;
-        let binaries = self.binaries(null(), pipeline);
-        // SAFETY: the pipeline is ours, and binaries do not refer to it.
-        unsafe { self.device.destroy_pipeline(pipeline, None) };
-        binaries?
+        // SAFETY: the pipeline is ours, and its blobs do not refer to it.
+        unsafe {
+            let blobs = self.blobs(pipeline);
+            self.device.destroy_pipeline(pipeline, None);
+            blobs
+        }
+    }
+
+    /// # Safety
+    /// `pipeline` must be alive, and created with `CAPTURE_DATA`.
+    pub unsafe fn blobs(&self, pipeline: vk::Pipeline) -> Result<Vec<Vec<u8>>, Refusal> {
+        let binaries = self.binaries(null(), pipeline)?;
+        binaries
             .handles
             .iter()
             .map(|&handle| self.data(handle))

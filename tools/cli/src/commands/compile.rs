@@ -90,7 +90,9 @@ pub struct Batch<'a> {
     settings: &'a Settings,
     options: Options,
     output: Option<Output>,
-    detail: Detail,
+    pub detail: Detail,
+    /// The bytes that dumps may still take.
+    room: Mutex<u64>,
     totals: Mutex<(Summary, Timings)>,
 }
 
@@ -112,8 +114,16 @@ impl<'a> Batch<'a> {
             },
             output,
             detail,
-            totals: Mutex::default(),
+room: Mutex::new(u64::MAX),
+totals: Mutex::default(),
         })
+    }
+
+    /// Stops at the quota, as the layer does.
+    pub fn within_quota(mut self) -> Self {
+        let used = self.output.as_ref().map_or(0, Output::dumped_bytes);
+        *self.room.get_mut() = self.settings.quota().saturating_sub(used);
+        self
     }
 
     /// `finish` sees each dump before it is written, and `keep` after.
@@ -132,6 +142,7 @@ impl<'a> Batch<'a> {
             .flat_map(|source| {
                 (0..source.keys.len()).map(move |index| (source.clone(), source.keys[index]))
             });
+        let work = work.take_while(|_| *self.room.lock() > 0);
         let kept = work
             .enumerate()
             .par_bridge()
@@ -173,7 +184,13 @@ impl<'a> Batch<'a> {
             return Ok(());
         };
         let written = output.write(dump, self.settings.dump);
-        written.with_context(|| cannot_write(output))
+        let bytes = written.with_context(|| cannot_write(output))?;
+        let mut room = self.room.lock();
+        if (1..=bytes).contains(&*room) {
+            log::warn!("{}", self.settings.quota_message());
+        }
+        *room = room.saturating_sub(bytes);
+        Ok(())
     }
 
     pub fn totals(self) -> (Summary, Timings) {

@@ -1,5 +1,7 @@
 //! One module for each command.
 
+pub mod compare;
 pub mod compile;
 pub mod replay;
 pub mod selftest;
+pub mod run;

@@ -84,7 +84,9 @@ fn replay(gpu: &Gpu, source: &Source, keys: &[Key], total: &Mutex<Replayed>, bar
     let factory = Factory::new(&gpu.device);
     keys.iter().par_bridge().for_each(|&key| {
         log::debug!("creating {key}");
-        let pipeline = source.pipeline(key).map_err(|failure| failure.to_string());
+        let pipeline = source
+            .pipeline_for_driver(key)
+            .map_err(|failure| failure.to_string());
         let result = pipeline.and_then(|pipeline| {
             pipeline.check_complete()?;
             create(gpu, &factory, &pipeline).map_err(|code| format!("the driver says {code:?}"))

@@ -1,6 +1,7 @@
 //! A Vulkan device on which any archived pipeline can be created.
 
 mod features;
+pub mod shim;
 
 use std::ffi::CStr;
 

@@ -150,6 +150,15 @@ impl Source {
         recorded.unwrap_or(&self.name).clone()
     }
 
+    /// A driver cannot do without a layout, so a module gets the one that its code implies.
+    pub fn pipeline_for_driver(&self, key: Key) -> Result<Arc<Object<Pipeline>>, Failure> {
+        let pipeline = self.pipeline(key)?;
+        match self.archive {
+            Some(_) => Ok(pipeline),
+            None => lone::with_layout(&pipeline).map(Object::new),
+        }
+    }
+
     pub fn pipeline(&self, key: Key) -> Result<Arc<Object<Pipeline>>, Failure> {
         if key.tag == Tag::RAY_TRACING_PIPELINE {
             return Err(Failure::Unsupported("ray tracing".into()));

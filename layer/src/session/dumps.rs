@@ -1,0 +1,115 @@
+//! Compiles pipelines and writes their dumps.
+
+use std::io;
+
+use parking_lot::Mutex;
+use raddle_capture::describe::Pipeline;
+use raddle_capture::{Id, Object};
+use raddle_compiler::{Compiled, Options};
+use raddle_pipeline::output::Output;
+use raddle_pipeline::rival::Verdict;
+use raddle_pipeline::settings::Settings;
+use raddle_pipeline::{Destination, Detail, Dump};
+
+use crate::warn_once;
+
+/// What the create call found out, which the capture cannot give again.
+#[derive(Default)]
+pub struct Findings {
+    pub verdict: Option<Verdict>,
+    /// The code that runs and what it is for, or why the driver's runs in its place.
+    pub substitution: Option<Result<(Compiled, Destination), String>>,
+}
+
+impl Findings {
+    pub fn is_empty(&self) -> bool {
+        self.verdict.is_none() && self.substitution.is_none()
+    }
+}
+
+pub struct Dumps {
+    output: Output,
+    /// The size of all dumps, once it is known. Held while a record is written.
+    bytes: Mutex<Option<u64>>,
+}
+
+impl Dumps {
+    pub fn new(output: Output) -> Self {
+        Self {
+            output,
+            bytes: Mutex::new(None),
+        }
+    }
+
+    pub fn dump(
+        &self,
+        pipeline: &Object<Pipeline>,
+        findings: Findings,
+        program: &str,
+        settings: &Settings,
+    ) -> io::Result<()> {
+        let destination = match &findings.substitution {
+            Some(Ok((_, destination))) => *destination,
+            _ => Destination::choose(settings, &pipeline.application),
+        };
+        let mut dump = Dump::empty(pipeline.content(), program, destination);
+        let is_done = findings.is_empty() && self.output.has(&dump.record, settings.dump);
+        if is_done || !self.has_room(settings)? {
+            return Ok(());
+        }
+
+        let detail = Detail::from(settings.dump);
+        let options = Options {
+            listings: detail == Detail::Files,
+            ..Options::default()
+        };
+        let compile = || raddle_pipeline::compile(pipeline, destination, options);
+        let outcome = match findings.substitution {
+            Some(Ok((compiled, _))) => {
+                dump.record.substituted = true;
+                Ok(Some(compiled))
+            }
+            Some(Err(reason)) => {
+                dump.record.reason = Some(reason);
+                compile()
+            }
+            None => compile(),
+        };
+        dump.add_pipeline(pipeline, detail);
+        dump.add_outcome(outcome, destination.chip, detail);
+        if let Some(verdict) = findings.verdict {
+            dump.record.compile_microseconds = raddle_pipeline::time(pipeline, destination);
+            dump.add_verdict(verdict, destination.chip, detail);
+        }
+
+        let mut bytes = self.bytes.lock();
+        // The program may have named the pipeline during the compile.
+        dump.record.name = pipeline.name().map(str::to_owned);
+        *bytes.get_or_insert(0) += self.output.write(&mut dump, settings.dump)?;
+        Ok(())
+    }
+
+    fn has_room(&self, settings: &Settings) -> io::Result<bool> {
+        let mut bytes = self.bytes.lock();
+        if bytes.is_none() {
+            self.output.prepare()?;
+        }
+        let has_room = *bytes.get_or_insert_with(|| self.output.dumped_bytes()) < settings.quota();
+        if !has_room {
+            warn_once!("{}", settings.quota_message());
+        }
+        Ok(has_room)
+    }
+
+    /// Gives a name to a pipeline that may have its dump already.
+    pub fn name(&self, id: Id, name: &str) -> io::Result<()> {
+        let _writing = self.bytes.lock();
+        match self.output.record(id) {
+            Ok(mut record) if record.name.is_none() => {
+                record.name = Some(name.to_owned());
+                self.output.update(&record)
+            }
+            _ => Ok(()),
+        }
+    }
+}
