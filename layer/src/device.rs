@@ -39,7 +39,9 @@ pub struct Watch {
 impl Device {
     /// `None` in a program that the user wants left alone, and in a forked child.
     pub fn watch(&self) -> Option<&Watch> {
-        self.watch.as_ref().filter(|watch| watch.session.is_current())
+        self.watch
+            .as_ref()
+            .filter(|watch| watch.session.is_current())
     }
 }
 
@@ -98,7 +100,10 @@ unsafe fn with_extensions<T>(
     type Features<'a> = vk::PhysicalDevicePipelineExecutablePropertiesFeaturesKHR<'a>;
     // SAFETY: `info` is valid, and what is added to the copy lives to the end of the call.
     unsafe {
-        let names = loader::names(info.pp_enabled_extension_names, info.enabled_extension_count);
+        let names = loader::names(
+            info.pp_enabled_extension_names,
+            info.enabled_extension_count,
+        );
         let names = loader::with_name(&names, ash::khr::pipeline_executable_properties::NAME);
         let mut info = info.enabled_extension_names(&names);
         let mut features = Features::default().pipeline_executable_info(true);
@@ -159,7 +164,10 @@ impl Watch {
         if self.session.settings.compare {
             let chip = Some(self.destination.chip.gfx_name());
             let same_chip = |origin: &&Origin| {
-                let own = origin.target.as_deref().and_then(raddle_isa::Chip::from_name);
+                let own = origin
+                    .target
+                    .as_deref()
+                    .and_then(raddle_isa::Chip::from_name);
                 own.map(raddle_isa::Chip::gfx_name) == chip
             };
             let origin = self.radv().filter(same_chip).filter(|_| extended);

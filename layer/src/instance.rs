@@ -47,14 +47,23 @@ pub unsafe extern "system" fn create(
             return vk::Result::ERROR_INITIALIZATION_FAILED;
         };
         let session = contained(Session::current).flatten();
-        let given = (*info).p_application_info.as_ref().copied().unwrap_or_default();
-        let names = loader::names((*info).pp_enabled_extension_names, (*info).enabled_extension_count);
+        let given = (*info)
+            .p_application_info
+            .as_ref()
+            .copied()
+            .unwrap_or_default();
+        let names = loader::names(
+            (*info).pp_enabled_extension_names,
+            (*info).enabled_extension_count,
+        );
 
         // The device extensions that we add depend on Vulkan 1.1.
         let extends = session.is_some_and(Session::extends_devices);
         let newer = given.api_version(given.api_version.max(vk::API_VERSION_1_1));
         let more_names = loader::with_name(&names, PROPERTIES_2);
-        let extended = (*info).application_info(&newer).enabled_extension_names(&more_names);
+        let extended = (*info)
+            .application_info(&newer)
+            .enabled_extension_names(&more_names);
         chain.advance();
         let result = next(if extends { &extended } else { info }, allocator, handle);
         if result != vk::Result::SUCCESS {

@@ -96,7 +96,7 @@ impl<T: Stored> Object<T> {
     pub fn with_handle(value: T, handle: u64) -> Arc<Self> {
         Arc::new(Self {
             value,
-handle: handle.into(),
+            handle: handle.into(),
             content: OnceLock::new(),
             name: OnceLock::new(),
         })

@@ -104,7 +104,8 @@ impl Output {
         let mut files = found.stages.iter().map(module).take(1);
         (found.content, &found.raddle) == (wanted.content, &wanted.raddle)
             && (&found.target, &found.abi) == (&wanted.target, &wanted.abi)
-            && (level < Level::Full || files.all(|file| self.directory(found.id).join(file).exists()))
+            && (level < Level::Full
+                || files.all(|file| self.directory(found.id).join(file).exists()))
     }
 
     /// The size of all dumps.

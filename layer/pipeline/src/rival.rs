@@ -45,7 +45,11 @@ pub struct Rival {
 impl Rival {
     /// # Safety
     /// `device` has executable properties enabled, is served by `lookup`, and outlives the result.
-    pub unsafe fn new(name: &str, device: &ash::Device, lookup: vk::PFN_vkGetDeviceProcAddr) -> Self {
+    pub unsafe fn new(
+        name: &str,
+        device: &ash::Device,
+        lookup: vk::PFN_vkGetDeviceProcAddr,
+    ) -> Self {
         // `ash` finds an extension's functions through the instance's table.
         let address = |name: &CStr| match name == c"vkGetDeviceProcAddr" {
             true => lookup as *const c_void,

@@ -19,7 +19,9 @@ pub fn of_module(device: &Device, module: &Module) -> Option<Id> {
     let mut identifier = vk::ShaderModuleIdentifierEXT::default();
     // SAFETY: the program has enabled the feature, and `info` borrows the words.
     unsafe { identify(device.next.handle(), &info, &mut identifier) };
-    let bytes = identifier.identifier.get(..identifier.identifier_size as usize)?;
+    let bytes = identifier
+        .identifier
+        .get(..identifier.identifier_size as usize)?;
     Some(Id::of_bytes(bytes))
 }
 
@@ -41,7 +43,8 @@ pub unsafe fn resolve(
         return false;
     };
     // SAFETY: the identifier has this many bytes.
-    let bytes = unsafe { std::slice::from_raw_parts(given.p_identifier, given.identifier_size as _) };
+    let bytes =
+        unsafe { std::slice::from_raw_parts(given.p_identifier, given.identifier_size as _) };
     let module = session.identified_module(Id::of_bytes(bytes));
     // The driver's cached code is that of the module before the user edited it.
     stage.module = Ref(module.filter(|module| session.replacement(module).is_none()));

@@ -128,7 +128,10 @@ unsafe extern "system" fn enumerate_device_extensions(
         let Some(instance) = INSTANCES.get(physical) else {
             return vk::Result::ERROR_INITIALIZATION_FAILED;
         };
-        let next = instance.next.fp_v1_0().enumerate_device_extension_properties;
+        let next = instance
+            .next
+            .fp_v1_0()
+            .enumerate_device_extension_properties;
         next(physical, layer, count, properties)
     }
 }
@@ -144,7 +147,10 @@ pub struct Extensions {
 impl Extensions {
     /// # Safety
     /// `lookup` serves `device`, which is the instance's and was created with `info`.
-    #[expect(clippy::missing_transmute_annotations, reason = "the fields give the types")]
+    #[expect(
+        clippy::missing_transmute_annotations,
+        reason = "the fields give the types"
+    )]
     pub unsafe fn load(
         instance: &Instance,
         info: &vk::DeviceCreateInfo,
@@ -157,7 +163,8 @@ impl Extensions {
             // An instance extension's function may be known only to the instance's lookup.
             let set_name = c"vkSetDebugUtilsObjectNameEXT";
             let of_instance = || (instance.next_lookup)(instance.next.handle(), set_name.as_ptr());
-            let identifiers = find_link::<vk::PhysicalDeviceShaderModuleIdentifierFeaturesEXT>(info.p_next);
+            let identifiers =
+                find_link::<vk::PhysicalDeviceShaderModuleIdentifierFeaturesEXT>(info.p_next);
             let identify = find(c"vkGetShaderModuleCreateInfoIdentifierEXT")
                 .filter(|_| identifiers.is_some_and(|on| on.shader_module_identifier != vk::FALSE));
             Self {

@@ -42,7 +42,9 @@ unsafe fn record(watch: &Watch, info: &vk::DebugUtilsObjectNameInfoEXT) -> Optio
         vk::ObjectType::PIPELINE => {
             let handle = vk::Pipeline::from_raw(raw);
             let library = || registry.get::<_, Object<Pipeline>>(handle);
-            registry.get(handle).or_else(|| Some(Ticket::new(&library()?)))?
+            registry
+                .get(handle)
+                .or_else(|| Some(Ticket::new(&library()?)))?
         }
         vk::ObjectType::SHADER_EXT => registry.get(vk::ShaderEXT::from_raw(raw))?,
         _ => return None,

@@ -80,7 +80,9 @@ pub unsafe extern "system" fn create_module(
             None => next(device, info, allocator, handle),
         };
         if result == vk::Result::SUCCESS {
-            watch.registry.insert(*handle, replacement.unwrap_or(module));
+            watch
+                .registry
+                .insert(*handle, replacement.unwrap_or(module));
         }
         result
     }

@@ -72,14 +72,28 @@ macro_rules! hook {
                     allocator: allocator.as_ref(),
                 };
                 let infos = slice::from_raw_parts(infos, count as usize).iter();
-                call.run(infos.map(|info| CreateInfo::$variant(*info)), handles, untouched)
+                call.run(
+                    infos.map(|info| CreateInfo::$variant(*info)),
+                    handles,
+                    untouched,
+                )
             }
         }
     };
 }
 
-hook!(create_compute, create_compute_pipelines, Compute, vk::ComputePipelineCreateInfo<'static>);
-hook!(create_graphics, create_graphics_pipelines, Graphics, vk::GraphicsPipelineCreateInfo<'static>);
+hook!(
+    create_compute,
+    create_compute_pipelines,
+    Compute,
+    vk::ComputePipelineCreateInfo<'static>
+);
+hook!(
+    create_graphics,
+    create_graphics_pipelines,
+    Graphics,
+    vk::GraphicsPipelineCreateInfo<'static>
+);
 
 impl Call<'_> {
     /// # Safety
@@ -137,11 +151,15 @@ impl Call<'_> {
                 unseen |= unsafe { identifiers::resolve(session, stage, raw) };
                 continue;
             };
-            match raw.module.is_null().then(|| session.replacement(&module)).flatten() {
+            match raw
+                .module
+                .is_null()
+                .then(|| session.replacement(&module))
+                .flatten()
+            {
                 Some(replacement) => (stage.module, edited) = (Ref(Some(replacement)), true),
-                None => identified.extend(
-                    identifiers::of_module(self.device, &module).map(|id| (id, module)),
-                ),
+                None => identified
+                    .extend(identifiers::of_module(self.device, &module).map(|id| (id, module))),
             }
         }
 
@@ -168,7 +186,11 @@ impl Call<'_> {
 
     /// Goes through a batch as Vulkan has a driver do it: a failure leaves a null handle, and
     /// ends the batch only if that pipeline asks for an early return.
-    unsafe fn create_each(&self, requests: &mut [Request], handles: *mut vk::Pipeline) -> vk::Result {
+    unsafe fn create_each(
+        &self,
+        requests: &mut [Request],
+        handles: *mut vk::Pipeline,
+    ) -> vk::Result {
         // SAFETY: the caller's promise, and a null handle is all zeros.
         let handles = unsafe {
             handles.write_bytes(0, requests.len());
@@ -213,8 +235,12 @@ impl Call<'_> {
         // SAFETY: the caller's promise.
         let created = unsafe {
             match info {
-                CreateInfo::Compute(info) => next.create_compute_pipelines(cache, &[info], allocator),
-                CreateInfo::Graphics(info) => next.create_graphics_pipelines(cache, &[info], allocator),
+                CreateInfo::Compute(info) => {
+                    next.create_compute_pipelines(cache, &[info], allocator)
+                }
+                CreateInfo::Graphics(info) => {
+                    next.create_graphics_pipelines(cache, &[info], allocator)
+                }
             }
         };
         created.map(|handles| handles[0]).map_err(|(_, code)| code)
@@ -259,10 +285,19 @@ impl Call<'_> {
 /// An index into the batch means nothing to a driver that gets one pipeline at a time.
 fn resolve_base(info: &mut CreateInfo, handles: &[vk::Pipeline]) {
     let (index, handle) = match info {
-        CreateInfo::Compute(info) => (&mut info.base_pipeline_index, &mut info.base_pipeline_handle),
-        CreateInfo::Graphics(info) => (&mut info.base_pipeline_index, &mut info.base_pipeline_handle),
+        CreateInfo::Compute(info) => (
+            &mut info.base_pipeline_index,
+            &mut info.base_pipeline_handle,
+        ),
+        CreateInfo::Graphics(info) => (
+            &mut info.base_pipeline_index,
+            &mut info.base_pipeline_handle,
+        ),
     };
-    if let Some(base) = usize::try_from(*index).ok().and_then(|index| handles.get(index)) {
+    if let Some(base) = usize::try_from(*index)
+        .ok()
+        .and_then(|index| handles.get(index))
+    {
         (*index, *handle) = (-1, *base);
     }
 }

@@ -21,7 +21,9 @@ pub unsafe extern "system" fn create(
     // SAFETY: the program's arguments are valid, and each array has `count` elements.
     unsafe {
         let state = DEVICES.get(device);
-        let next = state.as_ref().and_then(|state| state.extensions.create_shaders);
+        let next = state
+            .as_ref()
+            .and_then(|state| state.extensions.create_shaders);
         let Some((state, next)) = state.zip(next) else {
             return vk::Result::ERROR_INITIALIZATION_FAILED;
         };
@@ -69,13 +71,23 @@ impl Batch {
             }
         }
         // The shaders of a call that ask for linking are all linked together.
-        let links = |index: &usize| shaders[*index].flags.contains(vk::ShaderCreateFlagsEXT::LINK_STAGE);
+        let links = |index: &usize| {
+            shaders[*index]
+                .flags
+                .contains(vk::ShaderCreateFlagsEXT::LINK_STAGE)
+        };
         let (linked, alone): (Vec<_>, Vec<_>) = (0..shaders.len()).partition(links);
-        let groups = alone.chunks(1).chain((!linked.is_empty()).then_some(&linked[..]));
+        let groups = alone
+            .chunks(1)
+            .chain((!linked.is_empty()).then_some(&linked[..]));
         let mut tickets = Vec::new();
         for group in groups {
             let ticket = capture(watch, group.iter().map(|&i| shaders[i].clone()).collect());
-            tickets.extend(group.iter().filter_map(|&index| Some((index, ticket.clone()?))));
+            tickets.extend(
+                group
+                    .iter()
+                    .filter_map(|&index| Some((index, ticket.clone()?))),
+            );
         }
         Self {
             edited,

@@ -52,7 +52,11 @@ impl Capture {
         self.earlier.contains(key) || self.open.iter().any(|(_, writer)| writer.contains(key))
     }
 
-    pub fn add(&mut self, pipeline: &Arc<Object<Pipeline>>, modules: &Identified) -> io::Result<()> {
+    pub fn add(
+        &mut self,
+        pipeline: &Arc<Object<Pipeline>>,
+        modules: &Identified,
+    ) -> io::Result<()> {
         let application = &pipeline.application;
         if !self.has(pipeline.key()) {
             self.writer(application)?.add_pipeline(pipeline)?;

@@ -116,7 +116,8 @@ impl Session {
     }
 
     fn new() -> Self {
-        let (mut settings, complaints) = Settings::from_variables(std::env::vars_os(), Scope::Layer);
+        let (mut settings, complaints) =
+            Settings::from_variables(std::env::vars_os(), Scope::Layer);
         complaints.iter().for_each(|one| log::warn!("{one}"));
         let program = program::name();
         let default = || Some(Output::default_parent()?.join(output::file_name(&program)));
@@ -130,7 +131,11 @@ impl Session {
         let cores = std::thread::available_parallelism().map_or(1, usize::from);
         Self {
             journal: journal.and_then(|path| Journal::open(path.as_ref()).ok()),
-            replacements: settings.replace.as_deref().map(Replacements::find).unwrap_or_default(),
+            replacements: settings
+                .replace
+                .as_deref()
+                .map(Replacements::find)
+                .unwrap_or_default(),
             capture_queue: Queue::new(Plan {
                 name: "raddle-capture",
                 capacity: QUEUE_LENGTH,
@@ -199,7 +204,8 @@ impl Session {
 
     /// Whether it is worth having the program send the SPIR-V behind an identifier.
     pub fn wants_spirv(&self) -> bool {
-        let has_use = self.is_capturing() || self.extends_devices() || self.settings.replace.is_some();
+        let has_use =
+            self.is_capturing() || self.extends_devices() || self.settings.replace.is_some();
         has_use && !self.settings.keep_identifiers
     }
 
@@ -221,7 +227,11 @@ impl Session {
     }
 
     /// Queues a pipeline for the capture, waiting for room if need be.
-    pub fn capture(&'static self, pipeline: &Arc<Object<Pipeline>>, modules: Identified) -> Arc<Ticket> {
+    pub fn capture(
+        &'static self,
+        pipeline: &Arc<Object<Pipeline>>,
+        modules: Identified,
+    ) -> Arc<Ticket> {
         let ticket = Ticket::new(pipeline);
         if self.settings.dump >= Level::Capture || self.journal.is_some() {
             let job = CaptureJob::Pipeline(pipeline.clone(), modules, ticket.clone());
@@ -255,7 +265,8 @@ impl Session {
             }
         }
         if self.is_capturing() {
-            self.capture_queue.push((self, CaptureJob::Name(ticket, name)));
+            self.capture_queue
+                .push((self, CaptureJob::Name(ticket, name)));
         }
     }
 
@@ -291,7 +302,10 @@ impl Session {
             written = written.and_then(|()| capture.sync());
         }
         if let Err(error) = written {
-            log::warn!("the capture in {} stops: {error}", self.output.root().display());
+            log::warn!(
+                "the capture in {} stops: {error}",
+                self.output.root().display()
+            );
             self.capture_failed.store(true, Ordering::Relaxed);
             *slot = None;
         }
@@ -314,7 +328,10 @@ impl Session {
 
     fn check_dump(&self, written: io::Result<()>) {
         if let Err(error) = written {
-            warn_once!("cannot write dumps to {}: {error}", self.output.root().display());
+            warn_once!(
+                "cannot write dumps to {}: {error}",
+                self.output.root().display()
+            );
         }
     }
 
@@ -331,7 +348,11 @@ impl Session {
         if !self.capture_queue.wait(CAPTURE_WAIT) {
             warn_once!("the capture's last pipelines are not written yet");
         }
-        let limit = if self.extends_devices() { FINDINGS_WAIT } else { DUMP_WAIT };
+        let limit = if self.extends_devices() {
+            FINDINGS_WAIT
+        } else {
+            DUMP_WAIT
+        };
         if !self.dumps_are_late.load(Ordering::Relaxed) && !self.dump_queue.wait(limit) {
             self.dumps_are_late.store(true, Ordering::Relaxed);
             self.note_owed_dumps();

@@ -16,16 +16,24 @@ pub struct Replacements(FxHashMap<Id, PathBuf>);
 fn hash_in_name(path: &Path) -> Option<Id> {
     let name = path.file_name()?.to_str()?.to_lowercase();
     let (hash, _) = name.split_once('.')?;
-    hash.parse().ok().filter(|_| name.ends_with(".spv") && hash.len() == 16)
+    hash.parse()
+        .ok()
+        .filter(|_| name.ends_with(".spv") && hash.len() == 16)
 }
 
 impl Replacements {
     pub fn find(directory: &Path) -> Self {
         let paths = entries(directory).into_iter();
-        let found = Self(paths.filter_map(|path| Some((hash_in_name(&path)?, path))).collect());
+        let found = Self(
+            paths
+                .filter_map(|path| Some((hash_in_name(&path)?, path)))
+                .collect(),
+        );
         if found.0.is_empty() {
             let directory = directory.display();
-            log::warn!("nothing to replace: {directory} has no file named like 0123456789abcdef.spv");
+            log::warn!(
+                "nothing to replace: {directory} has no file named like 0123456789abcdef.spv"
+            );
         }
         found
     }

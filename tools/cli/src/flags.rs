@@ -26,7 +26,8 @@ impl<const SCOPE: u8> Flags<SCOPE> {
     pub fn settings(&self) -> anyhow::Result<Settings> {
         let scopes = Self::table().map(|setting| setting.scope);
         let scope = scopes.max().unwrap_or(Scope::Select);
-        let overridden = |name: &OsString| self.given.iter().any(|(given, _)| name == given.variable);
+        let overridden =
+            |name: &OsString| self.given.iter().any(|(given, _)| name == given.variable);
         let variables = std::env::vars_os().filter(|(name, _)| !overridden(name));
         let (settings, complaints) = Settings::from_variables(variables, scope);
         for complaint in complaints {

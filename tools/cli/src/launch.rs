@@ -38,7 +38,9 @@ impl Launch {
         let journal = launch.journal();
         fs::write(&journal, "")?;
         let command = launch.command.args(&words[1..]);
-        command.env(settings::ENABLE, "1").env(settings::JOURNAL, journal);
+        command
+            .env(settings::ENABLE, "1")
+            .env(settings::JOURNAL, journal);
         Ok(launch)
     }
 
@@ -51,24 +53,39 @@ impl Launch {
     pub fn add_layer(&mut self) -> anyhow::Result<()> {
         let manifests = self.directory.path().join(MANIFESTS);
         fs::create_dir_all(&manifests)?;
-        let narrow = libraries::find(LAYER_32.file).ok().map(|path| (LAYER_32, path));
-        for (layer, path) in narrow.into_iter().chain([(LAYER_64, libraries::find(LAYER_64.file)?)]) {
+        let narrow = libraries::find(LAYER_32.file)
+            .ok()
+            .map(|path| (LAYER_32, path));
+        for (layer, path) in narrow
+            .into_iter()
+            .chain([(LAYER_64, libraries::find(LAYER_64.file)?)])
+        {
             fs::write(manifests.join(layer.manifest_name), layer.manifest(&path)?)?;
         }
         let ahead_of = |first: &OsStr, rest: &OsStr| [first, rest].join(OsStr::new(":"));
         let others = env::var_os("XDG_CONFIG_DIRS").filter(|given| !given.is_empty());
         let others = others.unwrap_or("/etc/xdg".into());
         let directories = ahead_of(self.directory.path().as_ref(), &others);
-        self.command.env("XDG_CONFIG_DIRS", directories).env_remove(settings::DISABLE);
+        self.command
+            .env("XDG_CONFIG_DIRS", directories)
+            .env_remove(settings::DISABLE);
         if let Some(others) = env::var_os(ONLY_LAYER_PATH) {
-            self.command.env(ONLY_LAYER_PATH, ahead_of(manifests.as_ref(), &others));
+            self.command
+                .env(ONLY_LAYER_PATH, ahead_of(manifests.as_ref(), &others));
         }
         Ok(())
     }
 
     pub fn add_virtual_gpu(&mut self, chip: Chip) -> anyhow::Result<()> {
-        ensure!(EMULATED.contains(&chip), "the virtual GPU can be navi21 or navi31");
-        ensure!(shim::is_installed(), "the virtual GPU cannot start: {}", shim::ADVICE);
+        ensure!(
+            EMULATED.contains(&chip),
+            "the virtual GPU can be navi21 or navi31"
+        );
+        ensure!(
+            shim::is_installed(),
+            "the virtual GPU cannot start: {}",
+            shim::ADVICE
+        );
         // `LD_PRELOAD` splits at spaces, which the library's own path may have.
         let link = self.directory.path().join(VIRTUAL_GPU);
         std::os::unix::fs::symlink(libraries::find(VIRTUAL_GPU)?, &link)?;
@@ -79,7 +96,10 @@ impl Launch {
     /// Runs the program to its end, and returns what the layer reported.
     pub fn run(mut self) -> anyhow::Result<(ExitStatus, Vec<Event>)> {
         let program = self.command.get_program().display().to_string();
-let mut child = self.command.spawn().with_context(|| format!("cannot run {program}"))?;
+        let mut child = self
+            .command
+            .spawn()
+            .with_context(|| format!("cannot run {program}"))?;
         CHILD.store(child.id().cast_signed(), Ordering::Relaxed);
         // The terminal sends these two to the program as well. It decides, and then we sum up.
         let mut handlers = [

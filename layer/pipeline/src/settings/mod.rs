@@ -140,7 +140,9 @@ impl Settings {
 
     pub fn quota_message(&self) -> String {
         let mebibytes = self.quota() as f64 / f64::from(1 << 20);
-        format!("the dumps have reached the quota of {mebibytes:.1} MiB (RADDLE_QUOTA); the capture goes on")
+        format!(
+            "the dumps have reached the quota of {mebibytes:.1} MiB (RADDLE_QUOTA); the capture goes on"
+        )
     }
 
     /// The variables for the directories, with whole paths.

@@ -114,8 +114,8 @@ impl<'a> Batch<'a> {
             },
             output,
             detail,
-room: Mutex::new(u64::MAX),
-totals: Mutex::default(),
+            room: Mutex::new(u64::MAX),
+            totals: Mutex::default(),
         })
     }
 

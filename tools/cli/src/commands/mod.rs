@@ -3,5 +3,5 @@
 pub mod compare;
 pub mod compile;
 pub mod replay;
-pub mod selftest;
 pub mod run;
+pub mod selftest;

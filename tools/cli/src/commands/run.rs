@@ -70,9 +70,15 @@ fn conclude(events: &[Event], settings: &Settings) -> anyhow::Result<()> {
         }
     }
     if outputs.is_empty() {
-        log::warn!("the layer never loaded: did the program use Vulkan? `raddle doctor` may say why");
+        log::warn!(
+            "the layer never loaded: did the program use Vulkan? `raddle doctor` may say why"
+        );
     } else if created.is_empty() || settings.dump < Level::Stats {
-        let captured = if settings.dump == Level::None { "seen" } else { "captured" };
+        let captured = if settings.dump == Level::None {
+            "seen"
+        } else {
+            "captured"
+        };
         log::info!("{} {captured}", counted(created.len() as u64, "pipeline"));
     } else {
         start_workers(settings)?;
@@ -90,7 +96,11 @@ fn conclude(events: &[Event], settings: &Settings) -> anyhow::Result<()> {
 }
 
 /// Makes the dumps that the program left no time for, and sums up the run's.
-fn conclude_output(output: &Output, ids: &FxHashSet<Id>, settings: &Settings) -> anyhow::Result<()> {
+fn conclude_output(
+    output: &Output,
+    ids: &FxHashSet<Id>,
+    settings: &Settings,
+) -> anyhow::Result<()> {
     let captures = Vec::from_iter(output.captures().into_iter().map(OsString::from));
     if captures.is_empty() {
         return Ok(());

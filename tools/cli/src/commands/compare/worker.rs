@@ -230,7 +230,7 @@ impl Arguments {
                 unsafe { raddle_radv::with_pipeline_binaries(info, create) }
                     .or_else(|_| create(info))
             })?;
-let lookup = gpu.adapter.instance.fp_v1_0().get_device_proc_addr;
+        let lookup = gpu.adapter.instance.fp_v1_0().get_device_proc_addr;
         Ok(Bench {
             application: application.clone(),
             // SAFETY: every RADV has executable properties, and the bench keeps the device.
