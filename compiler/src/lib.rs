@@ -6,6 +6,7 @@
 #![forbid(unsafe_code)]
 
 pub mod abi;
+pub mod allocate;
 mod api;
 pub mod build;
 mod error;
