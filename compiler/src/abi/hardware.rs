@@ -36,6 +36,13 @@ pub struct DeviceAbi {
     /// Byte offsets into the ring table behind `s[0:1]`.
     pub attribute_ring_entry: u32,
     pub sample_positions_entry: u32,
+    pub factor_ring_entry: u32,
+    pub off_chip_ring_entry: u32,
+    /// Fields of [`UserData::TessellationLayout`]: the input control points less one, and the
+    /// patches of a workgroup less the bias.
+    pub layout_control_points: BitField,
+    pub layout_patches: BitField,
+    pub layout_patches_bias: u8,
     /// Where the counters of emulated queries start, in GDS or [`UserData::NggQueryBuffer`].
     pub query_counters: u32,
     /// Fields of [`UserData::FragmentState`].
@@ -98,6 +105,8 @@ pub struct ShaderAbi {
     pub vertex: Option<VertexAbi>,
     pub primitive: Option<PrimitiveAbi>,
     pub fragment: Option<FragmentAbi>,
+    /// A control shader's `num_tess_patches`, unless the number of control points is dynamic.
+    pub patches: Option<u32>,
 }
 
 /// A value that the driver writes to user SGPRs.
@@ -123,6 +132,7 @@ pub enum UserData {
     BaseVertex,
     DrawIndex,
     BaseInstance,
+    TessellationLayout,
     NggState,
     NggLdsLayout,
     NggQueryBuffer,

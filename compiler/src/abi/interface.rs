@@ -48,6 +48,8 @@ pub struct StageInterface {
     pub fragment: FragmentInterface,
     pub compute: ComputeInterface,
     pub geometry: GeometryInterface,
+    /// The same in both tessellation stages.
+    pub tessellation: TessellationInterface,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
@@ -205,4 +207,40 @@ pub struct GeometryInterface {
     pub output: Option<Topology>,
     pub max_vertices: u32,
     pub invocations: u32,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+pub struct TessellationInterface {
+    pub domain: Option<Domain>,
+    pub spacing: Spacing,
+    pub counter_clockwise: bool,
+    pub point_mode: bool,
+    pub output_vertices: u32,
+    /// The control shader's outputs. It keeps these, its levels and its inputs in LDS.
+    pub kept: PatchSize,
+    /// The first of those, which the evaluation shader reads.
+    pub passed: PatchSize,
+    pub passes_levels: bool,
+}
+
+/// Words that are packed from location 0 on.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+pub struct PatchSize {
+    pub vertex_words: u32,
+    pub patch_words: u32,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Domain {
+    Isolines,
+    Triangles,
+    Quads,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+pub enum Spacing {
+    #[default]
+    Equal,
+    FractionalEven,
+    FractionalOdd,
 }

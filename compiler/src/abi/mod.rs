@@ -34,6 +34,13 @@ pub enum Stage {
 }
 
 impl Stage {
+    pub fn is_tessellation(self) -> bool {
+        matches!(
+            self,
+            Self::TessellationControl | Self::TessellationEvaluation
+        )
+    }
+
     /// The name used in dumps.
     pub fn name(self) -> &'static str {
         match self {

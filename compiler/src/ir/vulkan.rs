@@ -105,6 +105,20 @@ pub enum Slot {
     },
 }
 
+impl Slot {
+    /// Whether it is one of a patch's tessellation levels.
+    pub fn is_level(self) -> bool {
+        use spirv::BuiltIn::{TessLevelInner, TessLevelOuter};
+        matches!(
+            self,
+            Slot::BuiltIn {
+                name: TessLevelOuter | TessLevelInner,
+                ..
+            }
+        )
+    }
+}
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Numeric {
     Float,

@@ -1,13 +1,13 @@
 //! Gathers what each linked stage needs of the driver. Lowering must use nothing else.
 
-use spirv::{BuiltIn, ExecutionMode};
+use spirv::BuiltIn;
 
-use super::Linked;
 use super::varyings::shading_of;
+use super::{Linked, modes};
 use crate::abi::{
-    BuiltInOutputs, BuiltIns, DepthLayout, DescriptorKind, InputRate, Interface, MAX_COLOR_TARGETS,
-    MAX_SETS, MAX_VARYING_LOCATIONS, PipelineState, Shading, Stage, StageInterface, Topology,
-    UsedBinding, VaryingSlot,
+    BuiltInOutputs, BuiltIns, DescriptorKind, InputRate, Interface, MAX_COLOR_TARGETS, MAX_SETS,
+    MAX_VARYING_LOCATIONS, PatchSize, PipelineState, Shading, Stage, StageInterface, UsedBinding,
+    VaryingSlot,
 };
 use crate::ir::vulkan::{
     Dimension, ImageAction, ImageOp, Interpolation, InterpolationMode, Numeric, Position,
@@ -52,12 +52,23 @@ pub fn gather(stages: &[Linked], sources: &[Source], state: &PipelineState) -> R
         let found = gatherer.finish(source.copied().unwrap_or_default())?;
         interface.stages.push(found);
     }
+    if let [_, control, evaluation, ..] = &mut interface.stages[..]
+        && control.stage == Stage::TessellationControl
+    {
+        let mut shared = modes::tessellation(&stages[1].function.info, &stages[2].function.info)?;
+        shared.kept = control.tessellation.kept;
+        shared.passed = evaluation.tessellation.passed;
+        shared.passes_levels = evaluation.tessellation.passes_levels;
+        (control.tessellation, evaluation.tessellation) = (shared, shared);
+    }
     // Cull distances follow the clip distances, so both stages must count those alike.
-    if let [.., producer, fragment] = &mut interface.stages[..]
+    let producer = interface.stages.iter().rev().nth(1);
+    let clip_distances = producer.map(|producer| producer.clip_distances);
+    if let (Some(fragment), Some(linked)) = (interface.stages.last_mut(), stages.last())
         && fragment.stage == Stage::Fragment
         && fragment.cull_distances != 0
     {
-        fragment.clip_distances = producer.clip_distances;
+        fragment.clip_distances = clip_distances.unwrap_or(linked.function.info.clip_distances);
     }
     Ok(interface)
 }
@@ -94,6 +105,11 @@ impl Gatherer<'_> {
                 interpolation,
                 ..
             }) => self.input(value, slot, interpolation)?,
+            Op::Vulkan(VulkanOp::StoreOutput { slot, .. } | VulkanOp::LoadOutput { slot, .. })
+                if found.stage == Stage::TessellationControl =>
+            {
+                extend_patch(&mut found.tessellation.kept, slot);
+            }
             Op::Vulkan(VulkanOp::StoreOutput { slot, numeric }) => {
                 self.output(value, slot, numeric)?;
             }
@@ -172,7 +188,16 @@ impl Gatherer<'_> {
     }
 
     fn input(&mut self, load: Value, slot: Slot, interpolation: Interpolation) -> Result<()> {
+        let is_evaluation = self.found.stage == Stage::TessellationEvaluation;
         match slot {
+            _ if is_evaluation && slot.is_level() => {
+                self.found.tessellation.passes_levels = true;
+                Ok(())
+            }
+            Slot::Location { .. } | Slot::Patch { .. } if is_evaluation => {
+                extend_patch(&mut self.found.tessellation.passed, slot);
+                Ok(())
+            }
             Slot::BuiltIn { name, component } => self.built_in(name, component, interpolation),
             Slot::Location {
                 location,
@@ -229,9 +254,7 @@ impl Gatherer<'_> {
             Position::Center | Position::AtOffset => center,
             Position::AtSample => center | B::SAMPLE_POSITION_TABLE,
         };
-        let fragment = &mut self.found.fragment;
-        fragment.sample_shading |= interpolation.position == Position::Sample;
-        fragment.needs_quads |= matches!(
+        self.found.fragment.needs_quads |= matches!(
             interpolation.position,
             Position::AtOffset | Position::AtSample
         );
@@ -243,7 +266,7 @@ impl Gatherer<'_> {
         let is_fragment = self.found.stage == Stage::Fragment;
         let graphics = &self.state.graphics;
         let needed = match name {
-            VertexIndex | BaseVertex | DeviceIndex => B::empty(),
+            VertexIndex | BaseVertex | TessCoord | PatchVertices => B::empty(),
             InstanceIndex => B::INSTANCE_INDEX | B::BASE_INSTANCE,
             BaseInstance => B::BASE_INSTANCE,
             DrawIndex => B::DRAW_INDEX,
@@ -255,7 +278,6 @@ impl Gatherer<'_> {
             InvocationId => B::INVOCATION_ID,
             WorkgroupId => axis(B::WORKGROUP_ID_X),
             LocalInvocationId => axis(B::LOCAL_ID_X),
-            GlobalInvocationId => axis(B::WORKGROUP_ID_X) | axis(B::LOCAL_ID_X),
             LocalInvocationIndex if self.function.info.workgroup_size[1..] == [1, 1] => {
                 B::LOCAL_ID_X
             }
@@ -280,20 +302,13 @@ impl Gatherer<'_> {
                 self.distance(name, component);
                 B::PERSPECTIVE_CENTER
             }
-            HelperInvocation => {
-                self.found.fragment.needs_quads = true;
-                B::empty()
-            }
             SubgroupSize | NumSubgroups | SubgroupLocalInvocationId => B::empty(),
-            SubgroupEqMask | SubgroupGeMask | SubgroupGtMask => B::empty(),
-            SubgroupLeMask | SubgroupLtMask => B::empty(),
             _ => return Err(Error::unsupported(format!("the built-in input {name:?}"))),
         };
-        let subgroup_built_ins = SubgroupSize as u32..=SubgroupLocalInvocationId as u32;
-        let subgroup_masks = SubgroupEqMask as u32..=SubgroupLtMask as u32;
-        self.found.uses_subgroups |=
-            subgroup_built_ins.contains(&(name as u32)) || subgroup_masks.contains(&(name as u32));
-        self.found.fragment.sample_shading |= matches!(name, SampleId | SamplePosition);
+        self.found.uses_subgroups |= matches!(
+            name,
+            SubgroupSize | NumSubgroups | SubgroupId | SubgroupLocalInvocationId
+        );
         self.found.built_ins |= needed;
         Ok(())
     }
@@ -377,60 +392,11 @@ impl Gatherer<'_> {
         let promised = !may_vary && (found.uses_subgroups || source.requires_full_waves);
         found.required_wave_size =
             (source.required_wave_size).or(promised.then_some(API_WAVE_SIZE));
-        match found.stage {
-            Stage::Fragment => self.fragment_modes(),
-            Stage::Geometry => self.geometry_modes(),
-            Stage::Compute => {
-                found.compute.workgroup_size = info.workgroup_size;
-                found.compute.shared_bytes = info.workgroup_bytes;
-            }
-            _ => {}
-        }
+        modes::read(info, found);
         if self.found.stage != Stage::Fragment {
             self.found.fragment = Default::default();
         }
         Ok(self.found)
-    }
-
-    /// The value beside the first of these modes that the shader has.
-    fn by_mode<T: Copy>(&self, choices: &[(ExecutionMode, T)]) -> Option<T> {
-        let has = |choice: &&(_, T)| self.function.info.mode(choice.0).is_some();
-        choices.iter().find(has).map(|choice| choice.1)
-    }
-
-    fn fragment_modes(&mut self) {
-        use ExecutionMode::*;
-        let has = |mode| self.function.info.mode(mode).is_some();
-        let layout = self.by_mode(&[
-            (DepthGreater, DepthLayout::Greater),
-            (DepthLess, DepthLayout::Less),
-            (DepthUnchanged, DepthLayout::Unchanged),
-        ]);
-        let fragment = &mut self.found.fragment;
-        fragment.early_fragment_tests = has(EarlyFragmentTests);
-        fragment.post_depth_coverage = has(PostDepthCoverage);
-        fragment.depth_layout = layout.unwrap_or_default();
-    }
-
-    fn geometry_modes(&mut self) {
-        use ExecutionMode::*;
-        let operand = |mode| self.function.info.mode(mode).map(|operands| operands[0]);
-        self.found.geometry = crate::abi::GeometryInterface {
-            input: self.by_mode(&[
-                (InputPoints, Topology::Points),
-                (InputLines, Topology::Lines),
-                (InputLinesAdjacency, Topology::LinesWithAdjacency),
-                (Triangles, Topology::Triangles),
-                (InputTrianglesAdjacency, Topology::TrianglesWithAdjacency),
-            ]),
-            output: self.by_mode(&[
-                (OutputPoints, Topology::Points),
-                (OutputLineStrip, Topology::Lines),
-                (OutputTriangleStrip, Topology::Triangles),
-            ]),
-            max_vertices: operand(OutputVertices).unwrap_or(0),
-            invocations: operand(Invocations).unwrap_or(1).max(1),
-        };
     }
 }
 
@@ -447,6 +413,21 @@ fn add_varying(slots: &mut Vec<VaryingSlot>, location: u8, component: u8, shadin
             },
         ),
     }
+}
+
+fn extend_patch(size: &mut PatchSize, slot: Slot) {
+    let (words, location, component) = match slot {
+        Slot::Location {
+            location,
+            component,
+        } => (&mut size.vertex_words, location, component),
+        Slot::Patch {
+            location,
+            component,
+        } => (&mut size.patch_words, location, component),
+        _ => return,
+    };
+    *words = (*words).max(4 * u32::from(location) + u32::from(component) + 1);
 }
 
 fn inferred_kind(used_as: ResourceKind) -> DescriptorKind {

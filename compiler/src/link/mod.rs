@@ -4,10 +4,9 @@
 //! are made in place: what they leave dead goes in lowering's rebuild.
 
 mod interface;
+mod modes;
 mod outputs;
 mod varyings;
-
-use spirv::ExecutionMode;
 
 use crate::abi::{Interface, PipelineState, Stage};
 use crate::ir::{Function, Op, VulkanOp};
@@ -58,22 +57,26 @@ pub fn link(
 fn check_stages(functions: &[Function]) -> Result<()> {
     use Stage::*;
     let stages: Vec<Stage> = functions.iter().map(|each| each.info.stage).collect();
-    let has_mode = |mode| functions.iter().any(|each| each.info.mode(mode).is_some());
-    if has_mode(ExecutionMode::Xfb) {
+    if (functions.iter()).any(|each| !each.info.transform_feedback.is_empty()) {
         return Err(Error::unsupported("transform feedback"));
     }
     let before_rasteriser = stages.strip_suffix(&[Fragment]).unwrap_or(&stages);
     match before_rasteriser {
         [] | [Compute] | [Vertex] | [Vertex, Geometry] => Ok(()),
-        _ if stages.contains(&TessellationEvaluation) || stages.contains(&TessellationControl) => {
-            Err(Error::unsupported("tessellation"))
-        }
+        [Vertex, TessellationControl, TessellationEvaluation]
+        | [
+            Vertex,
+            TessellationControl,
+            TessellationEvaluation,
+            Geometry,
+        ] => Ok(()),
         _ if stages.contains(&Mesh) || stages.contains(&Task) => {
             Err(Error::unsupported("mesh shading"))
         }
-        [Geometry] => Err(Error::unsupported(
-            "a geometry shader without its vertex shader",
-        )),
+        [first, ..] if *first != Vertex => Err(Error::unsupported(format!(
+            "a {} shader without the stages before it",
+            first.name()
+        ))),
         _ => Err(Error::invalid(format!("a pipeline with stages {stages:?}"))),
     }
 }

@@ -14,7 +14,7 @@ use crate::{ErrorKind, Result};
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
 enum Stored {
     Always(Value),
-    /// A geometry shader's vertices differ.
+    /// It differs between the vertices that one invocation writes.
     Varies(Slot),
 }
 
@@ -62,22 +62,48 @@ pub fn connect(producer: &mut Function, consumer: &mut Linked) -> Result<()> {
             function.replace_with_constant(load, bits);
             continue;
         }
-        let shading = shading_of(interpolation.mode);
+        let shading = if rasterised {
+            shading_of(interpolation.mode)
+        } else {
+            Shading::Flat
+        };
         let representative = *representatives.entry((content, shading)).or_insert(slot);
         loads.push((load, representative, shading));
     }
 
-    let packed = pack(&loads)?;
+    let mut order: Vec<_> = loads.iter().map(|load| (load.2, load.1)).collect();
+    order.sort_by_key(|&(shading, slot)| match slot {
+        Slot::Location {
+            location,
+            component,
+        }
+        | Slot::Patch {
+            location,
+            component,
+        } => (shading, location, component),
+        _ => (shading, 0, 0),
+    });
+    // What only the producer itself reads comes last.
+    let reloaded = producer
+        .values()
+        .filter_map(|value| match producer[value].op {
+            Op::Vulkan(VulkanOp::LoadOutput { slot, .. }) if is_varying(slot) => Some(slot),
+            _ => None,
+        });
+    order.extend(reloaded.map(|slot| (Shading::Flat, slot)));
+    let packed = pack(&order)?;
     for (load, representative, _) in loads {
         if let Op::Vulkan(VulkanOp::LoadInput { slot, .. }) = &mut function[load].op {
             *slot = packed[&representative];
         }
     }
     for store in producer.values() {
-        if let Op::Vulkan(VulkanOp::StoreOutput { slot, .. }) = &mut producer[store].op {
+        if let Op::Vulkan(VulkanOp::StoreOutput { slot, .. } | VulkanOp::LoadOutput { slot, .. }) =
+            &mut producer[store].op
+        {
             match packed.get(slot) {
                 Some(&new) => *slot = new,
-                None if rasterised && !is_varying(*slot) => {}
+                None if slot.is_level() || rasterised && !is_varying(*slot) => {}
                 None => producer.remove(store),
             }
         }
@@ -97,7 +123,10 @@ fn is_varying(slot: Slot, rasterised: bool) -> bool {
 }
 
 fn stored_values(producer: &Function) -> FxHashMap<Slot, Stored> {
-    let emits_many = producer.info.stage == Stage::Geometry;
+    let emits_many = matches!(
+        producer.info.stage,
+        Stage::Geometry | Stage::TessellationControl
+    );
     let mut stored = FxHashMap::default();
     for store in producer.values() {
         let Op::Vulkan(VulkanOp::StoreOutput { slot, .. }) = producer[store].op else {
@@ -119,30 +148,35 @@ fn stored_values(producer: &Function) -> FxHashMap<Slot, Stored> {
 }
 
 /// Gives each slot a new place. A location holds components of one kind of shading.
-fn pack(loads: &[(Value, Slot, Shading)]) -> Result<FxHashMap<Slot, Slot>> {
-    let mut order: Vec<_> = loads.iter().map(|load| (load.2, load.1)).collect();
-    order.sort_by_key(|&(shading, slot)| match slot {
-        Slot::Location {
-            location,
-            component,
-        } => (shading, location, component),
-        _ => (shading, 0, 0),
-    });
+fn pack(order: &[(Shading, Slot)]) -> Result<FxHashMap<Slot, Slot>> {
     let mut packed = FxHashMap::default();
-    let mut next = 0usize;
+    let (mut next, mut next_of_patch) = (0usize, 0usize);
+    let take = |next: &mut usize| {
+        *next += 1;
+        (((*next - 1) / 4) as u8, ((*next - 1) % 4) as u8)
+    };
     for group in order.chunk_by(|a, b| a.0 == b.0) {
         next = next.next_multiple_of(4);
         for &(_, slot) in group {
-            packed.entry(slot).or_insert_with(|| {
-                next += 1;
-                Slot::Location {
-                    location: ((next - 1) / 4) as u8,
-                    component: ((next - 1) % 4) as u8,
+            packed.entry(slot).or_insert_with(|| match slot {
+                Slot::Patch { .. } => {
+                    let (location, component) = take(&mut next_of_patch);
+                    Slot::Patch {
+                        location,
+                        component,
+                    }
+                }
+                _ => {
+                    let (location, component) = take(&mut next);
+                    Slot::Location {
+                        location,
+                        component,
+                    }
                 }
             });
         }
     }
-    if next > 4 * MAX_VARYING_LOCATIONS {
+    if next.max(next_of_patch) > 4 * MAX_VARYING_LOCATIONS {
         let (what, most) = ("varying locations", MAX_VARYING_LOCATIONS);
         return Err(ErrorKind::OverLimit { what, most }.into());
     }

@@ -10,6 +10,7 @@ use crate::ir::{Access, Alu, Coherence, HardwareOp, Op, Space, SubgroupOp, Type,
 pub mod merged {
     pub const GROUP_INFO: u8 = 2;
     pub const WAVE_INFO: u8 = 3;
+    pub const OFF_CHIP_OFFSET: u8 = 4;
     /// The attribute ring's offset from GFX11, and before it the scratch offset.
     pub const RING_OFFSET: u8 = 5;
     pub const USER_DATA: u8 = 8;
@@ -23,9 +24,32 @@ pub mod ngg {
     pub const VERTEX_PAIRS: [u8; 3] = [0, 1, 4];
     pub const PRIMITIVE_ID: u8 = 2;
     pub const INVOCATION_ID: u8 = 3;
-    pub const VERTEX_ID: u8 = 5;
-    pub const INSTANCE_ID: u8 = 8;
-    pub const PROLOG_OUTPUTS: u8 = 9;
+    /// Those of a vertex shader start here, or these three of an evaluation shader.
+    pub const FIRST_STAGE: u8 = 5;
+    pub const TESS_COORD: u8 = FIRST_STAGE;
+    pub const RELATIVE_PATCH: u8 = 7;
+    pub const PATCH_ID: u8 = 8;
+}
+
+/// The registers of a merged vertex and control shader. `s3` and the user data are as in NGG.
+pub mod hull {
+    pub const OFF_CHIP_OFFSET: u8 = 2;
+    pub const FACTOR_OFFSET: u8 = 4;
+    /// From GFX11.
+    pub const WAVE_ID: u8 = 5;
+
+    pub const PATCH_ID: u8 = 0;
+    pub const RELATIVE_IDS: u8 = 1;
+    pub const FIRST_STAGE: u8 = 2;
+    /// Before GFX11.
+    pub const THREAD_ID: u8 = 3;
+}
+
+/// A vertex shader's VGPRs, from the first of its stage.
+pub mod vertex {
+    pub const VERTEX_ID: u8 = 0;
+    pub const INSTANCE_ID: u8 = 3;
+    pub const PROLOG_OUTPUTS: u8 = 4;
 }
 
 /// The VGPRs that each bit of [`PixelInputs`] takes.
@@ -91,6 +115,14 @@ pub fn patch(b: &mut Builder, descriptor: Value, word: u8, alu: Alu, bits: u32) 
 impl<'a> Context<'a> {
     pub fn is_merged(self) -> bool {
         self.shader.stage < Stage::Fragment
+    }
+
+    /// The number of one of the [`vertex`] registers.
+    pub fn vertex_vgpr(self, register: u8) -> u8 {
+        match self.shader.stage {
+            Stage::TessellationControl => hull::FIRST_STAGE + register,
+            _ => ngg::FIRST_STAGE + register,
+        }
     }
 
     pub fn primitive(self) -> Result<&'a PrimitiveAbi> {

@@ -4,12 +4,12 @@ use raddle_isa::Features;
 use spirv::BuiltIn;
 
 use super::Lowering;
-use super::arguments::{field, lane_id, ngg, vgpr};
+use super::arguments::{field, lane_id, ngg, vertex, vgpr};
 use super::interpolation::derivative;
 use crate::abi::{BitField, BuiltIns, PixelInputs, Stage, UserData, Varying};
 use crate::build::Builder;
 use crate::ir::vulkan::{Interpolation, InterpolationMode};
-use crate::ir::{Alu, Axis, Op, Type, Value};
+use crate::ir::{Alu, Axis, Type, Value};
 use crate::{Error, Result};
 
 /// Fields of a fragment shader's ancillary VGPR.
@@ -47,13 +47,12 @@ impl Lowering<'_> {
             VertexIndex => self.vertex_index(b)?,
             InstanceIndex => {
                 let base = context.user(b, UserData::BaseInstance)?;
-                let id = vgpr(b, ngg::INSTANCE_ID);
+                let id = vgpr(b, context.vertex_vgpr(vertex::INSTANCE_ID));
                 b.iadd(base, id)
             }
             BaseVertex => context.user(b, UserData::BaseVertex)?,
             BaseInstance => context.user(b, UserData::BaseInstance)?,
             DrawIndex => context.user(b, UserData::DrawIndex)?,
-            DeviceIndex => b.word(0),
             ViewIndex if graphics.view_mask == 0 || graphics.view_index_from_device_index => {
                 b.word(0)
             }
@@ -67,13 +66,6 @@ impl Lowering<'_> {
             WorkgroupId => context.compute_sgpr(b, axis)?,
             NumWorkgroups => context.user_word(b, UserData::NumWorkgroups, axis as u8)?,
             LocalInvocationId => self.local_id(b, axis),
-            GlobalInvocationId => {
-                let size = self.interface.compute.workgroup_size[axis];
-                let workgroup = context.compute_sgpr(b, axis)?;
-                let first = b.with_constant(Alu::IMul, workgroup, size.into());
-                let local = self.local_id(b, axis);
-                b.iadd(first, local)
-            }
             LocalInvocationIndex if self.interface.compute.workgroup_size[1..] == [1, 1] => {
                 self.local_id(b, 0)
             }
@@ -87,16 +79,13 @@ impl Lowering<'_> {
             NumSubgroups => b.word(self.subgroup_count()),
             SubgroupSize => b.word(wave_size),
             SubgroupLocalInvocationId => lane_id(b),
-            SubgroupEqMask | SubgroupGeMask | SubgroupGtMask | SubgroupLeMask | SubgroupLtMask => {
-                subgroup_mask(b, name, component, wave_size)
-            }
             _ => self.fragment_built_in(b, name, component, interpolation, arguments)?,
         })
     }
 
     pub(super) fn vertex_index(&self, b: &mut Builder) -> Result<Value> {
         let base = self.context.user(b, UserData::BaseVertex)?;
-        let id = vgpr(b, ngg::VERTEX_ID);
+        let id = vgpr(b, self.context.vertex_vgpr(vertex::VERTEX_ID));
         Ok(b.iadd(base, id))
     }
 
@@ -156,7 +145,6 @@ impl Lowering<'_> {
                 let zero = b.word(0);
                 b.flt(zero, face)
             }
-            HelperInvocation => b.emit(Op::IsHelper, Type::BOOL, &[]),
             SampleId => self.ancillary(b, SAMPLE_ID)?,
             Layer | ViewIndex => self.ancillary(b, LAYER)?,
             SampleMask => self.sample_mask(b)?,
@@ -230,27 +218,4 @@ impl Lowering<'_> {
         let own = b.shl(first, sample);
         Ok(b.and(coverage, own))
     }
-}
-
-fn subgroup_mask(b: &mut Builder, name: BuiltIn, component: u8, wave_size: u32) -> Value {
-    if u32::from(component) * 32 >= wave_size {
-        return b.word(0);
-    }
-    let (at_lane_zero, inverted) = match name {
-        BuiltIn::SubgroupEqMask => (1, false),
-        BuiltIn::SubgroupGeMask => (!0, false),
-        BuiltIn::SubgroupGtMask => (!1, false),
-        BuiltIn::SubgroupLtMask => (!0, true),
-        _ => (!1, true),
-    };
-    let (bits, lane) = (
-        b.constant(Type::scalar(wave_size as u8), at_lane_zero),
-        lane_id(b),
-    );
-    let mask = b.shl(bits, lane);
-    let word = match component {
-        0 => b.resize(Type::B32, mask, false),
-        _ => b.unary(Alu::High, mask),
-    };
-    if inverted { b.not(word) } else { word }
 }

@@ -77,6 +77,17 @@ impl<'a> Lowering<'a> {
         let descriptor = self.context.descriptor(r.builder, resource, 0)?;
         Ok(r.builder.extract(descriptor, 2))
     }
+
+    pub(super) fn buffer_address(&self, r: &mut Rebuild, value: Value) -> Result<Value> {
+        let resource = self.resource(r, r.old.argument(value, 0))?;
+        let b = &mut *r.builder;
+        let descriptor = self.context.descriptor(b, resource, 0)?;
+        let [low, high] = [0, 1].map(|word| b.extract(descriptor, word));
+        // Addresses are sign-extended from 48 bits.
+        let high = b.resize(Type::B16, high, false);
+        let high = b.resize(Type::B32, high, true);
+        Ok(b.binary(Alu::Pack, low, high))
+    }
 }
 
 fn read_first(b: &mut Builder, value: Value) -> Value {

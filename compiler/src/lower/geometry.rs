@@ -1,4 +1,4 @@
-//! A vertex and a geometry shader, merged into one NGG shader that works through LDS.
+//! A geometry shader and the stage before it, merged into one NGG shader that works through LDS.
 //!
 //! Vertex lanes leave their outputs there. Each geometry lane then writes the vertices that it
 //! emits to `max_vertices` places of its own, with a flag word that says what primitive, if any,
@@ -7,15 +7,13 @@
 
 use super::Lowering;
 use super::arguments::{field, merged, ngg, sgpr, vgpr};
+use super::lds::{self, packed_words};
 use super::primitive::{
     Counter, GROUP_VERTICES, allocate, begin_lanes_below, export_primitive, wave_primitives,
 };
 use crate::abi::{BitField, Topology, UserData};
 use crate::build::{Builder, Variable};
-use crate::ir::{
-    Access, Alu, Barrier, Coherence, Op, Scan, Scope, Space, StorageClasses, SubgroupOp, Type,
-    Value, VulkanOp,
-};
+use crate::ir::{Alu, Op, Scan, SubgroupOp, Type, Value, VulkanOp};
 use crate::{Error, ErrorKind, Result};
 
 const MAX_VERTICES: u32 = 256;
@@ -49,65 +47,13 @@ impl Emitter {
     }
 }
 
-fn lds(offset: u32) -> Access {
-    Access {
-        space: Space::Workgroup,
-        coherence: Coherence::empty(),
-        align: 4,
-        offset,
-    }
-}
-
-fn load(b: &mut Builder, address: Value, offset: u32, count: usize) -> Value {
-    let ty = Type::B32.times(count as u8);
-    b.emit(Op::Load(lds(offset)), ty, &[Value::NONE, address])
-}
-
-fn store(b: &mut Builder, address: Value, offset: u32, words: &[Value]) {
-    for (four, offset) in words.chunks(4).zip((offset..).step_by(16)) {
-        let data = b.tuple(four);
-        b.emit(
-            Op::Store(lds(offset)),
-            Type::VOID,
-            &[Value::NONE, address, data],
-        );
-    }
-}
-
-fn barrier(b: &mut Builder) {
-    let barrier = Barrier {
-        execution: Scope::Workgroup,
-        memory: Scope::Workgroup,
-        storage: StorageClasses::WORKGROUP,
-        acquire: true,
-        release: true,
-    };
-    b.emit(Op::Barrier(barrier), Type::VOID, &[]);
-}
-
-/// An odd number of words keeps neighbouring lanes in different LDS banks.
-fn stride(words: usize) -> u32 {
-    4 * (words as u32 | 1)
-}
-
 pub fn lower(b: &mut Builder, vertex: &mut Lowering, geometry: &mut Lowering) -> Result<()> {
     let context = geometry.context;
     let max_vertices = geometry.interface.geometry.max_vertices;
-    let slots = vertex.interface.outputs.last();
-    let inputs = slots.map_or(0, |last| {
-        4 * usize::from(last.location) + last.components.ilog2() as usize + 1
-    });
-    let mut emitter = geometry.emitter(b, stride(inputs))?;
+    let input_stride = lds::stride(packed_words(&vertex.interface.outputs));
+    let mut emitter = geometry.emitter(b, input_stride)?;
     let thread = context.thread_id(b);
-
-    let vertices = sgpr(b, merged::WAVE_INFO);
-    begin_lanes_below(b, vertices);
-    vertex.body(b)?;
-    let address = b.with_constant(Alu::IMul, thread, emitter.input_stride.into());
-    let words = defined(b, vertex.outputs.words[..inputs].iter().copied());
-    store(b, address, 0, &words);
-    b.end();
-    barrier(b);
+    vertex.pass_vertices(b, thread)?;
 
     let primitives = wave_primitives(b);
     begin_lanes_below(b, primitives);
@@ -124,14 +70,9 @@ pub fn lower(b: &mut Builder, vertex: &mut Lowering, geometry: &mut Lowering) ->
     emitter.clear_unused(b, max_vertices);
     geometry.count_queries(b, &emitter, primitives)?;
     b.end();
-    barrier(b);
+    lds::barrier(b);
 
     geometry.export_places(b, &emitter, thread)
-}
-
-fn defined(b: &mut Builder, words: impl Iterator<Item = Value>) -> Vec<Value> {
-    let undef = b.undef(Type::B32);
-    words.map(|word| word.present().unwrap_or(undef)).collect()
 }
 
 impl Emitter {
@@ -152,7 +93,7 @@ impl Emitter {
         b.exit(label);
         b.end();
         let (place, null) = (self.place(b, number), b.word(NULL_PRIMITIVE));
-        store(b, place, self.output_start, &[null]);
+        lds::store(b, place, self.output_start, &[null]);
         let next = b.with_constant(Alu::IAdd, number, 1);
         b.write(self.emitted, next);
         b.end();
@@ -179,7 +120,7 @@ impl Lowering<'_> {
         stored.dedup();
 
         let output_start = input_stride * abi.input_vertices;
-        let output_stride = stride(1 + stored.len());
+        let output_stride = lds::stride(1 + stored.len() as u32);
         let bytes = output_start + output_stride * abi.output_vertices;
         if bytes > MAX_LDS_BYTES {
             return Err(Error::unsupported("a geometry shader with so much output"));
@@ -221,13 +162,13 @@ impl Lowering<'_> {
             let index = index_of(b, number);
             b.select(is_meant, index, chosen)
         });
-        let address = b.with_constant(Alu::IMul, index, self.emitting()?.input_stride.into());
-        // Nothing writes the inputs any more, so equal loads may merge across emitted vertices.
-        let access = Access {
-            coherence: Coherence::READ_ONLY,
-            ..lds(16 * u32::from(location) + 4 * u32::from(component))
-        };
-        Ok(b.emit(Op::Load(access), Type::B32, &[Value::NONE, address]))
+        Ok(lds::input(
+            b,
+            index,
+            self.emitting()?.input_stride,
+            location,
+            component,
+        ))
     }
 
     pub(super) fn emit_vertex(&self, b: &mut Builder) -> Result<Value> {
@@ -246,9 +187,9 @@ impl Lowering<'_> {
         let null = b.word(NULL_PRIMITIVE);
         let flags = b.select(completes, parity, null);
         let outputs = emitter.stored.iter().map(|&at| self.outputs.words[at]);
-        let words = defined(b, [flags].into_iter().chain(outputs));
+        let words: Vec<Value> = [flags].into_iter().chain(outputs).collect();
         let place = emitter.place(b, emitted);
-        store(b, place, emitter.output_start, &words);
+        lds::store(b, place, emitter.output_start, &words);
 
         let [zero, one] = [0, 1].map(|number| b.word(number));
         let steps = [one, one, b.select(completes, one, zero)];
@@ -307,15 +248,16 @@ impl Lowering<'_> {
         let in_wave = b.with_constant(Alu::UMin, in_wave, context.shader.wave_size.into());
         let place = b.with_constant(Alu::IMul, thread, emitter.output_stride.into());
         self.export_vertices(b, in_wave, |b, geometry| {
-            let flags = load(b, place, emitter.output_start, 1);
-            let primitive = geometry.assemble(b, thread, flags, emitter.corners)?;
+            let words = lds::load(
+                b,
+                place,
+                emitter.output_start,
+                1 + emitter.stored.len() as u32,
+            );
+            let primitive = geometry.assemble(b, thread, words[0], emitter.corners)?;
             export_primitive(b, primitive);
-            let offsets = (emitter.output_start + 4..).step_by(16);
-            for (four, offset) in emitter.stored.chunks(4).zip(offsets) {
-                let words = load(b, place, offset, four.len());
-                for (position, &at) in (0..).zip(four) {
-                    geometry.outputs.words[at] = b.extract(words, position);
-                }
+            for (&at, &word) in emitter.stored.iter().zip(&words[1..]) {
+                geometry.outputs.words[at] = word;
             }
             Ok(())
         })

@@ -51,20 +51,13 @@ impl Operation {
             .collect()
     }
 
-    fn is_wide(&self) -> bool {
-        self.ty.bits == 64
-    }
-
     fn is_sparse(&self) -> bool {
         self.image.sparse && self.used & RESIDENCY != 0
     }
 
-    /// The channels to read. A 64-bit texel has its red in the first two, and its alpha in the rest.
+    /// The channels to read.
     fn channels(&self) -> u8 {
-        match self.used as u8 & 0xf {
-            _ if self.is_wide() => 0xf,
-            used => used.max(1),
-        }
+        (self.used as u8 & 0xf).max(1)
     }
 
     fn raw_type(&self, channels: u8) -> Type {
@@ -80,11 +73,6 @@ impl Operation {
                 let code = b.extract(raw, channels.count_ones() as u8);
                 b.resize(ty, code, false)
             }
-            0 | 3 if self.is_wide() => {
-                let [low, high] = [0, 1].map(|half| b.extract(raw, at / 3 * 2 + half));
-                b.binary(Alu::Pack, low, high)
-            }
-            _ if self.is_wide() => b.constant(ty, 0),
             _ => {
                 let word = b.extract(raw, (channels & ((1 << at) - 1)).count_ones() as u8);
                 convert(b, word, ty, self.image.numeric)
@@ -95,14 +83,8 @@ impl Operation {
     }
 
     fn stored_words(&self, b: &mut Builder) -> Value {
-        let data = self.arguments[ImageArgument::Data as usize];
-        if b.ty(data).bits != 64 {
-            let words = self.words(b, ImageArgument::Data, self.image.numeric);
-            return b.tuple(&words);
-        }
-        let red = b.extract(data, 0);
-        let halves = [b.resize(Type::B32, red, false), b.unary(Alu::High, red)];
-        b.tuple(&halves)
+        let words = self.words(b, ImageArgument::Data, self.image.numeric);
+        b.tuple(&words)
     }
 
     fn instruction(&self, action: ImageOpcode, channels: u8) -> ImageInstruction {

@@ -10,11 +10,13 @@ mod descriptors;
 mod geometry;
 mod image;
 mod interpolation;
+mod lds;
 mod memory;
 mod merge;
 mod outputs;
 mod primitive;
 mod queries;
+mod tessellation;
 mod uniformity;
 mod vertex_input;
 
@@ -22,11 +24,13 @@ use raddle_isa::{Chip, Generation};
 
 use crate::abi::{Abi, Interface, PipelineState, ShaderAbi, Stage, StageInterface};
 use crate::build::Builder;
-use crate::ir::vulkan::Slot;
-use crate::ir::{Function, Info, Op, Value, VulkanOp};
+use crate::ir::vulkan::{Numeric, Slot};
+use crate::ir::{Function, Info, Op, StorageClasses, Type, Value, VulkanOp};
 use crate::link::Linked;
 use crate::optimise::Rebuild;
 use crate::{Error, Result};
+
+const MAX_MERGED_WORKGROUP: u32 = 256;
 
 /// One hardware shader, ready for instruction selection.
 #[derive(Clone, Debug)]
@@ -116,7 +120,13 @@ impl<'a> Context<'a> {
                 fragment.body(b)?;
                 fragment.export_fragment(b)?;
             }
-            (Stage::Vertex, [vertex]) => primitive::pass_through(b, vertex)?,
+            (Stage::Vertex | Stage::TessellationEvaluation, [vertex]) => {
+                primitive::pass_through(b, vertex)?;
+            }
+            (Stage::TessellationControl, [vertex, control]) => {
+                workgroup_size = MAX_MERGED_WORKGROUP;
+                tessellation::lower(b, vertex, control)?;
+            }
             (Stage::Geometry, [vertex, geometry]) => {
                 workgroup_size = self.primitive()?.workgroup_size;
                 geometry::lower(b, vertex, geometry)?;
@@ -199,6 +209,12 @@ impl<'a> Lowering<'a> {
             Op::Atomic(access, op) => self.atomic(r, value, access, op)?,
             Op::LoadLocal { .. } | Op::StoreLocal { .. } => self.local_access(r, value),
             Op::Subgroup(_) => return Ok(self.hoisted.derivative(value)),
+            // A control shader's outputs are in LDS.
+            Op::Barrier(mut barrier) if barrier.storage.contains(StorageClasses::OUTPUT) => {
+                barrier.storage =
+                    (barrier.storage - StorageClasses::OUTPUT) | StorageClasses::WORKGROUP;
+                r.builder.emit(Op::Barrier(barrier), Type::VOID, &[])
+            }
             Op::Vulkan(op) => self.vulkan(r, value, op)?,
             _ => return Ok(None),
         };
@@ -210,15 +226,30 @@ impl<'a> Lowering<'a> {
             // Its users look at the old instruction, and load the descriptor where they need it.
             VulkanOp::Resource { .. } => Ok(r.builder.undef(r.old[value].ty)),
             VulkanOp::BufferSize => self.buffer_size(r, value),
+            VulkanOp::BufferAddress => self.buffer_address(r, value),
             VulkanOp::Image(image) => self.image(r, value, image),
             VulkanOp::LoadInput { .. } => {
                 let arguments = [0, 1, 2].map(|position| r.argument(value, position));
                 self.input(r.builder, value, arguments)
             }
             VulkanOp::StoreOutput { slot, numeric } => {
-                let data = r.argument(value, 0);
-                self.outputs.store(r.builder, slot, numeric, data);
+                let arguments = [0, 1].map(|position| r.argument(value, position));
+                if self.interface.stage == Stage::TessellationControl {
+                    self.store_control_output(r.builder, slot, arguments)?;
+                } else {
+                    self.outputs.store(r.builder, slot, numeric, arguments[0]);
+                }
                 Ok(Value::NONE)
+            }
+            VulkanOp::LoadOutput { slot } => {
+                let vertex = r.argument(value, 0);
+                let word = self.load_control_output(r.builder, slot, vertex)?;
+                Ok(outputs::convert(
+                    r.builder,
+                    word,
+                    r.old[value].ty,
+                    Numeric::Unsigned,
+                ))
             }
             VulkanOp::EmitVertex { stream: 0 } => self.emit_vertex(r.builder),
             VulkanOp::EndPrimitive { stream: 0 } => self.end_primitive(r.builder),
@@ -240,6 +271,14 @@ impl<'a> Lowering<'a> {
         else {
             return Err(Error::internal("not an input"));
         };
+        if self.interface.stage.is_tessellation()
+            && let Some(word) = self.tessellation_input(b, slot, arguments[0])?
+        {
+            // A control shader's outputs are kept as bits.
+            let is_bits = self.interface.stage == Stage::TessellationEvaluation;
+            let numeric = if is_bits { Numeric::Unsigned } else { numeric };
+            return Ok(outputs::convert(b, word, instruction.ty, numeric));
+        }
         let word = match (slot, self.interface.stage) {
             (Slot::BuiltIn { name, component }, _) => {
                 self.built_in(b, name, component, interpolation, arguments)?

@@ -9,7 +9,7 @@ use super::arguments::{
 use super::outputs::{DISTANCES, MISC, POSITION, SPECIAL};
 use super::{Context, Lowering, lacks};
 use crate::Result;
-use crate::abi::{BitField, UserData, Varying, Workarounds};
+use crate::abi::{BitField, Stage, UserData, Varying, Workarounds};
 use crate::build::{Builder, Variable};
 use crate::ir::hardware::{BufferFormat, Export, IndexedAccess};
 use crate::ir::{
@@ -41,7 +41,7 @@ impl Counter {
     pub const GENERATED_PRIMITIVES: Counter = Counter(1 << 7, 8);
 }
 
-/// A vertex shader with no later stage, whose primitives the hardware has already assembled.
+/// A vertex or evaluation shader with no later stage, whose primitives the hardware has already assembled.
 pub fn pass_through(b: &mut Builder, vertex: &mut Lowering) -> Result<()> {
     let context = vertex.context;
     let abi = context.primitive()?;
@@ -71,7 +71,16 @@ pub fn pass_through(b: &mut Builder, vertex: &mut Lowering) -> Result<()> {
     b.end();
 
     let vertices = sgpr(b, merged::WAVE_INFO);
-    vertex.export_vertices(b, vertices, |b, vertex| vertex.body(b))
+    vertex.export_vertices(b, vertices, |b, vertex| {
+        let exports_id = abi
+            .parameters
+            .iter()
+            .any(|entry| entry.0 == Varying::PrimitiveId);
+        if exports_id && vertex.interface.stage == Stage::TessellationEvaluation {
+            vertex.outputs.words[4 * SPECIAL] = vgpr(b, ngg::PATCH_ID);
+        }
+        vertex.body(b)
+    })
 }
 
 pub fn wave_primitives(b: &mut Builder) -> Value {

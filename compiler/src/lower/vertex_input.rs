@@ -1,6 +1,6 @@
 //! Vertex attributes: fetched at the start of the shader, or left in VGPRs by a prolog.
 
-use super::arguments::{hardware, load_table, ngg, vgpr};
+use super::arguments::{hardware, load_table, vertex, vgpr};
 use super::{Lowering, lacks};
 use crate::abi::{
     Format, InputRate, Numeric, Packing, UserData, VertexAbi, VertexAttribute, VertexInput,
@@ -47,7 +47,8 @@ impl Lowering<'_> {
             let channels = match (self.context.shader.vertex, input) {
                 _ if read == 0 => [Value::NONE; 4],
                 (Some(VertexAbi::Prolog), _) => [0, 1, 2, 3].map(|channel| {
-                    let register = ngg::PROLOG_OUTPUTS + 4 * location + channel;
+                    let register =
+                        self.context.vertex_vgpr(vertex::PROLOG_OUTPUTS) + 4 * location + channel;
                     hardware(b, HardwareOp::PrologArgument { register }, Type::B32, &[])
                 }),
                 (_, Some(input)) => self.fetch(b, input, location, read)?,
@@ -121,7 +122,7 @@ impl Lowering<'_> {
             InputRate::Vertex => self.vertex_index(b)?,
             InputRate::Instance { divisor: 0 } => context.user(b, UserData::BaseInstance)?,
             InputRate::Instance { divisor } => {
-                let instance = vgpr(b, ngg::INSTANCE_ID);
+                let instance = vgpr(b, context.vertex_vgpr(vertex::INSTANCE_ID));
                 let step = b.with_constant(Alu::UDiv, instance, divisor.into());
                 let base = context.user(b, UserData::BaseInstance)?;
                 b.iadd(base, step)

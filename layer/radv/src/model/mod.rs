@@ -64,6 +64,7 @@ pub fn abi(series: Series, chip: Chip, state: &PipelineState, interface: &Interf
 /// With no debug option and no application's workaround.
 pub fn device(series: Series, chip: Chip) -> DeviceAbi {
     const RING_ENTRY_BYTES: u32 = 16;
+    let is_25 = series == Series::Mesa25_0;
     let attribute_ring = chip.generation() >= Generation::Gfx11;
     let mut workarounds = Workarounds::empty();
     workarounds.set(Workarounds::ATTRIBUTE_RING_WAIT, attribute_ring);
@@ -81,7 +82,15 @@ pub fn device(series: Series, chip: Chip) -> DeviceAbi {
         fmask: chip.generation() < Generation::Gfx11,
         attribute_ring_entry: 10 * RING_ENTRY_BYTES,
         sample_positions_entry: 11 * RING_ENTRY_BYTES,
-        query_counters: if series == Series::Mesa25_0 { 16 } else { 0 },
+        factor_ring_entry: 5 * RING_ENTRY_BYTES,
+        off_chip_ring_entry: 6 * RING_ENTRY_BYTES,
+        layout_control_points: BitField {
+            shift: if is_25 { 12 } else { 7 },
+            bits: 5,
+        },
+        layout_patches: BitField { shift: 0, bits: 7 },
+        layout_patches_bias: is_25.into(),
+        query_counters: if is_25 { 16 } else { 0 },
         state_samples: BitField { shift: 0, bits: 4 },
         state_line_mode: BitField { shift: 4, bits: 2 },
         state_iteration_mask: BitField { shift: 6, bits: 16 },
@@ -112,6 +121,7 @@ impl Pipeline<'_> {
             vertex: (first.stage == Stage::Vertex).then(|| self.vertex_input(first)),
             primitive: rasterised.then(|| self.primitive(stages)),
             fragment: (last.stage == Stage::Fragment).then(|| self.fragment(last)),
+            patches: self.patches(last),
         };
         shader.user_sgprs = self.user_sgprs(stages, &shader);
         shader

@@ -96,6 +96,8 @@ impl Pipeline<'_> {
         let fragment_state = graphics.smooth_lines
             || has(BuiltIns::SAMPLE_MASK) && per_sample
             || has(BuiltIns::SAMPLE_POSITION_TABLE) && graphics.multisample.samples.is_none();
+        let has_patch_layout = graphics.patch_control_points.is_none()
+            && (shader.stage.is_tessellation() || stage.stage.is_tessellation());
         let is_ngg = shader.primitive.is_some();
         let has_lds_layout = is_ngg && self.series >= Series::Mesa26_1;
         let counts_geometry = shader.stage == Stage::Geometry && !self.has_attribute_ring();
@@ -103,6 +105,7 @@ impl Pipeline<'_> {
         present([
             (has(BuiltIns::VIEW_INDEX), UserData::ViewIndex, 1),
             (has(BuiltIns::NUM_WORKGROUPS), UserData::NumWorkgroups, 3),
+            (has_patch_layout, UserData::TessellationLayout, 1),
             (has_lds_layout, UserData::NggLdsLayout, 1),
             (ngg_state, UserData::NggState, 1),
             (

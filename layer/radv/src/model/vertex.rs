@@ -31,6 +31,34 @@ impl Pipeline<'_> {
         }
     }
 
+    /// The patches that one workgroup of a control shader takes.
+    pub(super) fn patches(self, control: &StageInterface) -> Option<u32> {
+        const MAX_THREADS: u32 = 192;
+        const MAX_PATCHES: u32 = 127;
+        /// Of LDS, less a slot that RADV keeps. The off-chip ring's block is no smaller.
+        const BUDGET: u32 = 32 * 1024 - 16;
+        const LEVEL_SLOTS: u32 = 2;
+        let points = self.state.graphics.patch_control_points;
+        let points = u32::from(points.filter(|_| control.stage == Stage::TessellationControl)?);
+        let modes = control.tessellation;
+        let slots = modes.output_vertices * modes.kept.vertex_words.div_ceil(4)
+            + modes.kept.patch_words.div_ceil(4)
+            + LEVEL_SLOTS;
+        let bytes = points * (16 * control.inputs.len() as u32 + 4) + 16 * slots;
+        let threads = points.max(modes.output_vertices).max(1);
+        let patches = (MAX_THREADS / threads)
+            .min(BUDGET / bytes)
+            .clamp(1, MAX_PATCHES);
+        // A last wave that would be much less than full is left out.
+        let (wave, lanes) = (u32::from(super::wave_size(control)), patches * threads);
+        let is_wasteful = lanes > wave && wave - lanes % wave >= threads.max(8);
+        Some(if is_wasteful {
+            (lanes - lanes % wave) / threads
+        } else {
+            patches
+        })
+    }
+
     pub(super) fn primitive(self, stages: &[StageInterface]) -> PrimitiveAbi {
         let stage = &stages[stages.len() - 1];
         let writes = |output| stage.built_in_outputs.contains(output);

@@ -1,0 +1,100 @@
+//! The part of the interface that execution modes give.
+
+use spirv::ExecutionMode::{self, *};
+
+use crate::abi::{
+    DepthLayout, Domain, GeometryInterface, Spacing, Stage, StageInterface, TessellationInterface,
+    Topology,
+};
+use crate::ir::Info;
+use crate::{Error, Result};
+
+const MAX_PATCH_VERTICES: u32 = 32;
+
+/// The modes of one stage, or of the two that may each give them.
+struct Modes<'a>(&'a [&'a Info]);
+
+impl Modes<'_> {
+    fn operand(&self, mode: ExecutionMode) -> Option<u32> {
+        self.0.iter().find_map(|info| Some(info.mode(mode)?[0]))
+    }
+
+    fn has(&self, mode: ExecutionMode) -> bool {
+        self.operand(mode).is_some()
+    }
+
+    /// The value beside the first of these modes that is present.
+    fn choose<T: Copy>(&self, choices: &[(ExecutionMode, T)]) -> Option<T> {
+        let chosen = choices.iter().find(|choice| self.has(choice.0));
+        chosen.map(|choice| choice.1)
+    }
+}
+
+pub fn read(info: &Info, found: &mut StageInterface) {
+    let modes = Modes(&[info]);
+    match info.stage {
+        Stage::Compute => {
+            found.compute.workgroup_size = info.workgroup_size;
+            found.compute.shared_bytes = info.workgroup_bytes;
+        }
+        Stage::Fragment => {
+            let layout = modes.choose(&[
+                (DepthGreater, DepthLayout::Greater),
+                (DepthLess, DepthLayout::Less),
+                (DepthUnchanged, DepthLayout::Unchanged),
+            ]);
+            found.fragment.depth_layout = layout.unwrap_or_default();
+            found.fragment.sample_shading = info.sample_shading;
+            found.fragment.early_fragment_tests = modes.has(EarlyFragmentTests);
+            found.fragment.post_depth_coverage = modes.has(PostDepthCoverage);
+        }
+        Stage::Geometry => found.geometry = geometry(&modes),
+        _ => {}
+    }
+}
+
+fn geometry(modes: &Modes) -> GeometryInterface {
+    GeometryInterface {
+        input: modes.choose(&[
+            (InputPoints, Topology::Points),
+            (InputLines, Topology::Lines),
+            (InputLinesAdjacency, Topology::LinesWithAdjacency),
+            (Triangles, Topology::Triangles),
+            (InputTrianglesAdjacency, Topology::TrianglesWithAdjacency),
+        ]),
+        output: modes.choose(&[
+            (OutputPoints, Topology::Points),
+            (OutputLineStrip, Topology::Lines),
+            (OutputTriangleStrip, Topology::Triangles),
+        ]),
+        max_vertices: modes.operand(OutputVertices).unwrap_or(0),
+        invocations: modes.operand(Invocations).unwrap_or(1).max(1),
+    }
+}
+
+pub fn tessellation(control: &Info, evaluation: &Info) -> Result<TessellationInterface> {
+    let modes = Modes(&[control, evaluation]);
+    let domain = modes.choose(&[
+        (Isolines, Domain::Isolines),
+        (Triangles, Domain::Triangles),
+        (Quads, Domain::Quads),
+    ]);
+    let spacing = modes.choose(&[
+        (SpacingFractionalEven, Spacing::FractionalEven),
+        (SpacingFractionalOdd, Spacing::FractionalOdd),
+    ]);
+    let output_vertices = modes.operand(OutputVertices).unwrap_or(0);
+    if domain.is_none() || !(1..=MAX_PATCH_VERTICES).contains(&output_vertices) {
+        return Err(Error::invalid(
+            "tessellation needs a domain and 1 to 32 output vertices",
+        ));
+    }
+    Ok(TessellationInterface {
+        domain,
+        spacing: spacing.unwrap_or_default(),
+        counter_clockwise: modes.has(VertexOrderCcw),
+        point_mode: modes.has(PointMode),
+        output_vertices,
+        ..TessellationInterface::default()
+    })
+}
