@@ -1,0 +1,62 @@
+//! Orders the instructions of each block to hide latency, within a register budget.
+//!
+//! [`loads`] moves loads up, in groups, and puts independent work where the wave would wait for
+//! them. [`interleave`] then spaces out the arithmetic that depends on each other.
+
+mod graph;
+mod interleave;
+mod loads;
+
+use std::ops::Range;
+
+use raddle_isa::{self as isa, Chip, Generation, Register};
+
+use super::liveness::{Liveness, Pressure, positions};
+use crate::mir::{Instruction, Op, Operand, Program};
+use graph::Graph;
+use loads::Hoister;
+
+/// Registers left unused, as tuples do not pack perfectly.
+const MARGIN: Pressure = Pressure { sgprs: 8, vgprs: 1 };
+const SHORTEST_REGION: usize = 3;
+
+pub fn schedule(program: &mut Program, liveness: &Liveness, budget: Pressure, chip: Chip) {
+    let budget = budget - MARGIN;
+    let mut graph = Graph::new(program);
+    let mut hoister = Hoister::default();
+    let mut ready = Vec::new();
+    let mut original = Vec::new();
+    for index in 0..program.blocks.len() {
+        let Range { mut start, end } = positions(&program.blocks[index]);
+        while start < end {
+            let is_fence = |position: &usize| is_fence(program, &program.instructions[*position]);
+            let region = start..(start..end).find(is_fence).unwrap_or(end);
+            start = region.end + 1;
+            if region.len() < SHORTEST_REGION {
+                continue;
+            }
+            graph.build(program, liveness, index, region.clone());
+            let order = hoister.order(&mut graph, &liveness.pressure[region.clone()], budget);
+            // Before RDNA a wave issues so slowly that arithmetic never waits.
+            if chip.generation() >= Generation::Gfx10 {
+                interleave::interleave(&graph, order, &mut ready);
+            }
+            original.clear();
+            original.extend_from_slice(&program.instructions[region.clone()]);
+            for (slot, step) in program.instructions[region].iter_mut().zip(order) {
+                *slot = original[step.node as usize];
+            }
+        }
+    }
+}
+
+/// Nothing moves across it.
+#[inline]
+fn is_fence(program: &Program, instruction: &Instruction) -> bool {
+    let is_exec = |it: &Operand| matches!(it, Operand::Fixed(it) if it.overlaps(Register::EXEC_LO.resized(2)));
+    match instruction.op {
+        Op::Phi | Op::Enter | Op::Leave => true,
+        Op::Hardware(opcode) if opcode.has(isa::Flags::WRITES_EXEC) => true,
+        _ => program.definitions(instruction).iter().any(is_exec),
+    }
+}
