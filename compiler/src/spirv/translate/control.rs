@@ -94,10 +94,14 @@ impl Flow {
         self.frames.last().map_or(0, |frame| frame.function)
     }
 
-    /// The innermost of the current function's constructs that has this target.
+    /// The construct of the current function that a branch to `target` leaves: the innermost if
+    /// that has the target, else the outermost. A switch's block and `If`s all share theirs.
     pub fn find(&self, target: Id) -> Option<usize> {
         let own = self.own();
-        let position = own.iter().rposition(|open| open.target == target)?;
+        let position = match own.last() {
+            Some(innermost) if innermost.target == target => own.len() - 1,
+            _ => own.iter().position(|open| open.target == target)?,
+        };
         Some(self.open.len() - own.len() + position)
     }
 
