@@ -4,7 +4,7 @@ use raddle_isa::Chip;
 
 use crate::Timings;
 use crate::abi::{Interface, PipelineState, Stage};
-use crate::ir::Function;
+use crate::link::Linked;
 
 /// One stage of a pipeline, as the program gave it.
 #[derive(Clone, Copy, Debug, Default)]
@@ -56,7 +56,7 @@ bitflags::bitflags! {
 pub struct Prepared {
     pub(crate) target: Target,
     pub(crate) state: PipelineState,
-    pub(crate) functions: Vec<Function>,
+    pub(crate) stages: Vec<Linked>,
     pub(crate) interface: Interface,
     pub(crate) timings: Timings,
 }

@@ -37,3 +37,20 @@ pub enum Terminator {
         otherwise: u32,
     },
 }
+
+impl Program {
+    /// Puts instructions ahead of the first block's, which no branch goes to.
+    pub fn prepend(&mut self, prologue: &[Instruction]) {
+        let count = prologue.len() as u32;
+        self.instructions.splice(..0, prologue.iter().copied());
+        if !self.origins.is_empty() {
+            self.origins.splice(..0, prologue.iter().map(|_| u32::MAX));
+        }
+        for block in &mut self.blocks {
+            block.instructions = block.instructions.start + count..block.instructions.end + count;
+        }
+        if let Some(first) = self.blocks.first_mut() {
+            first.instructions.start = 0;
+        }
+    }
+}

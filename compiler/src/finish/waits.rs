@@ -32,6 +32,9 @@ enum ExportKind {
     Parameter,
 }
 
+/// Where a vertex prolog may be loading attributes: four for each of 32, after the system values.
+const PROLOG_VGPRS: std::ops::Range<u16> = 9..137;
+
 const COUNTERS: [Counter; 4] = [
     Counter::VectorLoads,
     Counter::VectorStores,
@@ -118,7 +121,16 @@ impl State for InFlight {
 
 pub fn insert(code: &mut Code, after_prolog: bool) {
     let mut entry = InFlight::default();
-    entry.is_counting[Counter::VectorLoads as usize] = after_prolog;
+    if after_prolog {
+        entry.is_counting[Counter::VectorLoads as usize] = true;
+        for first in PROLOG_VGPRS.step_by(4) {
+            entry.add(Claim {
+                register: Register::vgpr(first, 4),
+                queue: Queue::VectorLoad,
+                younger: 0,
+            });
+        }
+    }
     flow::forward(code, entry, step);
 }
 
