@@ -2,11 +2,11 @@
 //! own. It is an ordinary Vulkan program, so the same script runs on any driver.
 
 mod expect;
-mod layout;
+pub(crate) mod layout;
 mod parse;
-mod script;
+pub(crate) mod script;
 pub mod shader;
-mod vulkan;
+pub(crate) mod vulkan;
 
 use std::path::Path;
 

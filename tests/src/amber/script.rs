@@ -44,6 +44,9 @@ pub struct Buffer {
     pub dimensions: vk::ImageType,
     pub extent: [u32; 3],
     pub levels: u32,
+    pub layers: u32,
+    /// For arrays and cubes.
+    pub view_type: Option<vk::ImageViewType>,
     pub samples: u32,
 }
 
@@ -55,6 +58,8 @@ impl Buffer {
             dimensions: vk::ImageType::TYPE_2D,
             extent: [1; 3],
             levels: 1,
+            layers: 1,
+            view_type: None,
             samples: 1,
         }
     }
@@ -68,6 +73,15 @@ impl Buffer {
 
     pub fn grow(&mut self, size: usize) {
         self.bytes.resize(size.max(self.bytes.len()), 0);
+    }
+
+    pub fn level_extent(&self, level: u32) -> [u32; 3] {
+        self.extent.map(|side| (side >> level).max(1))
+    }
+
+    /// In all layers of a level.
+    pub fn texels(&self, level: u32) -> u32 {
+        self.level_extent(level).iter().product::<u32>() * self.layers
     }
 
     pub fn elements(&self) -> u32 {

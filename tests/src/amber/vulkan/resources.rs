@@ -27,19 +27,24 @@ pub fn aspects(buffer: &Buffer) -> vk::ImageAspectFlags {
     }
 }
 
-/// The first level of each aspect. Stencil values follow all the depth values.
+/// Each aspect of the first level, and of as many more as the bytes hold. Stencil values follow all
+/// the depth values.
 fn copies(buffer: &Buffer) -> Vec<vk::BufferImageCopy> {
     use vk::ImageAspectFlags as Aspects;
-    let [width, height, depth] = buffer.extent;
     let all = aspects(buffer);
-    let copy = |aspect| {
+    let texels_before = |level| (0..level).map(|level| buffer.texels(level)).sum::<u32>();
+    let held = |&level: &u32| level == 0 || texels_before(level + 1) <= buffer.elements();
+    let copy = |(aspect, level)| {
+        let [width, height, depth] = buffer.level_extent(level);
+        let start = u64::from(texels_before(level)) * buffer.layout.stride as u64;
         let after_depth = aspect == Aspects::STENCIL && all.contains(Aspects::DEPTH);
         let depth_bytes = buffer.layout.channels[0].bits.next_power_of_two() as u32 / 8;
         let layers = vk::ImageSubresourceLayers::default()
             .aspect_mask(aspect)
-            .layer_count(1);
+            .mip_level(level)
+            .layer_count(buffer.layers);
         vk::BufferImageCopy::default()
-            .buffer_offset(u64::from(after_depth) * u64::from(width * height * depth_bytes))
+            .buffer_offset(start + u64::from(after_depth) * u64::from(width * height * depth_bytes))
             .image_subresource(layers)
             .image_extent(vk::Extent3D {
                 width,
@@ -50,6 +55,11 @@ fn copies(buffer: &Buffer) -> Vec<vk::BufferImageCopy> {
     let present = [Aspects::COLOR, Aspects::DEPTH, Aspects::STENCIL].into_iter();
     present
         .filter(|&aspect| all.contains(aspect))
+        .flat_map(|aspect| {
+            (0..buffer.levels)
+                .filter(held)
+                .map(move |level| (aspect, level))
+        })
         .map(copy)
         .collect()
 }
@@ -65,7 +75,10 @@ impl Session<'_> {
             requirements.memory_type_bits >> index & 1 != 0
                 && kind.property_flags.contains(properties)
         });
+        let mut addressed =
+            vk::MemoryAllocateFlagsInfo::default().flags(vk::MemoryAllocateFlags::DEVICE_ADDRESS);
         let info = vk::MemoryAllocateInfo::default()
+            .push_next(&mut addressed)
             .allocation_size(requirements.size)
             .memory_type_index(suitable.context("no suitable memory")?.0);
         // SAFETY: see the parent module.
@@ -80,7 +93,7 @@ impl Session<'_> {
         let device = &self.gpu.device;
         let info = vk::BufferCreateInfo::default()
             .size(bytes.len().max(1) as u64)
-            .usage(ALL_USES);
+            .usage(ALL_USES | vk::BufferUsageFlags::SHADER_DEVICE_ADDRESS);
         // SAFETY: see the parent module. The mapping is at least as long as `bytes`.
         unsafe {
             let buffer = self.own(device.create_buffer(&info, None)?, Device::destroy_buffer);
@@ -130,6 +143,12 @@ impl Session<'_> {
     fn create_image(&mut self, index: usize) -> Result<vk::Image> {
         let (device, buffer) = (&self.gpu.device, &self.script.buffers[index]);
         let [width, height, depth] = buffer.extent;
+        let flags = match buffer.view_type {
+            Some(vk::ImageViewType::CUBE | vk::ImageViewType::CUBE_ARRAY) => {
+                vk::ImageCreateFlags::CUBE_COMPATIBLE
+            }
+            _ => vk::ImageCreateFlags::empty(),
+        };
         let info = vk::ImageCreateInfo::default()
             .image_type(buffer.dimensions)
             .format(buffer.layout.format)
@@ -139,7 +158,8 @@ impl Session<'_> {
                 depth,
             })
             .mip_levels(buffer.levels)
-            .array_layers(1)
+            .array_layers(buffer.layers)
+            .flags(flags)
             .samples(vk::SampleCountFlags::from_raw(buffer.samples))
             .usage(self.image_usage(index));
         // SAFETY: see the parent module.
@@ -217,12 +237,18 @@ impl Session<'_> {
         unsafe { std::slice::from_raw_parts_mut(self.resources[index].mapping, size) }
     }
 
+    pub fn address(&self, index: usize) -> u64 {
+        let info = vk::BufferDeviceAddressInfo::default().buffer(self.resources[index].buffer);
+        // SAFETY: see the parent module.
+        unsafe { self.gpu.device.get_buffer_device_address(&info) }
+    }
+
     pub fn read(&mut self, index: usize) -> Result<Vec<u8>> {
         self.download(index)?;
         Ok(self.mapped(index).to_vec())
     }
 
-    pub(super) fn write(&mut self, index: usize, offset: usize, bytes: &[u8]) -> Result<()> {
+    pub fn write(&mut self, index: usize, offset: usize, bytes: &[u8]) -> Result<()> {
         self.as_buffer(index)?;
         let place = self.mapped(index).get_mut(offset..offset + bytes.len());
         place
@@ -245,7 +271,11 @@ impl Session<'_> {
         };
         let info = vk::ImageViewCreateInfo::default()
             .image(self.as_image(view.buffer)?)
-            .view_type(vk::ImageViewType::from_raw(buffer.dimensions.as_raw()))
+            .view_type(
+                buffer
+                    .view_type
+                    .unwrap_or(vk::ImageViewType::from_raw(buffer.dimensions.as_raw())),
+            )
             .format(buffer.layout.format)
             .subresource_range(range);
         // SAFETY: see the parent module.
@@ -259,5 +289,5 @@ fn range(aspects: vk::ImageAspectFlags, level: u32, levels: u32) -> vk::ImageSub
         .aspect_mask(aspects)
         .base_mip_level(level)
         .level_count(levels)
-        .layer_count(1)
+        .layer_count(vk::REMAINING_ARRAY_LAYERS)
 }

@@ -188,6 +188,10 @@ impl Device {
             .get_or_insert_with(|| Emulator::new(chip.generation));
         emulator.invalidate_code();
         emulator.poison = !setting("RADDLE_VIRTUAL_GPU_LENIENT");
+        let survey = std::env::var(SURVEY)
+            .ok()
+            .and_then(|limit| limit.parse().ok());
+        emulator.instruction_limit = survey.unwrap_or(emulator.instruction_limit);
         let mut processor = Processor::new(Machine {
             chip,
             registers: &mut self.registers,
@@ -197,13 +201,36 @@ impl Device {
             traced: setting("RADDLE_VIRTUAL_GPU_TRACE").then(HashSet::new),
         });
         for buffer in buffers {
-            if let Err(fault) = processor.execute(buffer.address, buffer.bytes / 4, 1) {
-                stop(fault);
+            match processor.execute(buffer.address, buffer.bytes / 4, 1) {
+                Err(fault) if survey.is_some() => eprintln!("virtual GPU: skipped {fault}"),
+                Err(fault) => stop(fault),
+                Ok(()) => {}
             }
+        }
+        if survey.is_some() {
+            report_coverage(emulator);
         }
         self.submissions += 1;
         self.submissions
     }
+}
+
+/// For running shaders on senseless inputs: waves get this many instructions, a fault ends only its
+/// submission, and each submission reports the blocks that it reached.
+const SURVEY: &str = "RADDLE_VIRTUAL_GPU_SURVEY";
+
+fn report_coverage(emulator: &mut Emulator) {
+    let mut line = String::from("virtual GPU: reached");
+    for (address, coverage) in emulator.take_coverage() {
+        line += &format!(" {address:#x}=");
+        line.extend(
+            coverage
+                .blocks
+                .iter()
+                .map(|&reached| if reached { '1' } else { '0' }),
+        );
+    }
+    eprintln!("{line}");
 }
 
 fn setting(name: &str) -> bool {

@@ -1,0 +1,264 @@
+//! Generated contents for buffers and images.
+//!
+//! Nothing is known of what a shader's inputs mean, so each trial draws them in another style, in
+//! the hope that some make sense to it.
+
+use fastrand::Rng;
+use half::f16;
+use spirv::Decoration;
+
+use super::reflect::{Module, Scalar, Type};
+
+/// The bytes given to a runtime array.
+const RUNTIME_ARRAY_BYTES: usize = 16 << 10;
+
+/// A number in a buffer.
+#[derive(Clone, Copy)]
+pub struct Cell {
+    pub offset: usize,
+    pub bytes: usize,
+    pub content: Content,
+}
+
+#[derive(Clone, Copy)]
+pub enum Content {
+    Number(Scalar),
+    /// An element of a matrix, which may be on its diagonal.
+    Matrix {
+        diagonal: bool,
+    },
+    /// The address of a buffer of this type.
+    Pointer(u32),
+}
+
+/// Every number in a block of type `ty`.
+pub fn cells(module: &Module, ty: u32) -> Vec<Cell> {
+    let mut cells = Vec::new();
+    walk(module, ty, 0, None, &mut cells);
+    cells
+}
+
+/// `matrix` is the stride of the matrices inside, and whether they are stored by rows.
+fn walk(
+    module: &Module,
+    ty: u32,
+    offset: usize,
+    matrix: Option<(usize, bool)>,
+    cells: &mut Vec<Cell>,
+) {
+    let scalar_bytes = |element| {
+        if let &Type::Scalar { bytes, .. } = module.ty(element) {
+            bytes
+        } else {
+            4
+        }
+    };
+    match *module.ty(ty) {
+        Type::Scalar { kind, bytes } => cells.push(Cell {
+            offset,
+            bytes,
+            content: Content::Number(kind),
+        }),
+        Type::Pointer(pointee) => cells.push(Cell {
+            offset,
+            bytes: 8,
+            content: Content::Pointer(pointee),
+        }),
+        Type::Vector { element, count } => {
+            (0..count).for_each(|index| {
+                walk(
+                    module,
+                    element,
+                    offset + index * scalar_bytes(element),
+                    None,
+                    cells,
+                )
+            });
+        }
+        Type::Matrix {
+            column,
+            count: columns,
+        } => {
+            let (
+                &Type::Vector {
+                    element,
+                    count: rows,
+                },
+                Some((stride, by_rows)),
+            ) = (module.ty(column), matrix)
+            else {
+                return;
+            };
+            let (bytes, (lines, length)) = (
+                scalar_bytes(element),
+                if by_rows {
+                    (rows, columns)
+                } else {
+                    (columns, rows)
+                },
+            );
+            for (line, index) in
+                (0..lines).flat_map(|line| (0..length).map(move |index| (line, index)))
+            {
+                let content = Content::Matrix {
+                    diagonal: line == index,
+                };
+                cells.push(Cell {
+                    offset: offset + line * stride + index * bytes,
+                    bytes,
+                    content,
+                });
+            }
+        }
+        Type::Array { element, length } => {
+            let stride = module
+                .decoration(ty, Decoration::ArrayStride)
+                .unwrap_or(16)
+                .max(1) as usize;
+            let length = length.unwrap_or((RUNTIME_ARRAY_BYTES / stride).max(8));
+            // Some translators declare the largest array that the API allows.
+            let length = length.min((4 * RUNTIME_ARRAY_BYTES / stride).max(8));
+            (0..length)
+                .for_each(|index| walk(module, element, offset + index * stride, matrix, cells));
+        }
+        Type::Struct(ref members) => {
+            for (index, &member) in members.iter().enumerate() {
+                let decoration = |kind| module.member_decoration(ty, index, kind);
+                let matrix = decoration(Decoration::MatrixStride)
+                    .map(|stride| (stride, decoration(Decoration::RowMajor).is_some()));
+                walk(
+                    module,
+                    member,
+                    offset + decoration(Decoration::Offset).unwrap_or(0),
+                    matrix,
+                    cells,
+                );
+            }
+        }
+        _ => {}
+    }
+}
+
+/// `count` 32-bit numbers.
+pub fn words(scalar: Scalar, count: usize) -> Vec<Cell> {
+    (0..count)
+        .map(|index| Cell {
+            offset: 4 * index,
+            bytes: 4,
+            content: Content::Number(scalar),
+        })
+        .collect()
+}
+
+/// How integers are drawn.
+#[derive(Clone, Copy)]
+enum Integers {
+    /// Counts, sizes and indices.
+    Between(u64, u64),
+    /// Flags and packed fields.
+    Bits,
+    /// Untyped buffers often hold floats.
+    Floats,
+    /// Powers of two, which suit alignments and strides.
+    Powers,
+    /// Another of these for each number.
+    Mixed,
+}
+
+const STYLES: [Integers; 8] = [
+    Integers::Between(0, 2),
+    Integers::Between(1, 5),
+    Integers::Floats,
+    Integers::Between(0, 16),
+    Integers::Bits,
+    Integers::Powers,
+    Integers::Between(8, 40),
+    Integers::Mixed,
+];
+
+/// Draws the numbers of one buffer in one trial.
+pub struct Filler {
+    random: Rng,
+    integers: Integers,
+    floats: (f64, f64),
+    near_identity: bool,
+    /// Moves each float by a few units in its last place, to find the results that rounding decides.
+    nudge: Option<Rng>,
+}
+
+impl Filler {
+    pub fn new(trial: usize, buffer: usize, nudged: bool) -> Filler {
+        let mut random = Rng::with_seed((trial << 16 | buffer) as u64);
+        // The first trials use one style throughout; later ones another for each buffer.
+        let style = if trial < 2 * STYLES.len() {
+            trial
+        } else {
+            random.usize(..)
+        };
+        Filler {
+            integers: STYLES[style % STYLES.len()],
+            floats: [
+                (0.05, 1.0),
+                (-1.0, 1.0),
+                (0.1, 1.0),
+                (-0.5, 1.5),
+                (0.5, 8.0),
+            ][style % 5],
+            near_identity: style % 3 != 2,
+            nudge: nudged.then(|| Rng::with_seed(trial as u64)),
+            random,
+        }
+    }
+
+    /// `address` gives a buffer of the type that a pointer points to.
+    pub fn fill(&mut self, cells: &[Cell], size: usize, address: impl Fn(u32) -> u64) -> Vec<u8> {
+        let mut contents = vec![0; size];
+        for &Cell {
+            offset,
+            bytes,
+            content,
+        } in cells
+        {
+            let bits = match content {
+                Content::Pointer(pointee) => address(pointee),
+                Content::Matrix { diagonal } if self.near_identity => {
+                    let value = f64::from(diagonal) + 0.3 * (self.random.f64() - 0.5);
+                    self.encode(value, bytes)
+                }
+                Content::Matrix { .. } | Content::Number(Scalar::Float) => self.float(bytes),
+                Content::Number(_) => self.integer(self.integers, bytes),
+            };
+            contents[offset..][..bytes].copy_from_slice(&bits.to_le_bytes()[..bytes]);
+        }
+        contents
+    }
+
+    fn integer(&mut self, style: Integers, bytes: usize) -> u64 {
+        match style {
+            Integers::Between(low, high) => self.random.u64(low..high),
+            Integers::Bits => self.random.u64(..),
+            Integers::Floats => self.float(bytes.max(2)),
+            Integers::Powers => 1 << self.random.u32(..9),
+            Integers::Mixed => {
+                let style = STYLES[self.random.usize(..STYLES.len())];
+                self.integer(style, bytes)
+            }
+        }
+    }
+
+    fn float(&mut self, bytes: usize) -> u64 {
+        let (low, high) = self.floats;
+        let value = low + (high - low) * self.random.f64();
+        self.encode(value, bytes)
+    }
+
+    fn encode(&mut self, value: f64, bytes: usize) -> u64 {
+        let bits = match bytes {
+            2 => f16::from_f64(value).to_bits().into(),
+            4 => (value as f32).to_bits().into(),
+            _ => value.to_bits(),
+        };
+        let most = if bytes == 2 { 1 } else { 16 };
+        bits ^ self.nudge.as_mut().map_or(0, |random| random.u64(..=most))
+    }
+}

@@ -1,0 +1,236 @@
+//! Executes captured pipelines on generated inputs, with the driver's code and with ours.
+//!
+//! Each pipeline runs a number of trials, three times: the driver's code, the driver's code on
+//! slightly nudged floats, and our code. Outputs that the nudge changes are decided by rounding, so
+//! they are left out. The rest must agree.
+
+mod fill;
+mod judge;
+mod record;
+mod reflect;
+mod scene;
+
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result, ensure};
+use ash::vk::ShaderStageFlags as Stages;
+use raddle_capture::Id;
+use raddle_capture::describe::{Kind, Stage};
+use raddle_capture::foz::Archive;
+
+pub use self::judge::Comparison;
+use self::judge::Run;
+use crate::rig::{self, Driver};
+
+const TRIALS: usize = 24;
+/// A wave that runs longer has been given a senseless loop count.
+const INSTRUCTION_LIMIT: &str = "200000";
+
+/// A compute or vertex+fragment pipeline of an archive.
+pub struct Subject {
+    pub archive: PathBuf,
+    pub id: Id,
+    pub stages: Vec<Stage>,
+}
+
+/// Whose code runs.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Compiler {
+    Aco,
+    /// RADV's other back end, in Mesa 25.0. It shows how far two correct compilers differ.
+    Llvm,
+    Raddle {
+        dump: bool,
+    },
+}
+
+pub enum Verdict {
+    Compared(Comparison),
+    /// It cannot be given inputs, or the driver's code ran in place of ours.
+    Skipped(String),
+}
+
+impl Subject {
+    /// Those with different code, the largest first.
+    pub fn all(path: &Path, id_prefix: &str) -> Result<Vec<Subject>> {
+        let archive = Archive::open(path)?;
+        let mut subjects = Vec::new();
+        for &key in archive
+            .pipelines()
+            .iter()
+            .filter(|key| key.id.to_string().starts_with(id_prefix))
+        {
+            let mut stages = match &archive.pipeline(key)?.kind {
+                Kind::Compute(compute) => vec![compute.stage.clone()],
+                Kind::Graphics(graphics) => graphics.flattened().stages.clone(),
+                Kind::ShaderObjects(_) => continue,
+            };
+            stages.sort_by_key(|stage| stage.stage);
+            let kinds: Vec<_> = stages.iter().map(|stage| stage.stage).collect();
+            if let [Stages::COMPUTE] | [Stages::VERTEX, Stages::FRAGMENT] = kinds[..] {
+                subjects.push(Subject {
+                    archive: path.into(),
+                    id: key.id,
+                    stages,
+                });
+            }
+        }
+        subjects.sort_by_cached_key(|subject| {
+            (
+                std::cmp::Reverse(subject.words()),
+                subject.code(),
+                subject.id,
+            )
+        });
+        subjects.dedup_by_key(|subject| subject.code());
+        Ok(subjects)
+    }
+
+    fn words(&self) -> usize {
+        self.stages
+            .iter()
+            .filter_map(|stage| stage.module.get())
+            .map(|module| module.words.len())
+            .sum()
+    }
+
+    /// What the compiler is given.
+    fn code(&self) -> Vec<impl Ord + use<>> {
+        let of_stage = |stage: &Stage| {
+            let constants = stage
+                .specialization_info
+                .iter()
+                .flat_map(|given| given.values());
+            (
+                stage.module.get().map(|module| module.content()),
+                Vec::from_iter(constants),
+            )
+        };
+        self.stages.iter().map(of_stage).collect()
+    }
+
+    /// The work of the process that [`Subject::compare`] starts.
+    pub fn record(&self, directory: &Path, with_nudges: bool) -> Result<()> {
+        let nudges = if with_nudges {
+            &[false, true][..]
+        } else {
+            &[false]
+        };
+        let runs = nudges
+            .iter()
+            .flat_map(|&nudged| (0..TRIALS).map(move |trial| (trial, nudged)));
+        record::record(&self.stages, runs, directory)
+    }
+
+    /// Compares with ACO. Everything is kept under `directory`.
+    pub fn compare(&self, driver: Driver, rival: Compiler, directory: &Path) -> Result<Verdict> {
+        if let Err(reason) = scene::Scene::new(&self.stages) {
+            return Ok(Verdict::Skipped(reason.to_string()));
+        }
+        let (ours, said) = self.run(driver, &directory.join("rival"), rival)?;
+        if let Some((_, reason)) = said.lines().find_map(|line| line.split_once("fell back ")) {
+            return Ok(Verdict::Skipped(format!("fell back {reason}")));
+        }
+        ensure!(
+            rival == Compiler::Llvm || said.contains("substituted "),
+            "our code did not run: {said}"
+        );
+        let (theirs, _) = self.run(driver, &directory.join("aco"), Compiler::Aco)?;
+        ensure!(
+            ours.len() == TRIALS && theirs.len() == 2 * TRIALS,
+            "trials are missing"
+        );
+        let mut comparison = Comparison::default();
+        for (trial, ours) in ours.iter().enumerate() {
+            comparison.add(trial, &theirs[trial], &theirs[TRIALS + trial], ours);
+        }
+        Ok(match (comparison.trials, &theirs[0].fault) {
+            (0, Some(fault)) => Verdict::Skipped(format!("the driver's code faults: {fault}")),
+            _ => Verdict::Compared(comparison),
+        })
+    }
+
+    fn run(
+        &self,
+        driver: Driver,
+        directory: &Path,
+        compiler: Compiler,
+    ) -> Result<(Vec<Run>, String)> {
+        std::fs::create_dir_all(directory)?;
+        let mut command = driver.command(rig::built("exercise"));
+        command
+            .arg(&self.archive)
+            .args(["--only", &self.id.to_string(), "--record"])
+            .arg(directory);
+        command.env("RADDLE_VIRTUAL_GPU_SURVEY", INSTRUCTION_LIMIT);
+        if let Compiler::Raddle { dump } = compiler {
+            rig::load_layer(&mut command, directory)?;
+            command
+                .env("RADDLE_SUBSTITUTE", "1")
+                .env("RADDLE_LOG", "warn,raddle::substitute=info");
+            command
+                .env("RADDLE_OUT", directory)
+                .env("RADDLE_DUMP", if dump { "full" } else { "none" });
+            command.env("RADDLE_COMPARE", if dump { "1" } else { "0" });
+        } else if compiler == Compiler::Llvm {
+            command.env("RADV_DEBUG", "llvm");
+        } else {
+            command.arg("--nudge");
+        }
+        let output = command.output()?;
+        let said = String::from_utf8_lossy(&output.stderr).into_owned();
+        ensure!(
+            output.status.success(),
+            "{}: {}",
+            output.status,
+            said.lines().next_back().unwrap_or("")
+        );
+        let runs = said
+            .split(record::BEGIN)
+            .skip(1)
+            .enumerate()
+            .map(|(run, said)| read_run(directory, run, said));
+        Ok((runs.collect::<Result<_>>()?, said))
+    }
+}
+
+fn read_run(directory: &Path, run: usize, said: &str) -> Result<Run> {
+    let [before, after] = record::files(directory, run).map(|path| {
+        let bytes = std::fs::read(path)?;
+        anyhow::Ok(
+            bytes
+                .as_chunks()
+                .0
+                .iter()
+                .map(|&word| u32::from_le_bytes(word))
+                .collect(),
+        )
+    });
+    let said = said
+        .split_once(record::END)
+        .context("a trial did not end")?
+        .0;
+    let after_prefix = |prefix| {
+        said.lines()
+            .rev()
+            .find_map(|line| line.strip_prefix(prefix))
+    };
+    // Uploads come first: the last submission is the trial's own.
+    let shaders = after_prefix("virtual GPU: reached")
+        .unwrap_or("")
+        .split_whitespace();
+    let reached = shaders.filter_map(|shader| shader.split_once('='));
+    Ok(Run {
+        before: before?,
+        after: after?,
+        fault: after_prefix("virtual GPU: skipped ").map(String::from),
+        reached: reached
+            .map(|(name, blocks)| {
+                (
+                    name.into(),
+                    blocks.chars().map(|block| block == '1').collect(),
+                )
+            })
+            .collect(),
+    })
+}

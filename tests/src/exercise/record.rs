@@ -1,0 +1,55 @@
+//! Runs the trials of one pipeline on the Vulkan driver, in a process of its own.
+
+use std::path::Path;
+
+use anyhow::Result;
+use raddle_capture::describe::Stage;
+
+use super::fill::Filler;
+use super::scene::Scene;
+use crate::amber::vulkan::{Gpu, Session};
+
+/// Printed before and after each trial's draw or dispatch, to frame what the virtual GPU says.
+pub const BEGIN: &str = "exercise: begin";
+pub const END: &str = "exercise: end";
+
+/// The files of a trial: every output buffer in turn, before and after.
+pub fn files(directory: &Path, run: usize) -> [std::path::PathBuf; 2] {
+    ["before", "after"].map(|name| directory.join(format!("{run}.{name}")))
+}
+
+/// Each run is a trial's number, and whether its floats are nudged.
+pub fn record(
+    stages: &[Stage],
+    runs: impl Iterator<Item = (usize, bool)>,
+    directory: &Path,
+) -> Result<()> {
+    let scene = Scene::new(stages)?;
+    let gpu = Gpu::open(&scene.script)?;
+    let mut session = Session::new(&gpu, &scene.script)?;
+    for (run, (trial, nudged)) in runs.enumerate() {
+        let (mut before, mut after) = (Vec::new(), Vec::new());
+        for (index, contents) in scene.contents.iter().enumerate() {
+            let size = scene.script.buffers[index].bytes.len();
+            let address = |pointee| {
+                scene
+                    .pointees
+                    .get(&(contents.stage, pointee))
+                    .map_or(0, |&buffer| session.address(buffer))
+            };
+            let bytes = Filler::new(trial, index, nudged).fill(&contents.cells, size, address);
+            session.write(index, 0, &bytes)?;
+            before.extend(bytes.iter().filter(|_| contents.is_output));
+        }
+        eprintln!("{BEGIN}");
+        session.execute(&scene.command)?;
+        eprintln!("{END}");
+        for index in (0..scene.contents.len()).filter(|&index| scene.contents[index].is_output) {
+            after.extend(session.read(index)?);
+        }
+        for (path, bytes) in files(directory, run).into_iter().zip([before, after]) {
+            std::fs::write(path, bytes)?;
+        }
+    }
+    Ok(())
+}
