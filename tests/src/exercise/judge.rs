@@ -58,7 +58,12 @@ impl Comparison {
             let unwritten_twice =
                 expected == driver.before[index] && nudged.after[index] == nudged.before[index];
             // What a shader makes of infinities and NaNs is the compiler's choice.
-            let finite = f32::from_bits(expected).is_finite() || expected >> 20 == 0xfff;
+            let halves = [expected as u16, (expected >> 16) as u16];
+            let finite = halves
+                .iter()
+                .all(|&half| f16::from_bits(half).is_finite() || half > 0xff00);
+            let finite =
+                finite && (f32::from_bits(expected).is_finite() || expected >> 20 == 0xfff);
             if !written
                 || !finite
                 || !(unwritten_twice || close(expected, nudged.after[index], 0.25))

@@ -13,7 +13,7 @@ pub fn assemble(text: &str, generation: Generation, wave: WaveSize) -> Vec<u8> {
     };
     let directory = tempfile::tempdir().unwrap();
     let [source, object, binary] = ["s", "o", "bin"].map(|name| directory.path().join(name));
-    std::fs::write(&source, format!("{text}\n.rept 48\ns_code_end\n.endr\n")).unwrap();
+    std::fs::write(&source, format!("{text}\n.rept 5\ns_code_end\n.endr\n")).unwrap();
     let target = Isa::new(chip, wave).llvm_arguments();
     rig::succeed(
         rig::tool("llvm-mc-22")

@@ -170,10 +170,10 @@ impl Outstanding {
         self.pending != before
     }
 
-    /// Changes the lanes of all unfinished vector registers.
-    pub fn set_vector_lanes(&mut self, lanes: u64) {
+    /// Changes the lanes of the unfinished registers that `chosen` picks.
+    pub fn set_lanes(&mut self, lanes: u64, chosen: impl Fn(Register) -> bool) {
         for mut pending in std::mem::take(&mut self.pending) {
-            if pending.register.is_vgpr() {
+            if chosen(pending.register) {
                 pending.lanes = lanes;
             }
             self.add(pending);

@@ -6,8 +6,8 @@ use super::flow::Flow;
 use super::{Declared, Findings, Rule};
 use crate::code::Located;
 
-/// The instruction prefetcher reads up to three cache lines ahead.
-const PADDING_WORDS: usize = 48;
+/// Debuggers find the end of the code by these. The driver adds room for the prefetcher itself.
+const PADDING_WORDS: usize = 5;
 const S_CODE_END: [u8; 4] = 0xbf9f_0000_u32.to_le_bytes();
 
 pub fn check(flow: &Flow, bytes: &[u8], declared: &Declared, findings: &mut Findings) {

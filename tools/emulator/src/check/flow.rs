@@ -106,11 +106,12 @@ impl<'a> Flow<'a> {
         None
     }
 
-    /// Carries a state from the entry along every path until nothing changes. `join` merges one
-    /// state into another, and says whether that changed it.
+    /// Carries a state from the entry along every path until nothing changes. `jump` is called where a
+    /// branch is taken. `join` merges one state into another, and says whether that changed it.
     pub fn propagate<S: Clone + Default>(
         &self,
         mut step: impl FnMut(&mut S, usize),
+        jump: impl Fn(&mut S, usize),
         join: impl Fn(&mut S, &S) -> bool,
     ) {
         let mut entries: Vec<Option<S>> = vec![None; self.successors.len()];
@@ -123,9 +124,13 @@ impl<'a> Flow<'a> {
                 step(&mut state, index);
             }
             for &next in &self.successors[index] {
+                let mut state = state.clone();
+                if next != index + 1 {
+                    jump(&mut state, index);
+                }
                 let changed = match &mut entries[next] {
                     Some(entry) => join(entry, &state),
-                    empty => empty.replace(state.clone()).is_none(),
+                    empty => empty.replace(state).is_none(),
                 };
                 if changed {
                     work.insert(next);

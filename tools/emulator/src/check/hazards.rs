@@ -90,8 +90,7 @@ impl Located {
         let writes_scalar = self.is_valu()
             && self
                 .instruction
-                .definitions()
-                .iter()
+                .writes(WaveSize::Wave64)
                 .any(|register| !register.is_vgpr());
         let conditional = self.target().is_some() && (touches(Register::SCC) || touches(VCC));
         if memory || writes_scalar || conditional {

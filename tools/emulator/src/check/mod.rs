@@ -30,7 +30,7 @@ pub struct Declared {
 pub enum Rule {
     #[error("a path leaves the code, or reaches a word that is no instruction")]
     Flow,
-    #[error("the code is not followed by 192 bytes of s_code_end for the prefetcher")]
+    #[error("the code is not followed by five s_code_end")]
     Padding,
     #[error("a register is beyond the declared count")]
     RegisterCount,
@@ -51,8 +51,8 @@ pub enum Rule {
     ParameterWait,
     #[error("a register or EXEC is written before the expcnt wait for the export that reads it")]
     ExportWait,
-    /// Before GFX11 this is legal if the two really use different lanes, which only running the
-    /// code can tell.
+    /// Legal if no lane takes the path or, before GFX11, if the two use different lanes. Only
+    /// running the code can tell.
     #[error("a register is used, perhaps in other lanes, before the wait for its load")]
     WaitInOtherLanes,
     #[error("a barrier is reached before the lgkmcnt wait for an LDS store")]

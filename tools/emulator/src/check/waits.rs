@@ -1,6 +1,6 @@
 //! The wait counters, on all paths.
 
-use raddle_isa::{Export, Flags, Format, Opcode, Register};
+use raddle_isa::{Depctr, Export, Flags, Format, Opcode, Register};
 
 use super::declared::uses_lds;
 use super::flow::{Direction, Flow, Verdict};
@@ -51,10 +51,32 @@ fn registers(flow: &Flow, findings: &mut Findings) {
             && (located.writes.overlaps(exec)
                 || located.target().is_some() && located.reads.overlaps(exec))
         {
-            outstanding.set_vector_lanes(PERHAPS_OTHER_LANES);
+            outstanding.set_lanes(PERHAPS_OTHER_LANES, Register::is_vgpr);
         }
     };
-    flow.propagate(step, Outstanding::join);
+    let jump = |outstanding: &mut Outstanding, index| {
+        if skips_else(flow, index) {
+            outstanding.set_lanes(PERHAPS_OTHER_LANES, |_| true);
+        }
+    };
+    flow.propagate(step, jump, Outstanding::join);
+}
+
+/// A branch over the lanes that did not take an `if`. A wave with any lanes cannot skip both sides.
+fn skips_else(flow: &Flow, branch: usize) -> bool {
+    use Opcode::*;
+    let exec = Register::exec(flow.code.wave);
+    let mut earlier = flow.code.instructions[..branch].iter().rev();
+    let inverts = |located: &Located| {
+        matches!(
+            located.instruction.opcode,
+            SAndNot1B32 | SAndNot1B64 | SXorB32 | SXorB64 | SNotB32 | SNotB64
+        )
+    };
+    flow.code.instructions[branch].instruction.opcode == SCbranchExecz
+        && earlier
+            .find(|located| located.writes.overlaps(exec))
+            .is_some_and(inverts)
 }
 
 /// Whether an instruction waits for all that a counter counts.
@@ -83,6 +105,12 @@ fn follows_lds_store(flow: &Flow, barrier: usize) -> bool {
             match located.instruction.opcode {
                 _ if *unfinished == 0 => return Verdict::Safe,
                 Opcode::SBarrier => return Verdict::Safe,
+                // In CU mode, the workgroup shares one LDS queue: it is enough that the store is in it.
+                Opcode::SWaitcntDepctr
+                    if Depctr::unpack(located.instruction.modifiers.immediate()).vm_vsrc == 0 =>
+                {
+                    return Verdict::Safe;
+                }
                 opcode if uses_lds(located) && opcode.has(Flags::STORE | Flags::ATOMIC) => {
                     return Verdict::Found;
                 }
