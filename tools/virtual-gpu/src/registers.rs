@@ -147,7 +147,6 @@ registers! {
     VGT_NUM_INSTANCES = 0x30934;
     VGT_MULTI_PRIM_IB_RESET_INDX = 0x2840c;
     ge_multi_prim_ib_reset_en = 0x3092c { RESET_EN: 0 }
-    vgt_multi_prim_ib_reset_en = 0x28a94 { RESET_EN: 0 }
     vgt_shader_stages_en = 0x28b54 {
         HS_EN: 2, GS_EN: 5, PRIMGEN_EN: 13, GS_FAST_LAUNCH: 19 to 20, HS_W32_EN: 21,
         GS_W32_EN: 22, PRIMGEN_PASSTHRU_EN: 25, PRIMGEN_PASSTHRU_NO_MSG: 26
@@ -270,5 +269,5 @@ registers! {
     cb_color0_attrib = 0x28c74 { NUM_FRAGMENTS_GFX11: 0 to 1, NUM_FRAGMENTS_GFX10: 15 to 16 }
     CB_COLOR0_BASE_EXT = 0x28e40;
     cb_color0_attrib2 = 0x28ec0 { MIP0_HEIGHT: 0 to 13, MIP0_WIDTH: 14 to 27, MAX_MIP: 28 to 31 }
-    cb_color0_attrib3 = 0x28ee0 { MIP0_DEPTH: 0 to 12, COLOR_SW_MODE: 14 to 18, RESOURCE_TYPE: 24 to 25 }
+    cb_color0_attrib3 = 0x28ee0 { COLOR_SW_MODE: 14 to 18, RESOURCE_TYPE: 24 to 25 }
 }

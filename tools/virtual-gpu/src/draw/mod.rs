@@ -1,8 +1,66 @@
-pub struct Indices {
-    pub address: u64,
-    pub first: u32,
-    pub capacity: u32,
-}
-pub fn draw(_: &mut crate::machine::Machine, _: u32, _: Option<Indices>) -> crate::fault::Result {
-    crate::fault::unsupported("drawing")
+//! Draws. Each stage pushes its results into the next, so only a few waves' worth exist at once.
+
+mod assembly;
+mod blend;
+mod colour;
+mod depth;
+mod exports;
+mod fragment;
+mod geometry;
+mod interpolation;
+mod raster;
+mod setup;
+mod tessellation;
+mod tessellator;
+
+pub use self::assembly::Indices;
+use self::assembly::Topology;
+use self::geometry::Geometry;
+use self::tessellation::Tessellation;
+use crate::fault::{Result, unsupported};
+use crate::machine::{Machine, Statistic};
+use crate::registers::*;
+
+/// Stands in for a value that a shader left undefined. It is a NaN, so it cannot pass for right.
+const GARBAGE: u32 = 0x7fc0_dead;
+
+pub fn draw(machine: &mut Machine, count: u32, indices: Option<Indices>) -> Result {
+    let registers = &machine.registers;
+    if !registers.flag(vgt_shader_stages_en::PRIMGEN_EN) {
+        return unsupported("the legacy vertex pipeline");
+    }
+    if registers.flag(vgt_shader_stages_en::GS_FAST_LAUNCH) {
+        return unsupported("mesh shading");
+    }
+    let instances = registers.get(VGT_NUM_INSTANCES);
+    let tessellated = registers.flag(vgt_shader_stages_en::HS_EN);
+    let topology = Topology::of(registers)?;
+    let runs = assembly::runs(machine, count, indices)?;
+    let mut tessellation = tessellated.then(|| Tessellation::new(machine));
+    let mut geometry = Geometry::new(machine)?;
+
+    let mut corners = Vec::new();
+    for instance in 0..instances {
+        let mut id = 0;
+        for run in &runs {
+            machine.count(Statistic::AssembledVertices, run.len());
+            for primitive in 0..topology.primitives(run.len()) {
+                machine.count(Statistic::AssembledPrimitives, 1);
+                let places = topology.corners(primitive, run.len());
+                corners.clear();
+                corners.extend(places.into_iter().map(|place| [run[place], 0, 0, instance]));
+                match &mut tessellation {
+                    Some(tessellation) => {
+                        tessellation.push(machine, &mut geometry, &corners, id)?
+                    }
+                    None => geometry.push(machine, &corners, id)?,
+                }
+                id += 1;
+            }
+        }
+    }
+    if let Some(tessellation) = &mut tessellation {
+        tessellation.flush(machine, &mut geometry)?;
+    }
+    geometry.finish(machine)
 }

@@ -1,0 +1,283 @@
+//! The colour block: render targets, and writing, blending and resolving into them.
+
+use std::array::from_fn;
+
+use raddle_emulator::texel::{Format, Level, Number, Surface, Texel};
+
+use super::blend::{self, Equation, Operands};
+use super::fragment::Pixel;
+use super::raster::samples;
+use crate::fault::{Result, unsupported};
+use crate::machine::Machine;
+use crate::registers::*;
+
+const TARGETS: u32 = 8;
+/// The dwords from one target's main registers to the next one's.
+const TARGET_STRIDE: u32 = 15;
+
+/// Modes. The others tidy up compression, of which there is none here.
+const NORMAL: u32 = 1;
+const RESOLVE_GFX10: u32 = 3;
+const ROP_COPY: u32 = 0xcc;
+
+/// Which of red, green, blue and alpha each stored channel is, by their number and `COMP_SWAP`.
+const SWAPS: [[&[usize]; 4]; 4] = [
+    [&[0], &[1], &[2], &[3]],
+    [&[0, 1], &[0, 3], &[1, 0], &[3, 0]],
+    [&[0, 1, 2], &[0, 1, 3], &[2, 1, 0], &[3, 1, 0]],
+    [&[0, 1, 2, 3], &[2, 1, 0, 3], &[3, 2, 1, 0], &[3, 0, 1, 2]],
+];
+
+struct Target {
+    level: Level,
+    size: [u32; 2],
+    slices: [u32; 2],
+    samples: u32,
+    format: Format,
+    order: &'static [usize],
+    /// The shader's exports leave no gaps for unused targets.
+    export: usize,
+    write_mask: u32,
+    /// For colour and for alpha.
+    blend: Option<[Equation; 2]>,
+    /// A truth table, by source and destination bit.
+    logic: Option<u32>,
+}
+
+impl Target {
+    fn new(machine: &Machine, index: u32, export: usize) -> Result<Option<Target>> {
+        let registers = &machine.registers;
+        let main = |field: Field| registers.get(field.after(TARGET_STRIDE * index));
+        let own = |field: Field| registers.get(field.after(index));
+        let code = main(machine.either(cb_color0_info::FORMAT_GFX10, cb_color0_info::FORMAT_GFX11));
+        let format = match Format::from_color_target(code, main(cb_color0_info::NUMBER_TYPE)) {
+            Some(format) => format,
+            None if code == 0 => return Ok(None),
+            None => return unsupported(format!("colour format {code}")),
+        };
+        let surface = Surface {
+            address: registers.address(
+                CB_COLOR0_BASE.after(TARGET_STRIDE * index),
+                CB_COLOR0_BASE_EXT.after(index),
+            ),
+            swizzle_mode: own(cb_color0_attrib3::COLOR_SW_MODE),
+            element_bytes: format.bytes() as u32,
+            width: own(cb_color0_attrib2::MIP0_WIDTH) + 1,
+            height: own(cb_color0_attrib2::MIP0_HEIGHT) + 1,
+            volume: own(cb_color0_attrib3::RESOURCE_TYPE) == 2,
+            levels: own(cb_color0_attrib2::MAX_MIP) + 1,
+            samples: 1
+                << main(machine.either(
+                    cb_color0_attrib::NUM_FRAGMENTS_GFX10,
+                    cb_color0_attrib::NUM_FRAGMENTS_GFX11,
+                )),
+            pitch: 0,
+        };
+        let alpha = match own(cb_blend0_control::SEPARATE_ALPHA_BLEND) {
+            0 => cb_blend0_control::COLOR,
+            _ => cb_blend0_control::ALPHA,
+        };
+        let blend = [cb_blend0_control::COLOR, alpha]
+            .map(|half| Equation::new(machine.chip.generation, own(half)));
+        let logic = registers.get(cb_color_control::ROP3);
+        let has_logic = logic != ROP_COPY
+            && own(cb_blend0_control::DISABLE_ROP3) == 0
+            && !matches!(format.number, Number::Float | Number::Srgb);
+        let mip = main(cb_color0_view::MIP_LEVEL);
+        Ok(Some(Target {
+            level: surface.level(mip),
+            size: [surface.width, surface.height].map(|side| side.div_ceil(1 << mip)),
+            slices: [cb_color0_view::SLICE_START, cb_color0_view::SLICE_MAX].map(main),
+            samples: surface.samples,
+            format,
+            order: SWAPS[format.channels() - 1][main(cb_color0_info::COMP_SWAP) as usize],
+            export,
+            write_mask: registers.get(cb_target_mask::TARGET0_ENABLE.nth(index))
+                & registers.get(cb_shader_mask::OUTPUT0_ENABLE.nth(index)),
+            blend: Some(blend)
+                .filter(|_| own(cb_blend0_control::ENABLE) != 0 && !format.is_integer()),
+            logic: has_logic.then_some(logic),
+        }))
+    }
+
+    fn bytes<'m>(
+        &self,
+        machine: &'m mut Machine,
+        pixel: &Pixel,
+        sample: u32,
+    ) -> Result<&'m mut [u8]> {
+        let slice = (self.slices[0] + pixel.facts.layer).min(self.slices[1]);
+        let address = self.level.texel(pixel.at[0], pixel.at[1], slice, sample);
+        machine
+            .memory
+            .bytes(address, self.level.element_bytes as usize)
+    }
+
+    fn load(&self, bytes: &[u8]) -> Texel {
+        let mut colour = [0, 0, 0, self.format.one()];
+        for (&channel, value) in self.order.iter().zip(self.format.decode(bytes)) {
+            colour[channel] = value;
+        }
+        colour
+    }
+
+    fn store(&self, colour: Texel, bytes: &mut [u8]) {
+        let stored = from_fn(|place| self.order.get(place).map_or(0, |&channel| colour[channel]));
+        self.format.encode(stored, bytes);
+    }
+
+    /// A normalised target's range also limits what is blended into it.
+    fn operand(&self, colour: Texel) -> blend::Colour {
+        colour
+            .map(f32::from_bits)
+            .map(|value| match self.format.number {
+                Number::Unorm | Number::Srgb => value.max(0.0).min(1.0),
+                Number::Snorm => value.max(-1.0).min(1.0),
+                _ => value,
+            })
+    }
+
+    fn write(
+        &self,
+        bytes: &mut [u8],
+        mut colour: Texel,
+        second: impl Fn() -> Texel,
+        constant: Texel,
+    ) {
+        let whole = self
+            .order
+            .iter()
+            .all(|&channel| bit(self.write_mask, channel as u32));
+        if whole && self.blend.is_none() && self.logic.is_none() {
+            return self.store(colour, bytes);
+        }
+        let old = self.load(bytes);
+        if let Some(table) = self.logic {
+            let mut new = bytes.to_vec();
+            self.store(colour, &mut new);
+            for (source, &destination) in new.iter_mut().zip(&*bytes) {
+                let cases = [
+                    !*source & !destination,
+                    !*source & destination,
+                    *source & !destination,
+                    *source & destination,
+                ];
+                *source = (0..)
+                    .zip(cases)
+                    .filter(|&(case, _)| bit(table, case))
+                    .map(|(_, bits)| bits)
+                    .sum();
+            }
+            colour = self.load(&new);
+        } else if let Some(equations) = &self.blend {
+            let [source, second, destination, constant] =
+                [colour, second(), old, constant].map(|colour| self.operand(colour));
+            let operands = Operands {
+                source,
+                second,
+                destination,
+                constant,
+            };
+            colour = from_fn(|channel| equations[channel / 3].apply(&operands, channel).to_bits());
+        }
+        self.store(
+            from_fn(|channel| {
+                if bit(self.write_mask, channel as u32) {
+                    colour[channel]
+                } else {
+                    old[channel]
+                }
+            }),
+            bytes,
+        );
+    }
+}
+
+pub struct Colour {
+    targets: Vec<Target>,
+    /// The first target is averaged into the second, with no shader.
+    resolves: bool,
+    constant: Texel,
+}
+
+impl Colour {
+    pub fn new(machine: &Machine) -> Result<Colour> {
+        let registers = &machine.registers;
+        let mode = registers.get(cb_color_control::MODE);
+        let resolves = mode == RESOLVE_GFX10 && !machine.is_gfx11();
+        let used = |&index: &u32| match mode {
+            NORMAL => registers.flag(cb_shader_mask::OUTPUT0_ENABLE.nth(index)),
+            _ => resolves && index < 2,
+        };
+        let mut targets = Vec::new();
+        for (export, index) in (0..TARGETS).filter(used).enumerate() {
+            if resolves || registers.flag(cb_target_mask::TARGET0_ENABLE.nth(index)) {
+                targets.extend(Target::new(machine, index, export)?);
+            }
+        }
+        let constant = from_fn(|channel| registers.get(CB_BLEND_RED.after(channel as u32)));
+        Ok(Colour {
+            targets,
+            resolves,
+            constant,
+        })
+    }
+
+    /// Whether any colour that the shader exports is used.
+    pub fn shades(&self) -> bool {
+        !self.resolves && !self.targets.is_empty()
+    }
+
+    /// Shrinks a scissor to the targets.
+    pub fn confine(&self, scissor: [i32; 4]) -> [i32; 4] {
+        self.targets
+            .iter()
+            .fold(scissor, |[left, top, right, bottom], target| {
+                [
+                    left,
+                    top,
+                    right.min(target.size[0] as i32),
+                    bottom.min(target.size[1] as i32),
+                ]
+            })
+    }
+
+    pub fn write(
+        &self,
+        machine: &mut Machine,
+        pixel: &Pixel,
+        export: impl Fn(usize) -> Texel,
+    ) -> Result {
+        if self.resolves {
+            return self.resolve(machine, pixel);
+        }
+        for target in &self.targets {
+            let colour = export(target.export);
+            for sample in samples(pixel.mask).take_while(|&sample| sample < target.samples as usize)
+            {
+                target.write(
+                    target.bytes(machine, pixel, sample as u32)?,
+                    colour,
+                    || export(1),
+                    self.constant,
+                );
+            }
+        }
+        Ok(())
+    }
+
+    pub fn resolve(&self, machine: &mut Machine, pixel: &Pixel) -> Result {
+        let ([source, destination], true) = (&self.targets[..], self.resolves && pixel.mask != 0)
+        else {
+            return Ok(());
+        };
+        let mut sum = [0.0; 4];
+        for sample in 0..source.samples {
+            let colour = source.load(source.bytes(machine, pixel, sample)?);
+            sum = from_fn(|channel| sum[channel] + f32::from_bits(colour[channel]));
+        }
+        let mean = sum.map(|total: f32| (total / source.samples as f32).to_bits());
+        destination.store(mean, destination.bytes(machine, pixel, 0)?);
+        Ok(())
+    }
+}

@@ -1,0 +1,240 @@
+//! The fragment stage: packs quads into waves, runs them, and tests and writes what survives.
+//! Quads are retired in the order they came, so primitives keep theirs.
+
+use std::array::from_fn;
+
+use raddle_emulator::{Parameters, Wave};
+
+use super::colour::Colour;
+use super::depth::DepthStencil;
+use super::exports::{Exports, Outputs};
+use super::interpolation::{self, Inputs, Invocation};
+use super::raster::{MOST_SAMPLES, SamplePattern, Shape, pixel_of, samples};
+use super::setup::{Facts, Primitive};
+use crate::fault::Result;
+use crate::machine::{Machine, Program, Stage, Statistic};
+use crate::registers::*;
+
+/// One lane's pixel. A helper lane has no samples.
+pub struct Pixel {
+    pub at: [u32; 2],
+    pub facts: Facts,
+    pub mask: u8,
+    pub depths: [f32; MOST_SAMPLES],
+}
+
+pub struct Fragments {
+    /// None if the shader can have no effect, in which case the hardware does not run it.
+    program: Option<Program>,
+    /// Whether depth and stencil are tested before the shader.
+    early: bool,
+    /// Shader invocations for each pixel.
+    iterations: usize,
+    pattern: SamplePattern,
+    inputs: Inputs,
+    depth: DepthStencil,
+    colour: Colour,
+    pixels: Vec<Pixel>,
+    parameters: Parameters,
+    /// The provoking corner of each primitive in the wave, two bits each.
+    provoking: u32,
+    primitives: u8,
+}
+
+impl Fragments {
+    pub fn new(machine: &mut Machine) -> Result<Fragments> {
+        use db_shader_control::*;
+        let wave32 = machine.registers.flag(spi_ps_in_control::PS_W32_EN);
+        let program = machine.program(Stage::Fragment, wave32);
+        let (registers, colour) = (&machine.registers, Colour::new(machine)?);
+        let any = |fields: &[Field]| fields.iter().any(|&field| registers.flag(field));
+        let decides = any(&[
+            Z_EXPORT_ENABLE,
+            STENCIL_TEST_VAL_EXPORT_ENABLE,
+            KILL_ENABLE,
+            MASK_EXPORT_ENABLE,
+        ]) || Exports::alpha_to_mask(registers);
+        let runs = decides || colour.shades() || any(&[EXEC_ON_NOOP, EXEC_ON_HIER_FAIL]);
+        let pattern = SamplePattern::new(registers);
+        Ok(Fragments {
+            program: runs.then_some(program),
+            early: any(&[DEPTH_BEFORE_SHADER]) || !(decides || any(&[EXEC_ON_HIER_FAIL])),
+            iterations: pattern
+                .count
+                .min(1 << registers.get(db_eqaa::PS_ITER_SAMPLES)),
+            pattern,
+            inputs: Inputs::new(registers),
+            depth: DepthStencil::new(registers),
+            colour,
+            pixels: Vec::new(),
+            parameters: Parameters {
+                attributes: interpolation::attribute_count(registers) as usize,
+                ..Parameters::default()
+            },
+            provoking: 0,
+            primitives: 0,
+        })
+    }
+
+    pub fn rasterise(
+        &mut self,
+        machine: &mut Machine,
+        primitive: &Primitive,
+        facts: &Facts,
+        shape: &Shape,
+    ) -> Result {
+        let mut in_wave = false;
+        let quads: Vec<_> = shape
+            .quads(
+                self.colour.confine(self.depth.confine(facts.scissor)),
+                &self.pattern,
+            )
+            .collect();
+        for (quad, coverage) in quads {
+            let mut pixels: [Pixel; 4] =
+                from_fn(|place| self.pixel(shape, facts, quad, place, coverage[place]));
+            if self.early {
+                for pixel in &mut pixels {
+                    self.depth.test(machine, pixel, None)?;
+                }
+            }
+            let Some(lanes) = self.program.as_ref().map(Program::lanes) else {
+                pixels
+                    .iter()
+                    .try_for_each(|pixel| self.colour.resolve(machine, pixel))?;
+                continue;
+            };
+            for sample in 0..self.iterations {
+                let share = (sample..self.pattern.count)
+                    .step_by(self.iterations)
+                    .fold(0, |mask, sample| mask | 1 << sample);
+                if pixels.iter().all(|pixel| pixel.mask & share == 0) {
+                    continue;
+                }
+                if !std::mem::replace(&mut in_wave, true) {
+                    self.add_primitive(machine.registers, primitive, shape.sprite);
+                }
+                self.parameters.primitive_of_quad[self.pixels.len() / 4] = self.primitives - 1;
+                for (place_in_quad, pixel) in pixels.iter().enumerate() {
+                    let invocation = Invocation {
+                        shape,
+                        facts,
+                        pattern: &self.pattern,
+                        pixel: pixel_of(quad, place_in_quad),
+                        place_in_quad,
+                        coverage: coverage[place_in_quad],
+                        sample,
+                    };
+                    self.inputs.set(self.pixels.len(), &invocation);
+                    self.pixels.push(Pixel {
+                        mask: pixel.mask & share,
+                        ..*pixel
+                    });
+                }
+                if self.pixels.len() == lanes {
+                    self.flush(machine)?;
+                    in_wave = false;
+                }
+            }
+        }
+        Ok(())
+    }
+
+    fn pixel(&self, shape: &Shape, facts: &Facts, quad: [i32; 2], place: usize, mask: u8) -> Pixel {
+        let at = pixel_of(quad, place);
+        let mut depths = [0.0; MOST_SAMPLES];
+        for sample in samples(mask).filter(|_| self.depth.has_depth()) {
+            let offset = self.pattern.position(place, sample);
+            depths[sample] =
+                shape.values([0, 1].map(|axis| f64::from(at[axis]) + offset[axis]))[0] as f32;
+        }
+        Pixel {
+            at: at.map(|x| x as u32),
+            facts: *facts,
+            mask,
+            depths,
+        }
+    }
+
+    fn add_primitive(&mut self, registers: &Registers, primitive: &Primitive, sprite: bool) {
+        let attribute = |index| interpolation::attribute(registers, primitive, sprite, index);
+        self.parameters
+            .values
+            .extend((0..self.parameters.attributes as u32).map(attribute));
+        self.provoking |= (primitive.provoking(registers) as u32) << (2 * self.primitives);
+        self.primitives += 1;
+    }
+
+    /// Runs the wave gathered so far.
+    pub fn flush(&mut self, machine: &mut Machine) -> Result {
+        let Some(program) = self.program.as_ref().filter(|_| !self.pixels.is_empty()) else {
+            return Ok(());
+        };
+        let mut waves = [self.launch(machine, program)];
+        std::mem::swap(&mut waves[0].parameters, &mut self.parameters);
+        machine.run(program, &mut waves)?;
+        std::mem::swap(&mut waves[0].parameters, &mut self.parameters);
+
+        let exports = Exports::new(machine, program, &waves[0].exports)?;
+        for (lane, pixel) in self
+            .pixels
+            .iter_mut()
+            .enumerate()
+            .filter(|(_, pixel)| pixel.mask != 0)
+        {
+            machine.count(Statistic::FragmentInvocations, 1);
+            let Some(outputs) = exports.outputs(lane, self.pattern.count) else {
+                continue;
+            };
+            let Outputs {
+                depth,
+                stencil,
+                mask,
+            } = outputs;
+            pixel.mask &= mask;
+            if !self.early {
+                pixel.depths = depth.map_or(pixel.depths, |depth| [depth; MOST_SAMPLES]);
+                self.depth.test(machine, pixel, stencil)?;
+            }
+            self.colour
+                .write(machine, pixel, |index| exports.colour(index, lane))?;
+        }
+        machine.emulator.recycle(waves);
+        self.pixels.clear();
+        self.parameters.values.clear();
+        (self.provoking, self.primitives) = (0, 0);
+        Ok(())
+    }
+
+    fn launch(&self, machine: &mut Machine, program: &Program) -> Wave {
+        let mut wave = machine.wave(program);
+        let registers = &machine.registers;
+        // From bit 16: which quads after the first start a new primitive.
+        let of_quad = &self.parameters.primitive_of_quad[..self.pixels.len() / 4];
+        let starts = of_quad
+            .windows(2)
+            .rfold(0, |mask, pair| mask << 1 | u32::from(pair[0] != pair[1]));
+        let system = [
+            Some(starts << 16),
+            registers
+                .flag(spi_shader_pgm_rsrc2_ps::LOAD_COLLISION_WAVEID)
+                .then_some(0),
+            registers
+                .flag(spi_shader_pgm_rsrc1_ps::LOAD_PROVOKING_VTX)
+                .then_some(self.provoking),
+            (program.uses_scratch && !machine.is_gfx11()).then_some(0),
+        ];
+        for (sgpr, value) in (program.next_sgpr()..).zip(system.into_iter().flatten()) {
+            wave.set_sgpr(sgpr, value);
+        }
+        for (vgpr, lanes) in self.inputs.vgprs() {
+            program.set_vgpr(&mut wave, vgpr, |lane| lanes[lane]);
+        }
+        wave.set_exec(
+            self.pixels
+                .iter()
+                .rfold(0, |mask, pixel| mask << 1 | u64::from(pixel.mask != 0)),
+        );
+        wave
+    }
+}

@@ -1,0 +1,148 @@
+//! The hull stage: launches the merged vertex and control shader on groups of patches, and
+//! feeds their tessellations to the NGG stage.
+
+use raddle_emulator::Wave;
+
+use super::GARBAGE;
+use super::geometry::{Geometry, VertexInputs};
+use super::tessellator::Tessellator;
+use crate::fault::Result;
+use crate::machine::{Machine, Program, Stage, Statistic};
+use crate::registers::*;
+
+/// Where a group's outputs and factors go in their rings. Not zero, so that ignoring them shows.
+pub const OFFCHIP_OFFSET: u32 = 0x8000;
+const FACTOR_OFFSET: u32 = 0x100;
+
+/// GFX11's message that all of a group's factors are 0, or all 1, and are not in the ring.
+const HS_TESSFACTOR: u16 = 2;
+const FIRST_VERTEX_VGPR: usize = 2;
+
+pub struct Tessellation {
+    program: Program,
+    tessellator: Tessellator,
+    vertices: Vec<VertexInputs>,
+    ids: Vec<u32>,
+}
+
+impl Tessellation {
+    pub fn new(machine: &mut Machine) -> Tessellation {
+        let wave32 = machine.registers.flag(vgt_shader_stages_en::HS_W32_EN);
+        Tessellation {
+            program: machine.program(Stage::Hull, wave32),
+            tessellator: Tessellator::new(machine.registers),
+            vertices: Vec::new(),
+            ids: Vec::new(),
+        }
+    }
+
+    pub fn push(
+        &mut self,
+        machine: &mut Machine,
+        geometry: &mut Geometry,
+        corners: &[VertexInputs],
+        id: u32,
+    ) -> Result {
+        self.vertices.extend(corners);
+        self.ids.push(id);
+        if self.ids.len() >= machine.registers.get(vgt_ls_hs_config::NUM_PATCHES) as usize {
+            self.flush(machine, geometry)?;
+        }
+        Ok(())
+    }
+
+    pub fn flush(&mut self, machine: &mut Machine, geometry: &mut Geometry) -> Result {
+        if self.ids.is_empty() {
+            return Ok(());
+        }
+        machine.count(Statistic::VertexInvocations, self.vertices.len());
+        machine.count(Statistic::HullPatches, self.ids.len());
+        let control_points = machine
+            .registers
+            .get(vgt_ls_hs_config::HS_NUM_OUTPUT_CP)
+            .max(1) as usize;
+        let threads = self.vertices.len().max(self.ids.len() * control_points);
+        let count = threads.div_ceil(self.program.lanes());
+        let mut waves: Vec<_> = (0..count)
+            .map(|index| self.launch(machine, index, count, control_points))
+            .collect();
+        let ring = machine
+            .registers
+            .address(VGT_TF_MEMORY_BASE, VGT_TF_MEMORY_BASE_HI)
+            + u64::from(FACTOR_OFFSET);
+        let per_patch = self.tessellator.factor_count();
+        let total = self.ids.len() * per_patch;
+        machine
+            .memory
+            .bytes(ring, 4 * total)?
+            .as_chunks_mut()
+            .0
+            .fill(GARBAGE.to_le_bytes());
+        machine.run(&self.program, &mut waves)?;
+
+        let mut messages = waves.iter().flat_map(|wave| &wave.messages);
+        let factors: Vec<f32> = match messages.find(|message| message.id == HS_TESSFACTOR) {
+            Some(message) => vec![bits(message.m0, 0, 0) as f32; total],
+            None => machine
+                .memory
+                .read_words(ring, total)?
+                .into_iter()
+                .map(f32::from_bits)
+                .collect(),
+        };
+        machine.emulator.recycle(waves);
+        self.vertices.clear();
+        for ((patch, id), factors) in (0..).zip(self.ids.drain(..)).zip(factors.chunks(per_patch)) {
+            let points = self.tessellator.tessellate(factors);
+            let corners: Vec<_> = points
+                .iter()
+                .map(|[u, v]| [u.to_bits(), v.to_bits(), patch, id])
+                .collect();
+            for primitive in corners.chunks(self.tessellator.corners()) {
+                geometry.push(machine, primitive, id)?;
+            }
+        }
+        // The next group writes the same part of the off-chip ring.
+        geometry.flush(machine)
+    }
+
+    fn launch(
+        &self,
+        machine: &mut Machine,
+        index: usize,
+        count: usize,
+        control_points: usize,
+    ) -> Wave {
+        let (program, first) = (&self.program, index * self.program.lanes());
+        let mut wave = machine.wave(program);
+        let share = |total: usize| total.saturating_sub(first).min(program.lanes());
+        let shares = share(self.vertices.len()) | share(self.ids.len() * control_points) << 8;
+        wave.set_sgpr(2, OFFCHIP_OFFSET);
+        wave.set_sgpr(3, (shares | index << 24 | count << 28) as u32);
+        wave.set_sgpr(4, FACTOR_OFFSET);
+        wave.set_sgpr(5, machine.either(0, index as u32));
+        // The hardware does not set EXEC for merged stages.
+        wave.set_exec(0);
+
+        let patch = |lane| (first + lane) / control_points;
+        wave.set_vgpr(0, |lane| {
+            self.ids.get(patch(lane)).copied().unwrap_or(GARBAGE)
+        });
+        wave.set_vgpr(1, |lane| {
+            (patch(lane) | ((first + lane) % control_points) << 8) as u32
+        });
+        for input in 0..=machine
+            .registers
+            .get(spi_shader_pgm_rsrc1_hs::LS_VGPR_COMP_CNT) as usize
+        {
+            program.set_vgpr(&mut wave, FIRST_VERTEX_VGPR + input, |lane| match input {
+                1 => machine.either((first + lane) as u32, GARBAGE),
+                _ => self
+                    .vertices
+                    .get(first + lane)
+                    .map_or(GARBAGE, |inputs| inputs[input]),
+            });
+        }
+        wave
+    }
+}
