@@ -33,7 +33,7 @@ enum ExportKind {
 }
 
 /// Where a vertex prolog may be loading attributes: four for each of 32, after the system values.
-const PROLOG_VGPRS: std::ops::Range<u16> = 9..137;
+const PROLOG_VGPRS: std::ops::Range<u16> = 6..138;
 
 const COUNTERS: [Counter; 4] = [
     Counter::VectorLoads,
