@@ -7,13 +7,15 @@ use ash::vk;
 use raddle_capture::describe::{Application, Origin};
 use raddle_capture::live::{Reader, Registry, chain_links, find_link};
 use raddle_pipeline::rival::Rival;
+use raddle_pipeline::substitute::Substituter;
 use raddle_pipeline::{Destination, origin};
+use raddle_radv::Refusal;
 
 use crate::hooks::Extensions;
 use crate::instance::{INSTANCES, Instance};
 use crate::loader::{self, Chain, Dispatch};
 use crate::session::Session;
-use crate::{contained, warn_once};
+use crate::{contained, substitute, warn_once};
 
 pub static DEVICES: Dispatch<Device> = Dispatch::new();
 
@@ -34,6 +36,8 @@ pub struct Watch {
     pub has_debug_names: bool,
     /// With `--compare` on RADV.
     pub rival: Option<Rival>,
+    /// With `--substitute`.
+    pub substituter: Option<Result<Substituter, Refusal>>,
 }
 
 impl Device {
@@ -80,6 +84,17 @@ pub unsafe extern "system" fn create(
         let next = ash::Device::load_with(|name| loader::core_or_khr(name, lookup), *handle);
         if let Some(watch) = &mut watch {
             contained(|| watch.attach(&next, next_lookup, extended));
+            let settings = &watch.session.settings;
+            let start = || {
+                substitute::start(
+                    &instance,
+                    physical,
+                    *handle,
+                    next_lookup,
+                    settings.unverified,
+                )
+            };
+            watch.substituter = settings.substitute.then(|| contained(start)).flatten();
         }
         let device = Device {
             extensions: Extensions::load(&instance, &*info, *handle, next_lookup),
@@ -142,6 +157,7 @@ impl Watch {
             registry,
             has_debug_names: instance.has_debug_names,
             rival: None,
+            substituter: None,
         })
     }
 

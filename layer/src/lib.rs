@@ -12,6 +12,7 @@ mod hooks;
 mod instance;
 mod loader;
 mod session;
+mod substitute;
 
 use ash::vk;
 

@@ -13,7 +13,7 @@ use raddle_radv::CreateInfo;
 use super::identifiers;
 use crate::device::{DEVICES, Device, Watch};
 use crate::session::{Findings, Ticket};
-use crate::{contained, warn_once};
+use crate::{contained, substitute, warn_once};
 
 use vk::PipelineCreateFlags2KHR as Flags;
 
@@ -220,6 +220,14 @@ impl Call<'_> {
     unsafe fn create(&self, request: &mut Request) -> VkResult<vk::Pipeline> {
         // SAFETY: the caller's promise.
         unsafe {
+            let attempt =
+                || substitute::create(self.watch, &request.pipeline, request.info, self.allocator);
+            let attempted = request.ticket.as_ref().and_then(|_| contained(attempt));
+            let (created, substitution) = attempted.unwrap_or_default();
+            request.findings.substitution = substitution;
+            if let Some(created) = created {
+                return created;
+            }
             match request.route {
                 Route::AskForSpirv => Err(vk::Result::PIPELINE_COMPILE_REQUIRED),
                 Route::Edited => contained(|| self.create_edited(&request.pipeline))

@@ -5,20 +5,20 @@ use std::io;
 use parking_lot::Mutex;
 use raddle_capture::describe::Pipeline;
 use raddle_capture::{Id, Object};
-use raddle_compiler::{Compiled, Options};
+use raddle_compiler::Options;
 use raddle_pipeline::output::Output;
 use raddle_pipeline::rival::Verdict;
 use raddle_pipeline::settings::Settings;
 use raddle_pipeline::{Destination, Detail, Dump};
 
+use crate::substitute::Substitution;
 use crate::warn_once;
 
 /// What the create call found out, which the capture cannot give again.
 #[derive(Default)]
 pub struct Findings {
     pub verdict: Option<Verdict>,
-    /// The code that runs and what it is for, or why the driver's runs in its place.
-    pub substitution: Option<Result<(Compiled, Destination), String>>,
+    pub substitution: Option<Substitution>,
 }
 
 impl Findings {
@@ -49,11 +49,20 @@ impl Dumps {
         settings: &Settings,
     ) -> io::Result<()> {
         let destination = match &findings.substitution {
-            Some(Ok((_, destination))) => *destination,
+            Some(Ok(code)) => code.destination(),
             _ => Destination::choose(settings, &pipeline.application),
         };
         let mut dump = Dump::empty(pipeline.content(), program, destination);
-        let is_done = findings.is_empty() && self.output.has(&dump.record, settings.dump);
+        let was_substituted = || {
+            self.output
+                .record(dump.record.id)
+                .is_ok_and(|old| old.substituted)
+        };
+        let is_old_news = match &findings.substitution {
+            Some(Ok(code)) => findings.verdict.is_none() && code.is_cached() && was_substituted(),
+            _ => findings.is_empty(),
+        };
+        let is_done = is_old_news && self.output.has(&dump.record, settings.dump);
         if is_done || !self.has_room(settings)? {
             return Ok(());
         }
@@ -65,9 +74,9 @@ impl Dumps {
         };
         let compile = || raddle_pipeline::compile(pipeline, destination, options);
         let outcome = match findings.substitution {
-            Some(Ok((compiled, _))) => {
+            Some(Ok(code)) => {
                 dump.record.substituted = true;
-                Ok(Some(compiled))
+                code.outcome(pipeline, options.listings)
             }
             Some(Err(reason)) => {
                 dump.record.reason = Some(reason);

@@ -112,7 +112,7 @@ impl<'a> Setup<'a> {
         if self.substitute {
             command
                 .env("RADDLE_SUBSTITUTE", "1")
-                .env("RADDLE_LOG", "warn,raddle::substitute=info")
+                .env("RADDLE_LOG", "warn,raddle::substitute=debug")
                 .env("RADDLE_VIRTUAL_GPU_TRACE", "1");
         }
         Ok(())

@@ -35,7 +35,11 @@ impl Transcript {
             self.ours_ran |= launch
                 .split(' ')
                 .any(|hash| self.substituted.contains(hash));
-        } else if let Some((_, event)) = line.split_once("raddle::substitute] ") {
+        } else if let Some(event) = line.strip_prefix("raddle: ").filter(|event| {
+            ["substituted ", "fell back "]
+                .iter()
+                .any(|kind| event.starts_with(kind))
+        }) {
             if let Some(rest) = event.strip_prefix("substituted ") {
                 self.substituted
                     .extend(rest.split(' ').skip(1).map(String::from));

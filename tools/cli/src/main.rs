@@ -22,6 +22,7 @@ enum Command {
     Run(commands::run::Arguments),
     Compile(commands::compile::Arguments),
     Replay(commands::replay::Arguments),
+    Bisect(commands::bisect::Arguments),
     Selftest(commands::selftest::Arguments),
     Compare(commands::compare::Arguments),
     #[command(name = commands::compare::worker::COMMAND, hide = true)]
@@ -37,6 +38,7 @@ fn main() -> ExitCode {
         Command::Run(arguments) => arguments.run(),
         Command::Compile(arguments) => arguments.run(),
         Command::Replay(arguments) => arguments.run(),
+        Command::Bisect(arguments) => arguments.run(),
         Command::Selftest(arguments) => arguments.run(),
         Command::Compare(arguments) => arguments.run(),
         Command::CompareWorker(arguments) => arguments.run(),

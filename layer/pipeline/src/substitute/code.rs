@@ -24,6 +24,10 @@ impl Code {
         }
     }
 
+    pub fn is_cached(&self) -> bool {
+        self.compiled.is_none()
+    }
+
     pub(super) fn bytes(&self) -> Vec<&[u8]> {
         self.blobs.iter().map(Blob::bytes).collect()
     }

@@ -1,5 +1,6 @@
 //! One module for each command.
 
+pub mod bisect;
 pub mod compare;
 pub mod compile;
 pub mod replay;
