@@ -3,7 +3,7 @@
 use std::fs::{self, File};
 use std::path::{Path, PathBuf};
 
-use raddle_capture::foz::{Archive, Writer};
+use raddle_capture::foz::{Archive, Copier, Writer};
 
 fn archives() -> Vec<PathBuf> {
     let corpus = Path::new(env!("CARGO_MANIFEST_DIR")).join("../../../shared/corpus");
@@ -22,14 +22,14 @@ fn a_rewritten_archive_has_the_same_content() {
     for path in archives() {
         let archive = Archive::open(&path).unwrap();
         let mut rewriter = Writer::new(File::create(&rewritten).unwrap());
-        let mut copier = Writer::new(File::create(&copied).unwrap());
+        let mut copier = Copier::new(File::create(&copied).unwrap());
         let mut contents = Vec::new();
         for &key in archive.pipelines() {
             let pipeline = archive.pipeline(key).unwrap();
             assert_eq!(pipeline.unknown_structs(), [], "{path:?}: {key}");
             rewriter.add_application(&pipeline.application).unwrap();
             rewriter.add_pipeline(&pipeline).unwrap();
-            copier.copy_pipeline(&archive, key).unwrap().unwrap();
+            copier.copy(&archive, key).unwrap();
             contents.push((key, pipeline.content()));
         }
         let rewritten = Archive::open(&rewritten).unwrap();

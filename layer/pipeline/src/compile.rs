@@ -29,6 +29,15 @@ pub struct Destination {
     pub series: Series,
 }
 
+impl Default for Destination {
+    fn default() -> Self {
+        Self {
+            chip: Chip::NAVI31,
+            series: Series::default(),
+        }
+    }
+}
+
 impl Destination {
     /// What the user asked for, else what the program ran on, else the defaults.
     pub fn choose(settings: &Settings, application: &Application) -> Self {
@@ -36,7 +45,7 @@ impl Destination {
         let chip = origin.and_then(|origin| Chip::from_name(origin.target.as_ref()?));
         let series = origin.and_then(|origin| Series::from_name(origin.mesa.as_ref()?));
         Self {
-            chip: settings.target.or(chip).unwrap_or(Chip::NAVI31),
+            chip: settings.target.or(chip).unwrap_or(Self::default().chip),
             series: settings.abi.or(series).unwrap_or_default(),
         }
     }

@@ -8,7 +8,7 @@ use raddle_isa::{Chip, Generation, Isa, WaveSize};
 use crate::record::{Record, ShaderRecord, StageRecord, Status};
 use crate::rival::{RivalShader, Verdict};
 use crate::settings::Level;
-use crate::{Destination, Failure, Input, Outcome, state};
+use crate::{Destination, Input, Outcome, state};
 
 pub struct Dump {
     pub record: Record,
@@ -81,12 +81,7 @@ impl Dump {
     }
 
     pub fn add_outcome(&mut self, outcome: Outcome, chip: Chip, detail: Detail) {
-        self.record.status = match &outcome {
-            Ok(Some(_)) => Status::Compiled,
-            Ok(None) => Status::Linked,
-            Err(Failure::Unsupported(_)) => Status::Unsupported,
-            Err(Failure::Failed(_)) => Status::Failed,
-        };
+        self.record.status = Status::of(&outcome);
         match outcome {
             Ok(compiled) => {
                 for shader in compiled.into_iter().flat_map(|compiled| compiled.shaders) {

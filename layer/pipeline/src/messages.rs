@@ -29,7 +29,7 @@ pub fn logging() -> env_logger::Builder {
             _ => "",
         };
         let lines = Vec::from_iter(record.args().to_string().lines().map(plain));
-        writeln!(out, "raddle: {kind}{}", lines.join("\n  "))
+        writeln!(out, "raddle: {kind}{}", lines.join("\n"))
     });
     builder
 }

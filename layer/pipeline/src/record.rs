@@ -6,6 +6,8 @@ use std::fmt;
 use raddle_capture::Id;
 use serde::{Deserialize, Serialize};
 
+use crate::{Failure, Outcome};
+
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Record {
@@ -46,6 +48,14 @@ impl Record {
     pub const FORMAT: u32 = 1;
     pub const FILE_NAME: &str = "pipeline.json";
     pub const RADDLE: &str = env!("CARGO_PKG_VERSION");
+
+    /// All the names that the program gave to the pipeline and its modules.
+    pub fn title(&self) -> String {
+        let stages = self.stages.iter().map(|stage| stage.name.as_deref());
+        let mut names = Vec::from_iter([self.name.as_deref()].into_iter().chain(stages).flatten());
+        names.dedup();
+        names.join(", ")
+    }
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
@@ -66,6 +76,15 @@ impl Status {
         Self::Unsupported,
         Self::Failed,
     ];
+
+    pub fn of(outcome: &Outcome) -> Self {
+        match outcome {
+            Ok(Some(_)) => Self::Compiled,
+            Ok(None) => Self::Linked,
+            Err(Failure::Unsupported(_)) => Self::Unsupported,
+            Err(Failure::Failed(_)) => Self::Failed,
+        }
+    }
 
     pub fn name(self) -> &'static str {
         ["compiled", "linked", "unsupported", "failed"][self as usize]

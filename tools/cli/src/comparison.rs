@@ -10,7 +10,7 @@ use serde::Serialize;
 use crate::terminal::{Table, counted, number};
 
 /// Whose shaders to take from a record.
-#[derive(Clone, Copy, PartialEq, clap::ValueEnum)]
+#[derive(Clone, Copy, PartialEq)]
 pub enum Side {
     Raddle,
     Driver,
@@ -50,7 +50,7 @@ macro_rules! metrics {
     };
 }
 
-pub const METRICS: [Metric; 15] = metrics! {
+pub static METRICS: [Metric; 15] = metrics! {
     instructions- code_bytes- cycles- vgprs- sgprs- waves_per_simd+ spilled_vgprs- spilled_sgprs-
     scratch_bytes- lds_bytes- valu- salu- vmem- smem- branches-
 };

@@ -19,7 +19,9 @@ pub fn write_with<T>(
     builder.permissions(Permissions::from_mode(0o666));
     let mut file = builder.tempfile_in(directory).with_context(cannot)?;
     let result = fill(file.as_file_mut())?;
-    file.persist(path).map_err(|failure| failure.error).with_context(cannot)?;
+    file.persist(path)
+        .map_err(|failure| failure.error)
+        .with_context(cannot)?;
     Ok(result)
 }
 

@@ -8,6 +8,7 @@ use clap::{Arg, ArgMatches, Command};
 use raddle_pipeline::settings::{Complaint, Scope, Setting, Settings, TABLE};
 
 pub type SelectFlags = Flags<{ Scope::Select as u8 }>;
+pub type TargetFlags = Flags<{ Scope::Target as u8 }>;
 pub type CompileFlags = Flags<{ Scope::Compile as u8 }>;
 pub type LayerFlags = Flags<{ Scope::Layer as u8 }>;
 

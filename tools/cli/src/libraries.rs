@@ -8,10 +8,26 @@ use std::path::{Path, PathBuf};
 use std::process::Command;
 
 use anyhow::{Context, bail};
+use raddle_capture::Id;
+use raddle_pipeline::substitute::cache_directory;
 use serde_json::Value;
+
+use crate::files;
 
 pub const LAYER: &str = "libraddle_layer.so";
 pub const VIRTUAL_GPU: &str = "libraddle_virtual_gpu.so";
+
+/// Empty, except in a release build: see `build.rs`.
+static CARRIED: [(&str, &[u8]); 2] = [
+    (
+        LAYER,
+        include_bytes!(concat!(env!("OUT_DIR"), "/libraddle_layer.so")),
+    ),
+    (
+        VIRTUAL_GPU,
+        include_bytes!(concat!(env!("OUT_DIR"), "/libraddle_virtual_gpu.so")),
+    ),
+];
 
 /// Where the loader looks for implicit layers, under each data directory.
 pub const MANIFESTS: &str = "vulkan/implicit_layer.d";
@@ -54,7 +70,7 @@ pub fn data_directories() -> Vec<PathBuf> {
 
 /// The words that started this program, up to its arguments. There are several if it was started
 /// through a dynamic loader, which `/proc/self/exe` then names in its place.
-fn launch_words() -> anyhow::Result<Vec<OsString>> {
+pub fn launch_words() -> anyhow::Result<Vec<OsString>> {
     let line = fs::read("/proc/self/cmdline")?;
     let words = line
         .strip_suffix(&[0])
@@ -74,8 +90,30 @@ pub fn own_command() -> anyhow::Result<Command> {
     Ok(command)
 }
 
-/// Finds a library beside this program, or where a package puts it.
+/// Puts a library that this program carries where a dynamic loader can open it.
+fn unpack(file: &str, bytes: &[u8]) -> anyhow::Result<PathBuf> {
+    let cache = cache_directory().context("there is no home directory; set XDG_CACHE_HOME")?;
+    let path = cache
+        .join("libraries")
+        .join(Id::of_bytes(bytes).to_string())
+        .join(file);
+    if !path
+        .metadata()
+        .is_ok_and(|found| found.len() == bytes.len() as u64)
+    {
+        files::write(&path, bytes)?;
+    }
+    Ok(path)
+}
+
+/// Finds a library inside this program, beside it, or where a package puts it.
 pub fn find(file: &str) -> anyhow::Result<PathBuf> {
+    if let Some((_, bytes)) = CARRIED
+        .iter()
+        .find(|(name, bytes)| *name == file && !bytes.is_empty())
+    {
+        return unpack(file, bytes);
+    }
     let program = PathBuf::from(launch_words()?.pop().unwrap_or_default());
     let directory = program.canonicalize()?.with_file_name("");
     for place in ["", "../lib/raddle"] {

@@ -2,11 +2,13 @@
 
 mod commands;
 mod comparison;
+mod files;
 mod flags;
 mod gpu;
 mod input;
 mod launch;
 mod libraries;
+mod records;
 mod summary;
 mod terminal;
 
@@ -27,6 +29,16 @@ enum Command {
     Compare(commands::compare::Arguments),
     #[command(name = commands::compare::worker::COMMAND, hide = true)]
     CompareWorker(commands::compare::worker::Arguments),
+    Diff(commands::diff::Arguments),
+    Report(commands::report::Arguments),
+    #[command(subcommand)]
+    Corpus(commands::corpus::Arguments),
+    Install(commands::install::Install),
+    Uninstall(commands::install::Uninstall),
+    Doctor(commands::doctor::Arguments),
+    #[cfg(feature = "manuals")]
+    #[command(hide = true)]
+    Manuals(commands::manuals::Arguments),
 }
 
 /// The exit status for bad usage or unreadable input.
@@ -42,6 +54,14 @@ fn main() -> ExitCode {
         Command::Selftest(arguments) => arguments.run(),
         Command::Compare(arguments) => arguments.run(),
         Command::CompareWorker(arguments) => arguments.run(),
+        Command::Diff(arguments) => arguments.run(),
+        Command::Report(arguments) => arguments.run(),
+        Command::Corpus(arguments) => arguments.run(),
+        Command::Install(arguments) => arguments.run(),
+        Command::Uninstall(arguments) => arguments.run(),
+        Command::Doctor(arguments) => arguments.run(),
+        #[cfg(feature = "manuals")]
+        Command::Manuals(arguments) => arguments.run(),
     };
     result.unwrap_or_else(|error| {
         let cause = error.downcast_ref::<std::io::Error>();

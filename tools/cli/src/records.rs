@@ -21,7 +21,10 @@ struct Printed {
 /// the shards of a run.
 pub fn read(path: &Path) -> anyhow::Result<Vec<Record>> {
     let is_output = |path: &Path| path.join(PIPELINES).is_dir();
-    let is_json = |path: &Path| path.extension().is_some_and(|e| e.eq_ignore_ascii_case("json"));
+    let is_json = |path: &Path| {
+        path.extension()
+            .is_some_and(|e| e.eq_ignore_ascii_case("json"))
+    };
     let mut parts = vec![path.to_owned()];
     if path.is_dir() && !is_output(path) {
         parts = entries(path);
@@ -43,7 +46,9 @@ pub fn read(path: &Path) -> anyhow::Result<Vec<Record>> {
 
 pub fn no_dumps(path: &Path) -> String {
     match path.join(CAPTURE).is_dir() {
-        true => format!("{path:?} has no dumps yet; `raddle compile {path:?} --out {path:?}` makes them"),
+        true => format!(
+            "{path:?} has no dumps yet; `raddle compile {path:?} --out {path:?}` makes them"
+        ),
         false => format!("{path:?} is not a directory that --out made"),
     }
 }
@@ -51,14 +56,24 @@ pub fn no_dumps(path: &Path) -> String {
 pub fn read_output(output: &Output) -> anyhow::Result<Vec<Record>> {
     let read = |id| {
         let record = output.record(id);
-        record.with_context(|| output.directory(id).join(Record::FILE_NAME).display().to_string())
+        record.with_context(|| {
+            output
+                .directory(id)
+                .join(Record::FILE_NAME)
+                .display()
+                .to_string()
+        })
     };
     output.ids().into_par_iter().map(read).collect()
 }
 
 fn read_printed(path: &Path) -> anyhow::Result<Vec<Record>> {
     let printed = serde_json::from_reader(BufReader::new(File::open(path)?));
-    let Printed { format, pipelines } = printed.context("not what `raddle compile --json` prints")?;
-    ensure!(format <= Record::FORMAT, "format {format} needs a newer raddle");
+    let Printed { format, pipelines } =
+        printed.context("not what `raddle compile --json` prints")?;
+    ensure!(
+        format <= Record::FORMAT,
+        "format {format} needs a newer raddle"
+    );
     Ok(pipelines)
 }

@@ -150,23 +150,23 @@ impl Archive {
         T::decode(member.map_or(&document, |name| &document[name]), &decoder)
     }
 
+    /// Gives back the memory and the files that reading has taken.
+    pub fn release(&self) {
+        *self.cache.lock() = Cache::default();
+        self.open.lock().clear();
+    }
+
+    pub fn has_several_applications(&self) -> bool {
+        self.applications.len() > 1
+    }
+
     /// In the order of the files.
     pub fn pipelines(&self) -> &[Key] {
         &self.pipelines
     }
 
-    pub fn keys(&self) -> impl Iterator<Item = Key> {
-        self.index.keys().copied()
-    }
-
     pub fn contains(&self, key: Key) -> bool {
         self.index.contains_key(&key)
-    }
-
-    /// The file that holds an entry.
-    pub fn path(&self, key: Key) -> Option<&Path> {
-        let (part, _) = self.index.get(&key)?;
-        Some(&self.files[*part as usize].path)
     }
 
     /// The key of the application that made a pipeline.

@@ -219,6 +219,14 @@ impl Location {
         }
     }
 
+    /// Equal for entries that are stored alike.
+    pub fn fingerprint(&self, file: &File) -> Result<u64, Invalid> {
+        match self.checksum {
+            0 => Ok(Id::of_bytes(&self.read_stored(file)?).0),
+            checksum => Ok(u64::from(checksum) << 32 | u64::from(self.stored_bytes)),
+        }
+    }
+
     /// The whole entry, for another archive.
     pub fn copy(&self, file: &File, key: Key) -> Result<Vec<u8>, Invalid> {
         let stored = self.read_stored(file)?;

@@ -2,11 +2,13 @@
 
 use std::io::{self, Write};
 
+use rustc_hash::FxHashMap;
 use serde_json::Value;
 
-use super::{Archive, Key, Tag, Writer};
-use crate::Id;
+use super::{Archive, Key, Keys, Tag, Writer};
+use crate::describe::GraphicsPipeline;
 use crate::member::Invalid;
+use crate::{Id, Ref};
 
 /// The members that hold keys, and the tags that they imply. `None` is the entry's own tag.
 const REFERENCES: [(&str, Option<Tag>); 7] = [
@@ -39,42 +41,89 @@ fn references(object: &Value, own: Tag) -> Vec<Key> {
     keys
 }
 
-impl<W: Write> Writer<W> {
-    /// Copies a pipeline with all that it refers to, its application and its names. The inner
-    /// error is the source's damage, and then the pipeline is left out.
-    pub fn copy_pipeline(&mut self, from: &Archive, key: Key) -> io::Result<Result<(), Invalid>> {
-        let entries = match self.missing_entries(from, key) {
-            Ok(entries) => entries,
-            Err(cause) => return Ok(Err(cause)),
-        };
-        for (entry_key, entry) in entries.iter().rev() {
-            self.append(*entry_key, entry)?;
-            if let Some(owner) = from.owner(key).filter(|_| entry_key.tag.is_pipeline()) {
-                self.add_link(owner, *entry_key)?;
-            }
+/// Writes one archive from the pipelines of others.
+pub struct Copier<W> {
+    writer: Writer<W>,
+    /// What each key stands for so far.
+    copied: FxHashMap<Key, Meaning>,
+}
+
+/// An entry's fingerprint and, for a pipeline, its application.
+type Meaning = (u64, Option<Id>);
+
+impl<W: Write> Copier<W> {
+    pub fn new(out: W) -> Self {
+        Self {
+            writer: Writer::new(out),
+            copied: FxHashMap::default(),
         }
-        Ok(Ok(()))
     }
 
-    fn missing_entries(&self, from: &Archive, root: Key) -> Result<Vec<(Key, Vec<u8>)>, Invalid> {
-        let mut entries: Vec<(Key, Vec<u8>)> = Vec::new();
-        let mut seen = super::Keys::default();
-        let mut pending = Vec::from_iter(from.owner(root).map(|id| Tag::APPLICATION.key(id)));
-        pending.push(root);
-        while let Some(key) = pending.pop() {
-            if self.contains(key) || !seen.insert(key) {
-                continue;
-            }
-            let about = |cause| Invalid(format!("{key}: {cause}"));
-            let (file, location) = from.locate(key).map_err(about)?;
-            entries.push((key, location.copy(&file, key).map_err(about)?));
-            if key.tag.is_pipeline() || [Tag::PIPELINE_LAYOUT, Tag::SET_LAYOUT].contains(&key.tag) {
-                let found = from.with_entry(key, |_, object, _| Ok(references(object, key.tag)));
-                pending.extend(found.map_err(about)?.0);
-            }
-            let name = key.tag.name_tag().map(|tag| tag.key(key.id));
-            pending.extend(name.filter(|name| from.contains(*name)));
-        }
-        Ok(entries)
+    pub fn finish(self) -> io::Result<W> {
+        self.writer.finish()
     }
+
+    /// Copies a pipeline with all that it refers to, its application and its names.
+    ///
+    /// Keys need not be hashes, so two archives can use one for different things. The later
+    /// pipeline is then written anew, under content hashes.
+    pub fn copy(&mut self, from: &Archive, key: Key) -> io::Result<()> {
+        let entries = needed(from, key).map_err(io::Error::other)?;
+        let clashes = |(key, meaning): &(Key, Meaning)| {
+            self.copied.get(key).is_some_and(|known| known != meaning)
+        };
+        if entries.iter().any(clashes) {
+            return self.rewrite(from, key);
+        }
+        for &(key, meaning) in entries.iter().rev() {
+            if self.copied.insert(key, meaning).is_none() && !self.writer.contains(key) {
+                let (file, location) = from.locate(key).map_err(io::Error::other)?;
+                let entry = location.copy(&file, key).map_err(io::Error::other)?;
+                self.writer.append(key, &entry)?;
+                if let (_, Some(owner)) = meaning {
+                    self.writer.add_link(owner, key)?;
+                }
+            }
+        }
+        Ok(())
+    }
+
+    fn rewrite(&mut self, from: &Archive, key: Key) -> io::Result<()> {
+        let pipeline = from.pipeline(key).map_err(io::Error::other)?;
+        if let [first, ..] = pipeline.unknown_structs()[..] {
+            log::warn!("{key} gets a new key, and loses the contents of its struct {first:?}");
+        }
+        let owner = self.writer.add_application(&pipeline.application)?;
+        self.writer.add_pipeline(&pipeline)?;
+        let parts = pipeline.graphics().map(GraphicsPipeline::with_libraries);
+        let libraries = parts.iter().flatten().flat_map(|part| part.libraries());
+        let mut all = libraries.filter_map(Ref::get).chain([&*pipeline]);
+        all.try_for_each(|one| self.writer.add_link(owner, one.key()))
+    }
+}
+
+/// The entries that make up a pipeline, itself first.
+fn needed(from: &Archive, root: Key) -> Result<Vec<(Key, Meaning)>, Invalid> {
+    let mut entries = Vec::new();
+    let mut seen = Keys::default();
+    let owner = from.owner(root);
+    let application = owner.map(|id| Tag::APPLICATION.key(id));
+    let mut pending = Vec::from_iter(application.filter(|key| from.contains(*key)));
+    pending.push(root);
+    while let Some(key) = pending.pop() {
+        if !seen.insert(key) {
+            continue;
+        }
+        let about = |cause| Invalid(format!("{key}: {cause}"));
+        let (file, location) = from.locate(key).map_err(about)?;
+        let fingerprint = location.fingerprint(&file).map_err(about)?;
+        entries.push((key, (fingerprint, owner.filter(|_| key.tag.is_pipeline()))));
+        if key.tag.is_pipeline() || [Tag::PIPELINE_LAYOUT, Tag::SET_LAYOUT].contains(&key.tag) {
+            let found = from.with_entry(key, |_, object, _| Ok(references(object, key.tag)));
+            pending.extend(found.map_err(about)?.0);
+        }
+        let name = key.tag.name_tag().map(|tag| tag.key(key.id));
+        pending.extend(name.filter(|name| from.contains(*name)));
+    }
+    Ok(entries)
 }

@@ -8,6 +8,7 @@ mod writer;
 
 pub use archive::Archive;
 pub use container::{Error, Key, MAX_ENTRY_BYTES, Tag, is_archive, read_keys};
+pub use copy::Copier;
 pub(crate) use writer::Entry;
 pub use writer::{Keys, Writer};
 

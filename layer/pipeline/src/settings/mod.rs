@@ -22,8 +22,8 @@ pub const JOURNAL: &str = "RADDLE_JOURNAL";
 /// Variables that are not in the table.
 const OTHER_VARIABLES: [&str; 4] = [ENABLE, DISABLE, LOG, JOURNAL];
 
-/// Variables of the virtual GPU and the tests start with these.
-const OTHER_PREFIXES: [&str; 2] = ["RADDLE_VIRTUAL_GPU", "RADDLE_TEST"];
+/// Variables of the build, the virtual GPU and the tests start with these.
+const OTHER_PREFIXES: [&str; 3] = ["RADDLE_BUILD", "RADDLE_VIRTUAL_GPU", "RADDLE_TEST"];
 
 #[derive(Clone, Debug, Default)]
 pub struct Settings {
@@ -59,6 +59,9 @@ pub enum Level {
 pub enum Scope {
     /// Any command that goes through pipelines.
     Select,
+    /// Any that compiles.
+    Target,
+    /// Any that writes dumps.
     Compile,
     Layer,
 }
@@ -97,9 +100,9 @@ table! {
     /// Where to write the capture and the dumps
     Compile "out" DIR, "RADDLE_OUT" => out = path;
     /// The chip to compile for, like gfx1030 or navi21
-    Compile "target" CHIP, "RADDLE_TARGET" => target = chip;
+    Target "target" CHIP, "RADDLE_TARGET" => target = chip;
     /// The Mesa series whose ABI to compile for, like 25.0
-    Compile "abi" SERIES, "RADDLE_ABI" => abi = series;
+    Target "abi" SERIES, "RADDLE_ABI" => abi = series;
     /// What to write: full, stats, capture or none
     Compile "dump" LEVEL, "RADDLE_DUMP" => dump = level;
     /// Also record the driver's code, statistics and compile time

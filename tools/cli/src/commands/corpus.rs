@@ -116,7 +116,9 @@ impl Arguments {
         match self {
             Self::List(common) => list(&mut walk, common.json)?,
             Self::Extract { common, out } => extract(&mut walk, &out, common.json)?,
-            Self::Merge { common, archive } => archive.write(&mut walk, &settings, &Choice::default(), common.json)?,
+            Self::Merge { common, archive } => {
+                archive.write(&mut walk, &settings, &Choice::default(), common.json)?
+            }
             Self::Select {
                 common,
                 archive,
@@ -194,10 +196,18 @@ fn list(walk: &mut Walk, as_json: bool) -> anyhow::Result<()> {
         let stages = Vec::from_iter(one.stages.iter().map(|stage| &*stage.stage)).join("+");
         let bytes = one.stages.iter().map(|stage| stage.spirv_bytes).sum();
         modules.extend(one.stages.iter().map(|stage| stage.module));
-        table.row([one.id.to_string(), one.program, stages, number(bytes), one.name]);
+        table.row([
+            one.id.to_string(),
+            one.program,
+            stages,
+            number(bytes),
+            one.name,
+        ]);
     }
     let modules = counted(modules.len() as u64, "module");
-    Ok(terminal::print(format_args!("{table}{count}, {modules}\n"))?)
+    Ok(terminal::print(format_args!(
+        "{table}{count}, {modules}\n"
+    ))?)
 }
 
 fn extract(walk: &mut Walk, out: &Path, as_json: bool) -> anyhow::Result<()> {
@@ -228,13 +238,18 @@ fn report_written(count: usize, noun: &str, out: &Path, as_json: bool) -> anyhow
 
 impl Choice {
     fn takes(&self, settings: &Settings, pipeline: Option<&Object<Pipeline>>) -> bool {
-        let among = |names: &[String], name: &str| names.iter().any(|n| n.eq_ignore_ascii_case(name));
+        let among =
+            |names: &[String], name: &str| names.iter().any(|n| n.eq_ignore_ascii_case(name));
         let stages = pipeline.iter().flat_map(|one| Input::stages_of(one));
         let mut stages = stages.flat_map(|stage| raddle_pipeline::stage(stage.stage));
         let status = || {
             pipeline.map_or(Status::Unsupported, |pipeline| {
                 let destination = Destination::choose(settings, &pipeline.application);
-                Status::of(&raddle_pipeline::compile(pipeline, destination, Options::default()))
+                Status::of(&raddle_pipeline::compile(
+                    pipeline,
+                    destination,
+                    Options::default(),
+                ))
             })
         };
         (self.stage.is_empty() || stages.any(|stage| among(&self.stage, stage.name())))
@@ -248,7 +263,9 @@ impl Choice {
             self.takes(settings, pipeline).then(content)
         });
         let mut seen = FxHashSet::default();
-        let chosen = all.into_iter().filter_map(|(place, content)| Some((place, content?)));
+        let chosen = all
+            .into_iter()
+            .filter_map(|(place, content)| Some((place, content?)));
         let mut chosen = Vec::from_iter(chosen.filter(|(_, content)| seen.insert(*content)));
         if let Some(count) = self.sample {
             let mut ranks = Vec::from_iter(seen.into_iter().map(|id| scatter(id, self.seed)));
@@ -262,20 +279,37 @@ impl Choice {
 }
 
 impl NewArchive {
-    fn write(&self, walk: &mut Walk, settings: &Settings, choice: &Choice, as_json: bool) -> anyhow::Result<()> {
+    fn write(
+        &self,
+        walk: &mut Walk,
+        settings: &Settings,
+        choice: &Choice,
+        as_json: bool,
+    ) -> anyhow::Result<()> {
         let chosen = choice.apply(walk, settings);
-        ensure!(!chosen.is_empty(), "no pipeline is chosen, so nothing is written");
+        ensure!(
+            !chosen.is_empty(),
+            "no pipeline is chosen, so nothing is written"
+        );
         self.check_nothing_is_lost(&chosen)?;
         let progress = terminal::progress("Writing", chosen.len());
         files::write_with(&self.out, |file| {
             let mut copier = Copier::new(BufWriter::new(file));
-            for &((index, key), _) in &chosen {
+            for (position, &((index, key), _)) in chosen.iter().enumerate() {
                 let source = &walk.opened.sources[index];
                 let Some(archive) = &source.archive else {
                     let (path, reason) = (source.program(key), "a module alone is not a pipeline");
                     bail!("{path}: {reason}; keep it beside the archive");
                 };
-                copier.copy(archive, key).with_context(|| format!("cannot copy {key}"))?;
+                copier
+                    .copy(archive, key)
+                    .with_context(|| format!("cannot copy {key}"))?;
+                if chosen
+                    .get(position + 1)
+                    .is_none_or(|((next, _), _)| *next != index)
+                {
+                    archive.release();
+                }
                 progress.inc(1);
             }
             Ok(copier.finish().map(drop)?)
@@ -286,7 +320,11 @@ impl NewArchive {
 
     /// So a corpus can grow by a merge into itself, and nothing else replaces one by mistake.
     fn check_nothing_is_lost(&self, chosen: &[(Place, Id)]) -> anyhow::Result<()> {
-        ensure!(!self.out.is_dir(), "{:?} is a directory; --out names an archive", self.out);
+        ensure!(
+            !self.out.is_dir(),
+            "{:?} is a directory; --out names an archive",
+            self.out
+        );
         if self.force || !self.out.exists() {
             return Ok(());
         }
@@ -294,9 +332,15 @@ impl NewArchive {
         let old = Source::open(input::Files::Archives(vec![self.out.clone().into()]), None);
         let all_kept = old.is_ok_and(|old| {
             let content = |key: Key| old.pipeline(key).map_or(key.id, |one| one.content());
-            old.keys.par_iter().all(|&key| contents.contains(&content(key)))
+            old.keys
+                .par_iter()
+                .all(|&key| contents.contains(&content(key)))
         });
-        ensure!(all_kept, "{:?} has content that would be lost; --force replaces it", self.out);
+        ensure!(
+            all_kept,
+            "{:?} has content that would be lost; --force replaces it",
+            self.out
+        );
         Ok(())
     }
 }

@@ -77,19 +77,25 @@ impl Arguments {
                 terminal::print(format_args!("{grade:<8} {}\n", plain(text)))?;
             }
         }
-        Ok(terminal::exit_code(findings.0.iter().all(|one| one.grade != Grade::Problem)))
+        Ok(terminal::exit_code(
+            findings.0.iter().all(|one| one.grade != Grade::Problem),
+        ))
     }
 }
 
 /// The manifest that the loader would take, and the library that it names.
 fn installed(layer: &Layer) -> Option<(PathBuf, Option<PathBuf>)> {
-    let directories = [Some("/etc".into()), output::data_home()].into_iter().flatten();
+    let directories = [Some("/etc".into()), output::data_home()]
+        .into_iter()
+        .flatten();
     let directories = directories.chain(libraries::data_directories());
     let mut manifests = directories.map(|one| one.join(MANIFESTS).join(layer.manifest_name));
     let manifest = manifests.find(|path| path.exists())?;
     let library = || {
         let json: serde_json::Value = serde_json::from_slice(&fs::read(&manifest).ok()?).ok()?;
-        let path = manifest.parent()?.join(json["layer"]["library_path"].as_str()?);
+        let path = manifest
+            .parent()?
+            .join(json["layer"]["library_path"].as_str()?);
         path.canonicalize().ok()
     };
     let library = library();
@@ -99,7 +105,10 @@ fn installed(layer: &Layer) -> Option<(PathBuf, Option<PathBuf>)> {
 fn is_32_bit(program: &OsStr) -> bool {
     let paths = env::var_os("PATH").unwrap_or_default();
     let candidates = env::split_paths(&paths).map(|directory| directory.join(program));
-    let mut files = [program.into()].into_iter().chain(candidates).flat_map(fs::File::open);
+    let mut files = [program.into()]
+        .into_iter()
+        .chain(candidates)
+        .flat_map(fs::File::open);
     let mut start = [0; 5];
     files.any(|mut file| file.read_exact(&mut start).is_ok()) && start == *b"\x7fELF\x01"
 }
@@ -113,31 +122,58 @@ impl Findings {
     /// Returns whether there is a layer for 32-bit programs.
     fn check_installation(&mut self) -> bool {
         match installed(&LAYER_64) {
-            None => self.add(Grade::Problem, "the layer is not installed: run `raddle install`"),
+            None => self.add(
+                Grade::Problem,
+                "the layer is not installed: run `raddle install`",
+            ),
             Some((manifest, None)) => self.add(
                 Grade::Problem,
-                format!("{} names no library that exists: run `raddle install`", manifest.display()),
+                format!(
+                    "{} names no library that exists: run `raddle install`",
+                    manifest.display()
+                ),
             ),
             Some((manifest, Some(library))) => {
-                self.add(Grade::Ok, format!("the layer is installed: {}", manifest.display()));
-                let own = libraries::find(LAYER_64.file).ok().and_then(|path| fs::read(path).ok());
+                self.add(
+                    Grade::Ok,
+                    format!("the layer is installed: {}", manifest.display()),
+                );
+                let own = libraries::find(LAYER_64.file)
+                    .ok()
+                    .and_then(|path| fs::read(path).ok());
                 if own.is_some() && own != fs::read(library).ok() {
-                    self.add(Grade::Note, "it is from another build; `raddle install` updates it");
+                    self.add(
+                        Grade::Note,
+                        "it is from another build; `raddle install` updates it",
+                    );
                 }
             }
         }
         let has_narrow = matches!(installed(&LAYER_32), Some((_, Some(_))));
         if !has_narrow {
-            self.add(Grade::Note, "there is no layer for 32-bit programs; the packages have one");
+            self.add(
+                Grade::Note,
+                "there is no layer for 32-bit programs; the packages have one",
+            );
         }
         has_narrow
     }
 
     fn check_variables(&mut self) {
-        let disabling = [settings::DISABLE, ONLY_LAYER_PATH, "VK_LOADER_LAYERS_DISABLE"];
+        let disabling = [
+            settings::DISABLE,
+            ONLY_LAYER_PATH,
+            "VK_LOADER_LAYERS_DISABLE",
+        ];
         let effects = [
-            (Grade::Problem, "which turns the layer off whatever its value"),
-            (Grade::Note, "so newer loaders look for implicit layers only there"),
+            (
+                Grade::Problem,
+                "which turns the layer off whatever its value",
+            ),
+            (
+                Grade::Note,
+                "so newer loaders look for implicit layers only there",
+            ),
             (Grade::Note, "which can turn the layer off"),
         ];
         for (name, (grade, effect)) in disabling.into_iter().zip(effects) {
@@ -146,7 +182,10 @@ impl Findings {
             }
         }
         if let Some(value) = env::var_os(settings::ENABLE).filter(|value| value != "1") {
-            self.add(Grade::Problem, format!("RADDLE is {value:?}, but the loader takes only 1"));
+            self.add(
+                Grade::Problem,
+                format!("RADDLE is {value:?}, but the loader takes only 1"),
+            );
         }
         for complaint in Settings::from_variables(env::vars_os(), Scope::Layer).1 {
             self.add(Grade::Problem, complaint);
@@ -159,48 +198,73 @@ impl Findings {
         words.extend(["doctor", "--probe"].map(OsString::from));
         let mut launch = Launch::new(&words)?;
         let answer = tempfile::NamedTempFile::new()?;
-        let command = launch.command.stdout(answer.reopen()?).stderr(Stdio::null());
-        command.env("RADDLE_DUMP", "none").env_remove("RADDLE_PROGRAM");
+        let command = launch
+            .command
+            .stdout(answer.reopen()?)
+            .stderr(Stdio::null());
+        command
+            .env("RADDLE_DUMP", "none")
+            .env_remove("RADDLE_PROGRAM");
         let (status, events) = launch.run()?;
         match serde_json::from_reader::<_, Self>(answer) {
             Ok(driver) => self.0.extend(driver.0),
-            Err(_) => self.add(Grade::Problem, format!("starting Vulkan ended with {status}")),
+            Err(_) => self.add(
+                Grade::Problem,
+                format!("starting Vulkan ended with {status}"),
+            ),
         }
         match events.is_empty() {
-            true => self.add(Grade::Problem, "with RADDLE=1 the loader does not load the layer"),
+            true => self.add(
+                Grade::Problem,
+                "with RADDLE=1 the loader does not load the layer",
+            ),
             false => self.add(Grade::Ok, "with RADDLE=1 the loader loads the layer"),
         }
         Ok(())
     }
 
     fn check_driver(&mut self) {
-        let adapter = match Adapter::open(&Application::default(), |one| one.target.is_some().into()) {
-            Ok(adapter) => adapter,
-            Err(error) => return self.add(Grade::Problem, format!("{error:#}")),
-        };
-        self.add(Grade::Ok, format!("{} runs {}", adapter.origin.device, adapter.origin.driver));
+        let adapter =
+            match Adapter::open(&Application::default(), |one| one.target.is_some().into()) {
+                Ok(adapter) => adapter,
+                Err(error) => return self.add(Grade::Problem, format!("{error:#}")),
+            };
+        self.add(
+            Grade::Ok,
+            format!("{} runs {}", adapter.origin.device, adapter.origin.driver),
+        );
         let properties = adapter.instance.fp_v1_1().get_physical_device_properties2;
         // SAFETY: the physical device is the instance's own.
         let identity = unsafe { Identity::query(properties, adapter.physical) };
         match identity.and_then(|identity| identity.admit(false, None)) {
             Ok(()) => self.add(Grade::Ok, "substitution is available"),
-            Err(refusal) => self.add(Grade::Note, format!("dumps only, no substitution: {refusal}")),
+            Err(refusal) => self.add(
+                Grade::Note,
+                format!("dumps only, no substitution: {refusal}"),
+            ),
         }
     }
 
     fn check_sandboxes(&mut self) {
         let home = env::home_dir().unwrap_or_default();
         if home.join(".var/app/com.valvesoftware.Steam").exists() {
-            self.add(Grade::Note, format!("Steam is installed as a Flatpak: {FLATPAK}"));
+            self.add(
+                Grade::Note,
+                format!("Steam is installed as a Flatpak: {FLATPAK}"),
+            );
         }
-        let has_steam = home.join(".steam").exists() || env::var_os("PRESSURE_VESSEL_RUNTIME").is_some();
+        let has_steam =
+            home.join(".steam").exists() || env::var_os("PRESSURE_VESSEL_RUNTIME").is_some();
         let out = Settings::from_variables(env::vars_os(), Scope::Layer).0.out;
         if let Some(out) = out.or_else(Output::default_parent)
             && has_steam
             && !out.starts_with(&home)
         {
             let advice = "share it with PRESSURE_VESSEL_FILESYSTEMS_RW";
-            self.add(Grade::Note, format!("Steam's container may not see {}: {advice}", out.display()));
+            self.add(
+                Grade::Note,
+                format!("Steam's container may not see {}: {advice}", out.display()),
+            );
         }
     }
 
@@ -212,7 +276,10 @@ impl Findings {
                 let dumps = counted(output.ids().len() as u64, "dump");
                 self.add(Grade::Ok, format!("{program}: captured, with {dumps}"));
             } else if output.capture_directory().is_dir() {
-                self.add(Grade::Note, format!("{program}: the layer loaded, and saw no pipelines"));
+                self.add(
+                    Grade::Note,
+                    format!("{program}: the layer loaded, and saw no pipelines"),
+                );
             }
         }
     }
@@ -226,16 +293,25 @@ impl Findings {
         let hidden = count(|event| matches!(event, Event::Hidden));
         let program = words[0].display();
         if created > 0 {
-            self.add(Grade::Ok, format!("{program}: the layer saw {}", counted(created, "pipeline")));
+            self.add(
+                Grade::Ok,
+                format!("{program}: the layer saw {}", counted(created, "pipeline")),
+            );
         } else if !events.is_empty() {
             let cause = match hidden {
                 0 => "it may be a launcher, or draw with OpenGL",
                 _ => "its own are made from binaries or identifiers; clear its shader cache",
             };
-            self.add(Grade::Problem, format!("{program}: the layer loaded, and saw no pipelines: {cause}"));
+            self.add(
+                Grade::Problem,
+                format!("{program}: the layer loaded, and saw no pipelines: {cause}"),
+            );
         } else {
             let cause = why_never_loaded(&words[0], has_narrow);
-            self.add(Grade::Problem, format!("{program}: the layer never loaded: {cause}"));
+            self.add(
+                Grade::Problem,
+                format!("{program}: the layer never loaded: {cause}"),
+            );
         }
         Ok(())
     }

@@ -7,6 +7,7 @@ use std::process::ExitCode;
 
 use anyhow::Context;
 use raddle_pipeline::output::{self, Output};
+use raddle_pipeline::substitute::cache_directory;
 
 use crate::libraries::{self, LAYER_32, LAYER_64, MANIFESTS};
 use crate::{files, terminal};
@@ -30,7 +31,10 @@ impl Install {
     pub fn run(self) -> anyhow::Result<ExitCode> {
         let home = data_home()?;
         let wide = libraries::find(LAYER_64.file)?;
-        for (layer, source) in [(LAYER_64, Some(wide)), (LAYER_32, libraries::find(LAYER_32.file).ok())] {
+        for (layer, source) in [
+            (LAYER_64, Some(wide)),
+            (LAYER_32, libraries::find(LAYER_32.file).ok()),
+        ] {
             let library = home.join(LIBRARIES).join(layer.file);
             let manifest = home.join(MANIFESTS).join(layer.manifest_name);
             let Some(source) = source else {
@@ -50,8 +54,9 @@ impl Install {
 impl Uninstall {
     pub fn run(self) -> anyhow::Result<ExitCode> {
         let home = data_home()?;
-        let manifests = [LAYER_64, LAYER_32].map(|one| home.join(MANIFESTS).join(one.manifest_name));
-        let others = [Some(home.join(LIBRARIES)), libraries::cache_directory()];
+        let manifests =
+            [LAYER_64, LAYER_32].map(|one| home.join(MANIFESTS).join(one.manifest_name));
+        let others = [Some(home.join(LIBRARIES)), cache_directory()];
         let mut removed = false;
         for path in manifests.into_iter().chain(others.into_iter().flatten()) {
             if remove(&path, &home)? {
@@ -63,7 +68,10 @@ impl Uninstall {
             terminal::print("Nothing was installed for this user\n")?;
         }
         if let Some(outputs) = Output::default_parent().filter(|path| path.exists()) {
-            terminal::print(format_args!("Your captures stay in {}\n", outputs.display()))?;
+            terminal::print(format_args!(
+                "Your captures stay in {}\n",
+                outputs.display()
+            ))?;
         }
         Ok(ExitCode::SUCCESS)
     }

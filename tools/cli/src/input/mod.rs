@@ -17,6 +17,7 @@ use raddle_pipeline::settings::Filter;
 use serde::{Deserialize, Serialize};
 
 use shard::Shard;
+pub use shard::scatter;
 
 #[derive(clap::Args, Default)]
 pub struct Inputs {
@@ -143,11 +144,19 @@ impl Source {
         archive.map_or_else(Arc::default, |archive| archive.application(key))
     }
 
-    /// The name that the layer recorded, else the file's.
+    /// The name that the layer recorded, else the file's, unless that holds several programs.
     pub fn program(&self, key: Key) -> String {
         let application = self.application(key);
-        let recorded = application.raddle.as_ref().map(|origin| &origin.program);
-        recorded.unwrap_or(&self.name).clone()
+        let own_name = application
+            .application_info
+            .application_name
+            .to_string_lossy();
+        let is_mixed = (self.archive.as_ref()).is_some_and(Archive::has_several_applications);
+        match &application.raddle {
+            Some(origin) => origin.program.clone(),
+            None if is_mixed && !own_name.is_empty() => own_name.into_owned(),
+            None => self.name.clone(),
+        }
     }
 
     /// A driver cannot do without a layout, so a module gets the one that its code implies.

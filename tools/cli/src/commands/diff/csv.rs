@@ -21,8 +21,18 @@ pub fn rows(database: &str, records: &[Record], side: Side) -> impl fmt::Display
     fmt::from_fn(move |f| {
         for record in records {
             for shader in side.shaders(record) {
-                let kind = if shader.name == "compute" { "COMPUTE" } else { "GRAPHICS" };
-                write!(f, "{},{kind},{},{}", text(database), record.id, text(&shader.name))?;
+                let kind = if shader.name == "compute" {
+                    "COMPUTE"
+                } else {
+                    "GRAPHICS"
+                };
+                write!(
+                    f,
+                    "{},{kind},{},{}",
+                    text(database),
+                    record.id,
+                    text(&shader.name)
+                )?;
                 let figures = [
                     shader.wave_size.into(),
                     shader.sgprs,
@@ -42,7 +52,9 @@ pub fn rows(database: &str, records: &[Record], side: Side) -> impl fmt::Display
                     shader.vmem,
                     shader.smem,
                 ];
-                figures.iter().try_for_each(|figure| write!(f, ",{figure}"))?;
+                figures
+                    .iter()
+                    .try_for_each(|figure| write!(f, ",{figure}"))?;
                 writeln!(f, ",{},{}", text(&record.program), text(&record.title()))?;
             }
         }

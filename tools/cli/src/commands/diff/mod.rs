@@ -59,10 +59,13 @@ impl FromStr for Limit {
     fn from_str(text: &str) -> Result<Self, String> {
         let (name, percent) = text.split_once('=').unwrap_or((text, "0"));
         let name = name.trim().to_lowercase().replace('-', "_");
-        let metric = METRICS.iter().find(|metric| metric.name == name).ok_or_else(|| {
-            let names = METRICS.each_ref().map(|metric| metric.name);
-            format!("the metrics are {}", names.join(", "))
-        })?;
+        let metric = METRICS
+            .iter()
+            .find(|metric| metric.name == name)
+            .ok_or_else(|| {
+                let names = METRICS.each_ref().map(|metric| metric.name);
+                format!("the metrics are {}", names.join(", "))
+            })?;
         let percent = percent.trim().trim_end_matches('%').trim().parse().ok();
         let percent = percent.filter(|percent: &f64| percent.is_finite());
         let percent = percent.ok_or("expected a percentage like 0.5, with a point for decimals")?;
@@ -96,7 +99,10 @@ impl Arguments {
         let runs = [(&self.old, &old, sides[0]), (&self.new, &new, sides[1])];
         for (path, records, side) in runs {
             let compared = side == Side::Raddle || records.iter().any(|one| one.driver.is_some());
-            ensure!(compared, "{path:?} has no driver's side; `raddle compare` records one");
+            ensure!(
+                compared,
+                "{path:?} has no driver's side; `raddle compare` records one"
+            );
         }
         let diff = self.diff(&by_content(&old), &by_content(&new), sides);
         ensure!(diff.matched > 0, "the two runs have no pipeline in common");
@@ -110,22 +116,44 @@ impl Arguments {
         } else {
             terminal::print(self.text(&diff)?)?;
         }
-        Ok(terminal::exit_code(diff.lost.is_empty() && diff.passed_limits.is_empty()))
+        Ok(terminal::exit_code(
+            diff.lost.is_empty() && diff.passed_limits.is_empty(),
+        ))
     }
 
-    fn diff(&self, old: &BTreeMap<Id, &Record>, new: &BTreeMap<Id, &Record>, sides: [Side; 2]) -> Diff {
-        let pairs = new.iter().filter_map(|(content, new)| Some((*old.get(content)?, *new)));
+    fn diff(
+        &self,
+        old: &BTreeMap<Id, &Record>,
+        new: &BTreeMap<Id, &Record>,
+        sides: [Side; 2],
+    ) -> Diff {
+        let pairs = new
+            .iter()
+            .filter_map(|(content, new)| Some((*old.get(content)?, *new)));
         let pairs = Vec::from_iter(pairs);
         if let Some((old, new)) = pairs.iter().find(|(old, new)| old.target != new.target) {
-            log::warn!("the runs are for different chips: {} and {}", old.target, new.target);
+            log::warn!(
+                "the runs are for different chips: {} and {}",
+                old.target,
+                new.target
+            );
         }
         let (mut gained, mut lost) = (0, Reasons::default());
         for (old, new) in &pairs {
             match (sides[0].shaders(old), sides[1].shaders(new)) {
                 ([], [_, ..]) => gained += 1,
                 ([_, ..], []) => {
-                    let reason = if self.driver { &new.driver_error } else { &new.reason };
-                    lost.add("lost", reason.as_deref().unwrap_or("no code"), new.id, &new.program);
+                    let reason = if self.driver {
+                        &new.driver_error
+                    } else {
+                        &new.reason
+                    };
+                    lost.add(
+                        "lost",
+                        reason.as_deref().unwrap_or("no code"),
+                        new.id,
+                        &new.program,
+                    );
                 }
                 _ => {}
             }
@@ -133,12 +161,19 @@ impl Arguments {
         let comparison = Comparison::new(pairs.iter().copied(), sides, self.worst);
         let passed = self.limit.iter().filter_map(|Limit { metric, percent }| {
             let change = comparison.totals.metric(metric.name).percent();
-            let worse = if metric.more_is_better { -change } else { change };
+            let worse = if metric.more_is_better {
+                -change
+            } else {
+                change
+            };
             let name = metric.name;
-            (worse > *percent).then(|| format!("{name} {change:+.3}% is past the limit of {percent}%"))
+            (worse > *percent)
+                .then(|| format!("{name} {change:+.3}% is past the limit of {percent}%"))
         });
         let only = |one: &BTreeMap<Id, &Record>, other: &BTreeMap<Id, &Record>| {
-            let records = one.values().filter(|record| !other.contains_key(&record.content));
+            let records = one
+                .values()
+                .filter(|record| !other.contains_key(&record.content));
             records.map(|record| record.id).collect()
         };
         Diff {
@@ -163,7 +198,11 @@ impl Arguments {
         for (count, what) in others.into_iter().filter(|(count, _)| *count > 0) {
             write!(text, ", {} {what}", number(count))?;
         }
-        let names = if self.driver_old { ["RADV", "raddle"] } else { ["old", "new"] };
+        let names = if self.driver_old {
+            ["RADV", "raddle"]
+        } else {
+            ["old", "new"]
+        };
         write!(text, "\n{}{}", diff.comparison.display(names), diff.lost)?;
         for limit in &diff.passed_limits {
             writeln!(text, "\nRegression: {limit}")?;

@@ -27,22 +27,35 @@ struct Live([u128; Register::SPACE / 128]);
 impl Live {
     fn step_back(&mut self, instruction: &Instruction, isa: Isa) {
         let plain = |register: &Register| register.is_vgpr() || register.is_sgpr();
-        for index in instruction.writes(isa.wave).filter(plain).flat_map(Register::indices) {
+        for index in instruction
+            .writes(isa.wave)
+            .filter(plain)
+            .flat_map(Register::indices)
+        {
             self.0[index / 128 % self.0.len()] &= !(1 << (index % 128));
         }
-        for index in instruction.reads(isa.wave).filter(plain).flat_map(Register::indices) {
+        for index in instruction
+            .reads(isa.wave)
+            .filter(plain)
+            .flat_map(Register::indices)
+        {
             self.0[index / 128 % self.0.len()] |= 1 << (index % 128);
         }
     }
 
     fn after(block: &Block, entries: &[Self]) -> Self {
         let entries = block.successors.iter().map(|&next| entries[next]);
-        entries.fold(Self::default(), |a, b| Self(std::array::from_fn(|i| a.0[i] | b.0[i])))
+        entries.fold(Self::default(), |a, b| {
+            Self(std::array::from_fn(|i| a.0[i] | b.0[i]))
+        })
     }
 }
 
 fn falls_through(instruction: &Instruction) -> bool {
-    !matches!(instruction.opcode, Opcode::SBranch | Opcode::SEndpgm | Opcode::SSetpcB64)
+    !matches!(
+        instruction.opcode,
+        Opcode::SBranch | Opcode::SEndpgm | Opcode::SSetpcB64
+    )
 }
 
 fn blocks(positions: &[usize], instructions: &[Instruction]) -> Vec<Block> {
@@ -59,12 +72,15 @@ fn blocks(positions: &[usize], instructions: &[Instruction]) -> Vec<Block> {
     starts.sort_unstable();
     starts.dedup();
     let block = |&[start, end]: &[usize; 2]| {
-        let next = (falls_through(&instructions[end - 1]) && end < instructions.len()).then_some(end);
+        let next =
+            (falls_through(&instructions[end - 1]) && end < instructions.len()).then_some(end);
         let successors = next.into_iter().chain(target(end - 1));
         Block {
             start,
             end,
-            successors: successors.flat_map(|to| starts.binary_search(&to)).collect(),
+            successors: successors
+                .flat_map(|to| starts.binary_search(&to))
+                .collect(),
         }
     };
     starts.array_windows().map(block).collect()
@@ -73,7 +89,9 @@ fn blocks(positions: &[usize], instructions: &[Instruction]) -> Vec<Block> {
 impl Flow {
     /// `None` if the code does not decode.
     pub fn of(isa: Isa, code: &[u32]) -> Option<Self> {
-        let decoded = isa.instructions(code).map(|(position, one)| Some((position, one.ok()?)));
+        let decoded = isa
+            .instructions(code)
+            .map(|(position, one)| Some((position, one.ok()?)));
         let (positions, instructions): (Vec<_>, Vec<_>) = decoded.collect::<Option<_>>()?;
         let blocks = blocks(&positions, &instructions);
         let mut entries = vec![Live::default(); blocks.len()];

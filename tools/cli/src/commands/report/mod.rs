@@ -67,16 +67,25 @@ impl Arguments {
 
         let report = self.directory.join(REPORT);
         let pages = report.join(PIPELINES);
-        output::entries(&pages).iter().try_for_each(fs::remove_file)?;
+        output::entries(&pages)
+            .iter()
+            .try_for_each(fs::remove_file)?;
         let progress = terminal::progress("Writing", records.len());
         records.par_iter().try_for_each(|record| {
             progress.inc(1);
             let page = json!({ "record": record, "listings": listings(&output, record) });
-            let script = format!("receivePipeline(\"{}\", \"{}\");\n", record.id, packed(&page)?);
+            let script = format!(
+                "receivePipeline(\"{}\", \"{}\");\n",
+                record.id,
+                packed(&page)?
+            );
             files::write(&pages.join(format!("{}.js", record.id)), script)
         })?;
         drop(progress);
-        files::write(&report.join("table.js"), format!("const table = {};\n", table(&records)))?;
+        files::write(
+            &report.join("table.js"),
+            format!("const table = {};\n", table(&records)),
+        )?;
         for (name, text) in PAGE {
             files::write(&report.join(name), text)?;
         }
@@ -127,7 +136,8 @@ fn table(records: &[Record]) -> Value {
 
 fn listings(output: &Output, record: &Record) -> Vec<Listing> {
     let directory = output.directory(record.id);
-    let path = |name: &str, kind: &str| directory.join(format!("{}.{kind}", output::file_name(name)));
+    let path =
+        |name: &str, kind: &str| directory.join(format!("{}.{kind}", output::file_name(name)));
     let mut listings = Vec::new();
     let mut add = |shader: &str, kind, text: Option<String>, flow| {
         listings.extend(text.map(|text| Listing {
@@ -138,15 +148,31 @@ fn listings(output: &Output, record: &Record) -> Vec<Listing> {
         }));
     };
     for stage in &record.stages {
-        add(&stage.stage, "spv", spirv_text(&path(&stage.stage, "spv")), None);
+        add(
+            &stage.stage,
+            "spv",
+            spirv_text(&path(&stage.stage, "spv")),
+            None,
+        );
     }
-    let ours = record.shaders.iter().map(|one| (one, &["ir", "mir", "s"][..], "bin"));
-    let theirs = record.driver_shaders.iter().map(|one| (one, &["driver.s"][..], "driver.bin"));
+    let ours = record
+        .shaders
+        .iter()
+        .map(|one| (one, &["ir", "mir", "s"][..], "bin"));
+    let theirs = record
+        .driver_shaders
+        .iter()
+        .map(|one| (one, &["driver.s"][..], "driver.bin"));
     for (shader, kinds, binary) in ours.chain(theirs) {
         for &kind in kinds {
             let flow = || flow_of(record, shader, &path(&shader.name, binary));
             let text = fs::read_to_string(path(&shader.name, kind)).ok();
-            add(&shader.name, kind, text, kind.ends_with('s').then(flow).flatten());
+            add(
+                &shader.name,
+                kind,
+                text,
+                kind.ends_with('s').then(flow).flatten(),
+            );
         }
     }
     listings
@@ -163,7 +189,10 @@ fn spirv_text(path: &Path) -> Option<String> {
 }
 
 fn flow_of(record: &Record, shader: &ShaderRecord, binary: &Path) -> Option<Flow> {
-    let isa = Isa::new(Chip::from_name(&record.target)?, WaveSize::from_lanes(shader.wave_size)?);
+    let isa = Isa::new(
+        Chip::from_name(&record.target)?,
+        WaveSize::from_lanes(shader.wave_size)?,
+    );
     let bytes = fs::read(binary).ok()?;
     let code = Module::from_bytes(bytes.get(..shader.code_bytes as usize)?);
     Flow::of(isa, &code.words)
