@@ -127,7 +127,11 @@ impl<'a> Indexer<'a> {
             }
             Op::PtrAccessChain | Op::InBoundsPtrAccessChain => self.derive(instruction)?,
             Op::Variable => self.variable(instruction)?,
-            Op::FunctionParameter => self.track(instruction)?,
+            // A parameter holds what the caller gave it, so no store is its birth.
+            Op::FunctionParameter => {
+                self.track(instruction)?;
+                self.read(instruction.result(), at);
+            }
             Op::FunctionCall => self.call(instruction),
             Op::ExtInst => {
                 let number = instruction.argument(1);

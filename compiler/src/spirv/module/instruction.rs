@@ -1,5 +1,7 @@
 //! A view of one instruction in the word stream.
 
+use std::sync::LazyLock;
+
 use spirv::Op;
 
 pub type Id = u32;
@@ -14,16 +16,24 @@ pub struct Instruction<'a> {
     operands: &'a [u32],
 }
 
+/// The core opcodes by number. `Op::from_u32` searches, which would be a tenth of translation.
+static CORE_OPS: LazyLock<[Option<Op>; 512]> =
+    LazyLock::new(|| std::array::from_fn(|number| Op::from_u32(number as u32)));
+
 impl<'a> Instruction<'a> {
     /// Reads the instruction at a word index, unless it is empty or runs past the end.
-    #[inline]
+    #[inline(always)]
     pub fn read(words: &'a [u32], at: u32) -> Option<Self> {
         let start = at as usize;
         let first = *words.get(start)?;
+        let (number, length) = (first & 0xffff, first >> 16);
         Some(Self {
-            op: Op::from_u32(first & 0xffff),
+            op: match CORE_OPS.get(number as usize) {
+                Some(&core) => core,
+                None => Op::from_u32(number),
+            },
             at,
-            operands: words.get(start + 1..start + (first >> 16) as usize)?,
+            operands: words.get(start + 1..start + length as usize)?,
         })
     }
 

@@ -33,6 +33,9 @@ impl<'a> Translator<'a> {
             Some(
                 op @ (AccessChain | InBoundsAccessChain | PtrAccessChain | InBoundsPtrAccessChain),
             ) => self.access_chain(op, instruction),
+            Some(CompositeExtract) => self.extract(instruction),
+            Some(VectorShuffle) => self.shuffle(instruction),
+            Some(op @ (FAdd | FSub | FMul)) => self.float_arithmetic(op, instruction),
             Some(Variable) => self.function_variable(instruction),
             Some(Phi | LoopMerge | Nop | AssumeTrueKHR | LifetimeStart | LifetimeStop) => Ok(()),
             Some(Line | NoLine) => self.source_line(instruction),

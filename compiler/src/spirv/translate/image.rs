@@ -72,13 +72,16 @@ impl Translator<'_> {
         // Some compilers give a combined image sampler for either half.
         let image = self.scalars(instruction.argument(0))?.first().copied();
         let sampler = self.scalars(instruction.argument(1))?.last().copied();
-        self.define_handles(instruction, image.into_iter().chain(sampler).collect())
+        self.define_handles(
+            instruction,
+            &mut [image, sampler].map(Option::unwrap_or_default),
+        )
     }
 
     pub(super) fn image_of(&mut self, instruction: Instruction) -> Result<()> {
         let mut handles = self.scalars(instruction.argument(0))?;
         handles.truncate(1);
-        self.define_handles(instruction, handles)
+        self.define_handles(instruction, &mut handles)
     }
 
     fn request(&mut self, id: Id, action: ImageAction) -> Result<Request> {

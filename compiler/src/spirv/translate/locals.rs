@@ -161,12 +161,8 @@ impl Translator<'_> {
             .module
             .marks(self.flow.function())
             .contains(Marks::UNORDERED);
-        let is_variable = || {
-            let definition = self.module.definition(id);
-            definition.is_ok_and(|each| each.op == Some(spirv::Op::Variable))
-        };
         match self.module.usage(id) {
-            Some(usage) if usage.born != 0 && is_ordered && is_variable() => usage.born,
+            Some(usage) if is_ordered => usage.born,
             _ => 0,
         }
     }
@@ -357,27 +353,30 @@ impl Translator<'_> {
         (0..length).map(vertex).collect()
     }
 
-    #[inline]
+    /// The numbers of the builder's variables that hold a scalar, vector or matrix pointee, if
+    /// nothing more is involved. Most loads and stores are of this kind.
+    #[inline(always)]
+    pub(super) fn plain_variables(&self, pointer: &Pointer) -> Option<Range<u32>> {
+        let Place::Flat(place) = &pointer.place else {
+            return None;
+        };
+        let (flat, info) = (
+            &self.locals.variables[place.variable as usize],
+            &self.types[pointer.pointee],
+        );
+        let Storage::Registers(base) = flat.storage else {
+            return None;
+        };
+        let is_plain = place.index.is_none() && flat.arrays.is_empty() && info.component.bits != 0;
+        is_plain.then(|| base.0 + place.first..base.0 + place.first + info.scalars)
+    }
+
     pub(super) fn read_flat(
         &mut self,
         place: FlatPlace,
         ty: Ty,
         scalars: &mut Scalars,
     ) -> Result<()> {
-        let flat = &self.locals.variables[place.variable as usize];
-        let count = self.types[ty].scalars;
-        if let (Storage::Registers(base), true) = (
-            flat.storage,
-            flat.arrays.is_empty() && place.index.is_none(),
-        ) {
-            let first = base.0 + place.first;
-            scalars.extend((first..first + count).map(|each| self.b.read(Variable(each))));
-            return Ok(());
-        }
-        self.read_indirectly(place, ty, scalars)
-    }
-
-    fn read_indirectly(&mut self, place: FlatPlace, ty: Ty, scalars: &mut Scalars) -> Result<()> {
         if place.arrayed {
             let mut vertices = self.vertices(place, ty)?.into_iter();
             return vertices.try_for_each(|(place, ty)| self.read_flat(place, ty, scalars));
@@ -505,9 +504,6 @@ impl Translator<'_> {
     pub(super) fn write_flat(&mut self, place: FlatPlace, ty: Ty, scalars: &[Value]) -> Result<()> {
         let flat = &self.locals.variables[place.variable as usize];
         match flat.storage {
-            Storage::Registers(base) if flat.arrays.is_empty() && place.index.is_none() => {
-                self.write_all(Variable(base.0 + place.first), scalars)
-            }
             Storage::Registers(base) => self.write_registers(place, base, scalars),
             Storage::SharedOutput(first) => self.write_shared(place, ty, first, scalars),
             Storage::Constant(_) => Ok(()),

@@ -9,6 +9,7 @@ use super::memory::Address;
 use super::resources::DescriptorPlace;
 use super::types::{Shape, Ty};
 use super::values::{Class, Meaning, Scalars};
+use crate::build::Variable;
 use crate::ir::{self, Alu, Space, Type, Value, VulkanOp};
 use crate::spirv::error::{Result, invalid, unsupported};
 use crate::spirv::module::{Id, Instruction, Marks};
@@ -248,21 +249,35 @@ impl Translator<'_> {
             }
             return self.define_pointer(instruction.result(), pointer);
         }
-        let scalars = self.scalars(original)?;
-        self.define_handles(instruction, scalars)
+        let mut scalars = self.scalars(original)?;
+        self.define_handles(instruction, &mut scalars)
     }
 
     #[inline]
     pub(super) fn load(&mut self, instruction: Instruction) -> Result<()> {
         let pointer = self.pointer(instruction.argument(0))?;
+        if let Some(variables) = self.plain_variables(&pointer) {
+            let start = self.values.scalars.len();
+            (self.values.scalars).extend(variables.map(|each| self.b.read(Variable(each))));
+            return self.define_checked(instruction.result(), pointer.pointee, start);
+        }
         let mut scalars = Scalars::new();
         self.read_through(pointer, instruction.rest(3), &mut scalars)?;
-        self.define_handles(instruction, scalars)
+        self.define_handles(instruction, &mut scalars)
     }
 
     #[inline]
     pub(super) fn store(&mut self, instruction: Instruction) -> Result<()> {
         let pointer = self.pointer(instruction.operand(0))?;
+        if let Some(variables) = self.plain_variables(&pointer)
+            && let Meaning::Data { ty, start, .. } = self.meaning(instruction.operand(1))?
+            && ty == pointer.pointee
+        {
+            for (variable, &scalar) in variables.zip(&self.values.scalars[start as usize..]) {
+                self.b.write(Variable(variable), scalar);
+            }
+            return Ok(());
+        }
         let scalars = self.scalars(instruction.operand(1))?;
         self.write_through(pointer, instruction.rest(2), &scalars)
     }

@@ -262,18 +262,18 @@ impl Translator<'_> {
     pub(super) fn define_handles(
         &mut self,
         instruction: Instruction,
-        mut scalars: Scalars,
+        scalars: &mut [Value],
     ) -> Result<()> {
         if self
             .module
             .marks(instruction.result())
             .contains(Marks::NON_UNIFORM)
         {
-            for scalar in &mut scalars {
+            for scalar in &mut *scalars {
                 *scalar = self.non_uniform(*scalar);
             }
         }
-        self.define(instruction, &scalars)
+        self.define(instruction, scalars)
     }
 
     /// In a shader that writes no buffer and no image, all loads may be merged and moved.

@@ -171,7 +171,15 @@ impl Types {
     }
 
     /// Visits the IR type of each scalar. The caller bounds their number.
+    #[inline]
     pub fn each_scalar(&self, ty: Ty, visit: &mut impl FnMut(Type)) {
+        match self[ty].component {
+            Type::VOID => self.each_nested_scalar(ty, visit),
+            component => (0..self[ty].scalars).for_each(|_| visit(component)),
+        }
+    }
+
+    fn each_nested_scalar(&self, ty: Ty, visit: &mut impl FnMut(Type)) {
         let info = &self[ty];
         match info.shape {
             _ if info.scalars == 0 => {}
@@ -181,10 +189,7 @@ impl Types {
             Shape::Struct(_) => {
                 (self.members(ty).iter()).for_each(|member| self.each_scalar(member.ty, visit));
             }
-            Shape::Pointer(StorageClass::StorageBuffer, _) => {
-                super::pointer::BUFFER_POINTER.into_iter().for_each(visit);
-            }
-            _ => (0..info.scalars).for_each(|_| visit(info.component)),
+            _ => super::pointer::BUFFER_POINTER.into_iter().for_each(visit),
         }
     }
 }

@@ -145,8 +145,13 @@ impl Class {
     }
 }
 
+#[cold]
+fn wrong_type<T>(id: Id) -> Result<T> {
+    invalid!("%{id} has the wrong type")
+}
+
 impl Translator<'_> {
-    #[inline]
+    #[inline(always)]
     pub(super) fn meaning(&mut self, id: Id) -> Result<Meaning> {
         match self.values.get(id) {
             Meaning::Unknown | Meaning::Undeclared => self.resolve(id),
@@ -169,25 +174,32 @@ impl Translator<'_> {
         Ok(self.values.get(id))
     }
 
-    /// A scalar or vector operand.
-    #[inline]
-    pub(super) fn vector(&mut self, id: Id, class: Class) -> Result<Vector> {
+    /// A scalar or vector operand: where its scalars start, their type, and their number.
+    #[inline(always)]
+    fn operand(&mut self, id: Id, class: Class) -> Result<(usize, Type, usize)> {
         match self.meaning(id)? {
             Meaning::Data {
                 start,
                 component,
                 count: count @ 1..,
                 ..
-            } if class.admits(component) => Ok(Vector::of(
-                &self.values.scalars[start as usize..][..usize::from(count)],
-            )),
-            _ => invalid!("%{id} has the wrong type"),
+            } if class.admits(component) => Ok((start as usize, component, count.into())),
+            _ => wrong_type(id),
         }
     }
 
     #[inline]
+    pub(super) fn vector(&mut self, id: Id, class: Class) -> Result<Vector> {
+        let (start, _, count) = self.operand(id, class)?;
+        Ok(Vector::of(&self.values.scalars[start..][..count]))
+    }
+
+    #[inline]
     pub(super) fn scalar(&mut self, id: Id, class: Class) -> Result<Value> {
-        Ok(self.vector(id, class)?.exactly::<1>()?[0])
+        match self.operand(id, class)? {
+            (start, _, 1) => Ok(self.values.scalars[start]),
+            _ => wrong_type(id),
+        }
     }
 
     /// An integer scalar, made 32 bits wide.
@@ -214,25 +226,31 @@ impl Translator<'_> {
         }
     }
 
+    /// Where the first `N` of `ids` start, which must be of one type, and how long each is.
+    #[inline(always)]
+    fn starts<const N: usize>(&mut self, ids: &[Id], class: Class) -> Result<([usize; N], usize)> {
+        let Some(ids) = ids.first_chunk::<N>() else {
+            return invalid!("an operand is missing");
+        };
+        let (first, component, count) = self.operand(ids[0], class)?;
+        let mut starts = [first; N];
+        for index in 1..N {
+            match self.operand(ids[index], Class::Any)? {
+                (start, ty, length) if (ty, length) == (component, count) => starts[index] = start,
+                _ => return wrong_type(ids[index]),
+            }
+        }
+        Ok((starts, count))
+    }
+
     /// The first `N` of `ids`, which must be of one type.
-    #[inline]
     pub(super) fn alike<const N: usize>(
         &mut self,
         ids: &[Id],
         class: Class,
     ) -> Result<[Vector; N]> {
-        let Some(ids) = ids.first_chunk::<N>() else {
-            return invalid!("an operand is missing");
-        };
-        let first = self.vector(ids[0], class)?;
-        let mut vectors = [first; N];
-        for (vector, &id) in vectors.iter_mut().zip(ids).skip(1) {
-            *vector = self.vector(id, class)?;
-            if vector.len() != first.len() || self.b.ty(vector[0]) != self.b.ty(first[0]) {
-                return invalid!("%{} and %{id} differ in type", ids[0]);
-            }
-        }
-        Ok(vectors)
+        let (starts, count) = self.starts(ids, class)?;
+        Ok(starts.map(|start| Vector::of(&self.values.scalars[start..][..count])))
     }
 
     /// Defines the result by applying `each` to the operands' components in turn.
@@ -244,11 +262,14 @@ impl Translator<'_> {
         class: Class,
         mut each: impl FnMut(&mut Builder, [Value; N]) -> Value,
     ) -> Result<()> {
-        let operands: [Vector; N] = self.alike(ids, class)?;
-        let result = Vector::from_fn(operands[0].len(), |index| {
-            each(&mut self.b, operands.map(|vector| vector.components[index]))
-        });
-        self.define(instruction, &result)
+        let (starts, count) = self.starts::<N>(ids, class)?;
+        let scalars = &mut self.values.scalars;
+        let start = scalars.len();
+        for index in 0..count {
+            let operands = std::array::from_fn(|operand| scalars[starts[operand] + index]);
+            scalars.push(each(&mut self.b, operands));
+        }
+        self.define_as(instruction, start..start + count)
     }
 
     /// The type of a value, and where its scalars are.
@@ -286,7 +307,7 @@ impl Translator<'_> {
     #[inline]
     pub(super) fn define(&mut self, instruction: Instruction, scalars: &[Value]) -> Result<()> {
         let start = self.values.scalars.len();
-        self.values.scalars.extend_from_slice(scalars);
+        self.values.scalars.extend(scalars.iter().copied());
         self.define_as(instruction, start..start + scalars.len())
     }
 
@@ -305,14 +326,21 @@ impl Translator<'_> {
         if !fits || scalars.len() != declared.scalars as usize {
             return invalid!("the result does not have the result type");
         }
+        self.define_checked(instruction.result(), ty, range.start)
+    }
+
+    /// Like [`Self::define_as`], for scalars that are known to be those of a `ty`.
+    #[inline]
+    pub(super) fn define_checked(&mut self, id: Id, ty: Ty, start: usize) -> Result<()> {
+        let info = &self.types[ty];
         let meaning = Meaning::Data {
             ty,
-            start: range.start as u32,
-            component,
-            count: declared.vector_length(),
+            start: start as u32,
+            component: info.component,
+            count: info.vector_length(),
         };
-        self.work += range.len();
-        self.values.set(instruction.result(), meaning)
+        self.work += info.scalars as usize;
+        self.values.set(id, meaning)
     }
 
     /// The width of the components of a scalar or vector result.

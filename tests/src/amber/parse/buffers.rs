@@ -90,6 +90,17 @@ impl Parser<'_> {
             let words = &mut self.words;
             match word {
                 "MIP_LEVELS" => buffer.levels = words.integer()?,
+                // These two are our additions to AmberScript.
+                "LAYERS" => buffer.layers = words.integer()?,
+                "VIEW" => {
+                    buffer.view_type = Some(match words.word()? {
+                        "1d_array" => vk::ImageViewType::TYPE_1D_ARRAY,
+                        "2d_array" => vk::ImageViewType::TYPE_2D_ARRAY,
+                        "cube" => vk::ImageViewType::CUBE,
+                        "cube_array" => vk::ImageViewType::CUBE_ARRAY,
+                        other => bail!("unknown view type `{other}`"),
+                    })
+                }
                 "SAMPLES" => buffer.samples = words.integer()?,
                 "DIM_1D" => buffer.dimensions = vk::ImageType::TYPE_1D,
                 "DIM_2D" => buffer.dimensions = vk::ImageType::TYPE_2D,
@@ -98,7 +109,7 @@ impl Parser<'_> {
                 "WIDTH" | "HEIGHT" | "DEPTH" => {
                     let axis = usize::from(word == "HEIGHT") + 2 * usize::from(word == "DEPTH");
                     buffer.extent[axis] = words.integer()?;
-                    elements = buffer.extent.iter().product::<u32>() as usize;
+                    elements = buffer.texels(0) as usize;
                 }
                 _ => buffer.bytes = self.initializer(word, &buffer.layout, elements)?,
             }
