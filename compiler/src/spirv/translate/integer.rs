@@ -215,7 +215,12 @@ impl Translator<'_> {
         if values.len() != exponents.len() {
             return invalid!("the operands differ in length");
         }
-        let result = values.zip(exponents, |value, exponent| {
+        let result = values.zip(exponents, |value, mut exponent| {
+            // Beyond these bounds, any float overflows or vanishes.
+            if is_float && self.b.ty(exponent) == Type::B64 {
+                exponent = self.b.with_constant(Alu::SMax, exponent, i16::MIN as u64);
+                exponent = self.b.with_constant(Alu::SMin, exponent, i16::MAX as u64);
+            }
             let exponent = self.as_word(exponent, is_float);
             self.b.binary(alu, value, exponent)
         });
