@@ -60,9 +60,10 @@ impl Calibration {
         let mut abi = model::abi(self.series, self.chip, state, interface);
         abi.device = self.device;
         abi.sets = model::sets(&state.layout, interface, self.descriptor_sizes);
-        blob::expect(blobs.len() == interface.stages.len(), "number of shaders")?;
-        for ((shader, stage), blob) in abi.shaders.iter_mut().zip(&interface.stages).zip(blobs) {
-            *shader = blob.abi(stage, &state.graphics, shader)?;
+        blob::expect(blobs.len() == abi.shaders.len(), "number of shaders")?;
+        let shaders = abi.shaders.iter_mut().zip(interface.hardware_shaders());
+        for ((shader, stages), blob) in shaders.zip(blobs) {
+            *shader = blob.abi(stages, &state.graphics, shader)?;
         }
         Ok(abi)
     }

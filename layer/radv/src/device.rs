@@ -12,10 +12,13 @@ use xxhash_rust::xxh3::Xxh3;
 
 use crate::blob::Blob;
 use crate::carrier::Recipe;
-use crate::{Calibration, Driver, Identity, Refusal};
+use crate::{Calibration, Driver, Identity, Refusal, model};
 
 /// About 10 MB of headers. A program with more starts again.
 const MAX_CARRIERS: usize = 4096;
+
+/// The log target that says of each pipeline whether the model predicts its ABI.
+const MODEL_TRACE: &str = "raddle::model";
 
 pub struct Device {
     pub driver: Driver,
@@ -71,6 +74,9 @@ impl Device {
             }
         };
         let abi = self.calibration.abi(&blobs, state, interface)?;
+        if log::log_enabled!(target: MODEL_TRACE, log::Level::Debug) {
+            self.compare_with_model(&abi, state, interface);
+        }
         Ok(Carriers { blobs, abi })
     }
 
@@ -82,11 +88,33 @@ impl Device {
         code: &[Shader],
     ) -> Result<Vec<Blob>, Refusal> {
         crate::blob::expect(code.len() == carriers.blobs.len(), "number of shaders")?;
-        let shaders = interface.stages.iter().zip(&carriers.abi.shaders);
+        let shaders = interface.hardware_shaders().zip(&carriers.abi.shaders);
         let parts = carriers.blobs.iter().zip(code).zip(shaders);
         let chip = self.calibration.chip;
         parts
-            .map(|((blob, code), (stage, abi))| blob.patched(code, stage, abi, chip))
+            .map(|((blob, code), (stages, abi))| {
+                blob.patched(code, &stages[stages.len() - 1], abi, chip)
+            })
             .collect()
+    }
+
+    /// An offline dump shows code that could run only as far as the model is right.
+    fn compare_with_model(&self, abi: &Abi, state: &PipelineState, interface: &Interface) {
+        let Calibration { series, chip, .. } = self.calibration;
+        let predicted = model::abi(series, chip, state, interface);
+        let mut differences = Vec::new();
+        for (real, predicted) in abi.shaders.iter().zip(&predicted.shaders) {
+            if real != predicted {
+                differences.push(format!(
+                    "the driver has {real:?}\nthe model has {predicted:?}"
+                ));
+            }
+        }
+        match differences.is_empty() && abi.sets == predicted.sets {
+            true => log::debug!(target: MODEL_TRACE, "the model agrees"),
+            false => {
+                log::debug!(target: MODEL_TRACE, "the model differs\n{}", differences.join("\n"))
+            }
+        }
     }
 }

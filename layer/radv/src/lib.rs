@@ -14,6 +14,7 @@ mod driver;
 mod gate;
 pub mod model;
 mod refusal;
+mod samplers;
 
 pub use blob::{Blob, code_of_any_blob};
 pub use cache::DiskCache;
@@ -23,6 +24,7 @@ pub use driconf::Program;
 pub use driver::{CreateInfo, Driver, with_pipeline_binaries};
 pub use gate::{Identity, chip_of};
 pub use refusal::Refusal;
+pub use samplers::EmbeddedSamplers;
 
 /// The positions of the ones in `mask`.
 fn bits(mask: u64) -> impl Iterator<Item = u32> {

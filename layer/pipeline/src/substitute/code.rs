@@ -2,7 +2,7 @@
 
 use raddle_capture::describe::Pipeline;
 use raddle_compiler::{Compiled, Options, Target};
-use raddle_radv::{Blob, Calibration};
+use raddle_radv::{Blob, Calibration, EmbeddedSamplers};
 use xxhash_rust::xxh3::xxh3_64;
 
 use crate::{Destination, Failure, Input, Outcome, guarded};
@@ -11,6 +11,7 @@ use crate::{Destination, Failure, Input, Outcome, guarded};
 pub struct Code {
     pub(super) calibration: Calibration,
     pub(super) options: Options,
+    pub(super) samplers: EmbeddedSamplers,
     pub(super) blobs: Vec<Blob>,
     /// `None` if the blobs come from the cache.
     pub(super) compiled: Option<Compiled>,
@@ -58,7 +59,8 @@ impl Code {
             let abi = self
                 .calibration
                 .abi(&self.blobs, prepared.state(), prepared.interface());
-            let abi = abi.map_err(|refusal| Failure::Failed(refusal.to_string()))?;
+            let mut abi = abi.map_err(|refusal| Failure::Failed(refusal.to_string()))?;
+            self.samplers.add_to(&mut abi);
             let compiled = raddle_compiler::finish(prepared, &abi)?;
             let again = compiled
                 .shaders

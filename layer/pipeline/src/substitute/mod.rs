@@ -23,7 +23,9 @@ use raddle_capture::describe::{CAPTURE_DATA, GraphicsPipeline, Kind, Pipeline};
 use raddle_capture::live::Factory;
 use raddle_capture::{Id, Object};
 use raddle_compiler::{Options, Target};
-use raddle_radv::{Blob, CreateInfo, Device, DiskCache, Driver, Identity, Refusal};
+use raddle_radv::{
+    Blob, CreateInfo, Device, DiskCache, Driver, EmbeddedSamplers, Identity, Refusal,
+};
 use rustc_hash::FxHashSet;
 
 use crate::{Failure, Input, guarded};
@@ -191,6 +193,7 @@ impl Substituter {
         let mut code = Code {
             calibration: self.device.calibration,
             options: self.options,
+            samplers: EmbeddedSamplers::of(pipeline, &self.device.driver)?,
             blobs: Vec::new(),
             compiled: None,
         };
@@ -203,6 +206,7 @@ impl Substituter {
                     self.options.most_vgprs,
                     pipeline.content(),
                     smooth_lines,
+                    &code.samplers,
                 )),
             )
         });
@@ -213,7 +217,7 @@ impl Substituter {
         if !may_compile {
             return Err(Fallback::CompileRequired);
         }
-        let (blobs, compiled) = self.compile(pipeline)?;
+        let (blobs, compiled) = self.compile(pipeline, &code.samplers)?;
         (code.blobs, code.compiled) = (blobs, Some(compiled));
         if let Some(Err(error)) = entry.map(|(cache, key)| cache.put(key, &code.bytes())) {
             log::debug!("cannot write to the cache: {error}");
@@ -224,6 +228,7 @@ impl Substituter {
     fn compile(
         &self,
         pipeline: &Pipeline,
+        samplers: &EmbeddedSamplers,
     ) -> Result<(Vec<Blob>, raddle_compiler::Compiled), Fallback> {
         if let Some(kind) = pipeline.unknown_structs().first() {
             return Err(Fallback::UnknownStruct(kind.as_raw()));
@@ -242,9 +247,10 @@ impl Substituter {
             options: self.options,
         })?;
         let interface = prepared.interface().clone();
-        let carriers = self
+        let mut carriers = self
             .device
             .carriers(pipeline, prepared.state(), &interface)?;
+        samplers.add_to(&mut carriers.abi);
         let compiled = raddle_compiler::finish(prepared, &carriers.abi).map_err(Failure::from)?;
         Ok((
             self.device

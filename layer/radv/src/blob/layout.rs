@@ -67,6 +67,7 @@ pub struct Layout {
     /// `cs.block_size`, an array of three.
     pub block_size: Field,
     pub vertex: Vertex,
+    pub merged: Merged,
     pub outputs: Outputs,
     pub fragment: Fragment,
 }
@@ -120,6 +121,22 @@ pub struct Vertex {
     pub descriptors: Field,
     /// `SPI_SHADER_PGM_RSRC4_GS` and `GE_PC_ALLOC`, where the blob stores them.
     pub late_allocation: Option<[Field; 2]>,
+}
+
+/// What tessellation and geometry shaders add.
+#[derive(Debug)]
+pub struct Merged {
+    pub uses_primitive_id: Field,
+    pub uses_invocation_id: Field,
+    /// `vs.num_linked_outputs`: the slots of LDS for each input vertex.
+    pub passed_slots: Field,
+    pub patches: Field,
+    /// A control shader's LDS, in [`Config::lds_unit`]s.
+    pub patch_lds_size: Field,
+    /// `hw_max_esverts`, `max_gsprims` and `max_out_verts` of `ngg_info`.
+    pub input_vertices: Field,
+    pub primitives: Field,
+    pub output_vertices: Field,
 }
 
 /// `radv_vs_output_info`.
@@ -221,6 +238,7 @@ static MESA_25_0: Layout = Layout {
             (18, UserData::VertexBuffers),
             (19, UserData::BaseVertex),
             (20, UserData::PrologInputs),
+            (21, UserData::TessellationLayout),
         ],
         fragment: &[(17, UserData::EpilogAddress), (22, UserData::FragmentState)],
         inline_push_mask: bytes(56, 8),
@@ -239,6 +257,16 @@ static MESA_25_0: Layout = Layout {
         per_attribute: byte(426),
         descriptors: word(428),
         late_allocation: Some([word(1144), word(1148)]),
+    },
+    merged: Merged {
+        uses_primitive_id: byte(74),
+        uses_invocation_id: byte(73),
+        passed_slots: byte(424),
+        patches: word(208),
+        patch_lds_size: word(884),
+        input_vertices: word(956),
+        primitives: word(960),
+        output_vertices: word(964),
     },
     outputs: Outputs {
         parameters: byte(216),
@@ -321,6 +349,7 @@ static MESA_26_1: Layout = Layout {
             (20, UserData::VertexBuffers),
             (21, UserData::BaseVertex),
             (22, UserData::PrologInputs),
+            (23, UserData::TessellationLayout),
         ],
         fragment: &[(17, UserData::EpilogAddress), (24, UserData::FragmentState)],
         inline_push_mask: bytes(72, 8),
@@ -339,6 +368,16 @@ static MESA_26_1: Layout = Layout {
         per_attribute: bit(358, 6),
         descriptors: word(344),
         late_allocation: None,
+    },
+    merged: Merged {
+        uses_primitive_id: bit(326, 2),
+        uses_invocation_id: bit(326, 1),
+        passed_slots: byte(356),
+        patches: word(92),
+        patch_lds_size: word(556),
+        input_vertices: word(596),
+        primitives: word(600),
+        output_vertices: word(604),
     },
     outputs: Outputs {
         parameters: byte(244),

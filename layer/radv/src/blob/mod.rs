@@ -75,6 +75,9 @@ impl Blob {
     pub fn stage(&self) -> Option<Stage> {
         match self.get(self.layout.stage) {
             0 => Some(Stage::Vertex),
+            1 => Some(Stage::TessellationControl),
+            2 => Some(Stage::TessellationEvaluation),
+            3 => Some(Stage::Geometry),
             4 => Some(Stage::Fragment),
             5 => Some(Stage::Compute),
             _ => None,

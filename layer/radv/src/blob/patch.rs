@@ -11,7 +11,7 @@ use crate::Refusal;
 const LDS_BLOCK: u32 = 512;
 /// The VGPRs that the hardware may initialise, whether or not the code reads them.
 const COMPUTE_INPUT_VGPRS: u32 = 3;
-const NGG_INPUT_VGPRS: u32 = 9;
+const MERGED_INPUT_VGPRS: u32 = 9;
 /// The VGPRs of each bit of `SPI_PS_INPUT_ADDR`.
 const PIXEL_INPUT_VGPRS: [u32; 16] = [2, 2, 2, 3, 2, 2, 2, 1, 1, 1, 1, 1, 1, 1, 1, 1];
 
@@ -53,8 +53,8 @@ impl Blob {
                 interface,
                 shader.lds_bytes.next_multiple_of(chip.lds_granule()),
             );
-        } else if shader.lds_bytes != 0 {
-            return Err(Refusal::Header("LDS size"));
+        } else {
+            blob.set_graphics_lds(abi, shader.lds_bytes, chip)?;
         }
         if let Some(fragment) = &abi.fragment {
             blob.set_fragment(interface, fragment);
@@ -79,10 +79,10 @@ impl Blob {
         self.set(config.float_mode, float_mode.into());
         self.set(rsrc1_float_mode, float_mode.into());
         // Our waits assume that loads and samples return in order.
-        let memory_ordered = if self.stage() == Some(Stage::Compute) {
-            30
-        } else {
-            25
+        let memory_ordered = match self.stage() {
+            Some(Stage::Compute) => 30,
+            Some(Stage::TessellationControl) => 24,
+            _ => 25,
         };
         self.set(config.rsrc1.part(memory_ordered, 1), 1);
     }
@@ -121,6 +121,19 @@ impl Blob {
         }
     }
 
+    fn set_graphics_lds(&mut self, abi: &ShaderAbi, bytes: u32, chip: Chip) -> Result<(), Refusal> {
+        let config = &self.layout.config;
+        if abi.primitive.is_none() {
+            // RADV sizes a control shader's LDS itself, at the draw if the patches are not known.
+            let room = self.get(self.layout.merged.patch_lds_size) * config.lds_unit;
+            return super::expect(bytes <= room, "LDS size");
+        }
+        let bytes = bytes.next_multiple_of(chip.lds_granule());
+        self.set(config.rsrc2.part(19, 8), bytes / LDS_BLOCK);
+        self.set(config.lds_size, bytes / config.lds_unit);
+        Ok(())
+    }
+
     fn set_fragment(&mut self, interface: &StageInterface, abi: &FragmentAbi) {
         let fields = &self.layout.fragment;
         for copy in 0..2 {
@@ -139,9 +152,9 @@ fn input_vgprs(abi: &ShaderAbi) -> u32 {
         let inputs = crate::bits(fragment.inputs_addressed.bits().into());
         return inputs.map(|bit| PIXEL_INPUT_VGPRS[bit as usize]).sum();
     }
-    match abi.vertex {
+    match abi.stage {
+        Stage::Compute => COMPUTE_INPUT_VGPRS,
         // RADV makes room for what a prolog loads.
-        Some(_) => NGG_INPUT_VGPRS,
-        None => COMPUTE_INPUT_VGPRS,
+        _ => MERGED_INPUT_VGPRS,
     }
 }

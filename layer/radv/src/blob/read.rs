@@ -30,10 +30,11 @@ impl Blob {
     /// The ABI that this header reports. What no header records is taken from `model`.
     pub fn abi(
         &self,
-        interface: &StageInterface,
+        stages: &[StageInterface],
         state: &GraphicsState,
         model: &ShaderAbi,
     ) -> Result<ShaderAbi, Refusal> {
+        let (first, interface) = (&stages[0], &stages[stages.len() - 1]);
         expect(self.stage() == Some(interface.stage), "stage")?;
         let wave_size = self.get(self.layout.wave_size) as u8;
         let required = interface.required_wave_size.unwrap_or(wave_size);
@@ -43,7 +44,7 @@ impl Blob {
         )?;
         let mut abi = ShaderAbi {
             wave_size,
-            user_sgprs: self.user_sgprs(interface, &model.user_sgprs)?,
+            user_sgprs: self.user_sgprs(stages, &model.user_sgprs)?,
             ..model.clone()
         };
         if abi.compute.is_some() {
@@ -51,7 +52,12 @@ impl Blob {
             expect(size == interface.compute.workgroup_size, "workgroup size")?;
         }
         if let Some(vertex) = &mut abi.vertex {
-            *vertex = self.vertex_abi(interface, state)?;
+            *vertex = self.vertex_abi(first, state)?;
+        }
+        self.check_merged(stages)?;
+        if let Some(patches) = &mut abi.patches {
+            *patches = self.get(self.layout.merged.patches);
+            expect(*patches != 0, "number of patches")?;
         }
         if let Some(primitive) = &mut abi.primitive {
             self.check_position_exports(interface)?;
@@ -98,11 +104,11 @@ impl Blob {
 
     fn user_sgprs(
         &self,
-        interface: &StageInterface,
+        stages: &[StageInterface],
         model: &UserSgprs,
     ) -> Result<UserSgprs, Refusal> {
         let fields = &self.layout.user_data;
-        let of_stage = match interface.stage {
+        let of_stage = match stages[0].stage {
             Stage::Compute => fields.compute,
             Stage::Fragment => fields.fragment,
             _ => fields.vertex,
@@ -144,16 +150,20 @@ impl Blob {
             inline_push_mask,
             ..model.clone()
         };
-        let resources = &interface.resources;
+        let resources = || stages.iter().map(|stage| &stage.resources);
         let inlined = sgprs.find(UserData::InlinePushConstants).is_some();
-        let wanted = inline_push_mask & !resources.push_dwords == 0;
+        let wanted =
+            inline_push_mask & !resources().fold(0, |all, used| all | used.push_dwords) == 0;
         expect(
             inlined == (inline_push_mask != 0) && wanted,
             "inline push constants",
         )?;
         if let Some(size) = fields.push_constant_size {
             let uploaded = self.get(size).next_multiple_of(4);
-            expect(uploaded >= resources.push_bytes, "push constant size")?;
+            expect(
+                resources().all(|used| used.push_bytes <= uploaded),
+                "push constant size",
+            )?;
         }
         Ok(sgprs)
     }
@@ -217,6 +227,34 @@ impl Blob {
         })
     }
 
+    /// The hardware loads these ids only on request, and RADV sizes LDS by the slots.
+    fn check_merged(&self, stages: &[StageInterface]) -> Result<(), Refusal> {
+        let fields = &self.layout.merged;
+        for stage in stages {
+            let has = |field, built_in| self.flag(field) || !stage.built_ins.contains(built_in);
+            match stage.stage {
+                Stage::TessellationControl => {
+                    expect(
+                        self.get(fields.passed_slots) as usize >= stage.inputs.len(),
+                        "patch inputs",
+                    )?;
+                }
+                Stage::TessellationEvaluation | Stage::Geometry => {
+                    expect(
+                        has(fields.uses_primitive_id, BuiltIns::PRIMITIVE_ID),
+                        "primitive id",
+                    )?;
+                    expect(
+                        has(fields.uses_invocation_id, BuiltIns::INVOCATION_ID),
+                        "invocation id",
+                    )?;
+                }
+                _ => {}
+            }
+        }
+        Ok(())
+    }
+
     fn check_position_exports(&self, interface: &StageInterface) -> Result<(), Refusal> {
         let fields = &self.layout.outputs;
         let writes = |output| interface.built_in_outputs.contains(output);
@@ -254,6 +292,12 @@ impl Blob {
         abi.passthrough = self.flag(vertex.passthrough);
         abi.counts_primitives = self.flag(vertex.counts_primitives);
         abi.workgroup_size = self.get(self.layout.workgroup_size);
+        if let Some(input) = interface.geometry.input {
+            let merged = &self.layout.merged;
+            let corners = self.get(merged.primitives) * input.vertices();
+            abi.input_vertices = self.get(merged.input_vertices).min(corners);
+            abi.output_vertices = self.get(merged.output_vertices);
+        }
         abi.parameter_count = self.get(outputs.parameter_count) as u8;
         let misc = [
             outputs.point_size,

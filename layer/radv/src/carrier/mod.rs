@@ -49,10 +49,16 @@ impl Hash for Recipe {
 
 impl Recipe {
     pub fn new(kind: &Kind, state: &PipelineState, interface: &Interface) -> Result<Self, Refusal> {
+        let rasterised = interface
+            .stages
+            .iter()
+            .map(|stage| stage.stage)
+            .rfind(|&stage| stage < Stage::Fragment);
         let stages = interface.stages.iter().map(|stage| {
             Ok(Shader {
                 stage: stage_flag(stage.stage),
-                spirv: shader::generate(stage).ok_or(Refusal::Stage(stage.stage.name()))?,
+                spirv: shader::generate(stage, Some(stage.stage) == rasterised)
+                    .ok_or(Refusal::Stage(stage.stage.name()))?,
                 wave_size: stage.required_wave_size,
                 sets: stage.resources.sets,
                 dynamic_buffers: stage.resources.dynamic_buffers,
@@ -167,6 +173,9 @@ fn template(kind: &Kind) -> Pipeline {
 fn stage_flag(stage: Stage) -> vk::ShaderStageFlags {
     match stage {
         Stage::Vertex => vk::ShaderStageFlags::VERTEX,
+        Stage::TessellationControl => vk::ShaderStageFlags::TESSELLATION_CONTROL,
+        Stage::TessellationEvaluation => vk::ShaderStageFlags::TESSELLATION_EVALUATION,
+        Stage::Geometry => vk::ShaderStageFlags::GEOMETRY,
         Stage::Fragment => vk::ShaderStageFlags::FRAGMENT,
         _ => vk::ShaderStageFlags::COMPUTE,
     }

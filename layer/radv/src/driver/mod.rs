@@ -64,6 +64,8 @@ pub struct Driver {
     destroy_binary: binary::Destroy,
     get_key: binary::GetKey,
     get_data: binary::GetData,
+    /// If the program uses descriptor buffers.
+    get_descriptor: Option<vk::PFN_vkGetDescriptorEXT>,
 }
 
 impl Driver {
@@ -90,6 +92,12 @@ impl Driver {
             destroy_binary: function!(c"vkDestroyPipelineBinaryKHR": binary::Destroy),
             get_key: function!(c"vkGetPipelineKeyKHR": binary::GetKey),
             get_data: function!(c"vkGetPipelineBinaryDataKHR": binary::GetData),
+            // SAFETY: the specification gives this name this signature.
+            get_descriptor: unsafe {
+                std::mem::transmute::<vk::PFN_vkVoidFunction, Option<vk::PFN_vkGetDescriptorEXT>>(
+                    address(c"vkGetDescriptorEXT"),
+                )
+            },
         })
     }
 
@@ -103,6 +111,31 @@ impl Driver {
         // SAFETY: a null create info asks for the global key.
         unsafe { (self.get_key)(self.device.handle(), null(), &mut key) }.result()?;
         Ok(key.body.bytes)
+    }
+
+    /// # Safety
+    /// `sampler` must be alive on the device.
+    pub unsafe fn sampler_descriptor(&self, sampler: vk::Sampler) -> Result<[u32; 4], Refusal> {
+        let get = self
+            .get_descriptor
+            .ok_or(vk::Result::ERROR_EXTENSION_NOT_PRESENT)?;
+        let data = vk::DescriptorDataEXT {
+            p_sampler: &sampler,
+        };
+        let info = vk::DescriptorGetInfoEXT::default()
+            .ty(vk::DescriptorType::SAMPLER)
+            .data(data);
+        let mut words = [0; 4];
+        // SAFETY: the caller's promise, and RADV's sampler descriptors have this size.
+        unsafe {
+            get(
+                self.device.handle(),
+                &info,
+                size_of_val(&words),
+                words.as_mut_ptr().cast(),
+            )
+        };
+        Ok(words)
     }
 
     /// Creates a pipeline with other flags, and with no cache.

@@ -4,10 +4,12 @@ use ash::vk::{self, PipelineCreateFlags as Flags, ShaderStageFlags};
 use raddle_capture::Ref;
 use raddle_capture::describe::*;
 
-use super::scene::{DESCRIPTORS, FORMAT, PUSH_BYTES, SIDE, VERTEX_STRIDE};
+use super::bindings::Scheme;
+use super::scene::{FORMAT, SIDE, VERTEX_STRIDE};
 
 pub struct Case {
     pub name: &'static str,
+    pub scheme: Scheme,
     pub pipeline: Kind,
 }
 
@@ -19,54 +21,56 @@ macro_rules! stage {
     }};
 }
 
-pub fn layout() -> Ref<PipelineLayout> {
-    let bindings = (0..)
-        .zip(DESCRIPTORS)
-        .map(|(binding, descriptor_type)| Binding {
-            binding,
-            descriptor_type,
-            descriptor_count: 1,
-            stage_flags: ShaderStageFlags::ALL,
-            ..Binding::default()
-        });
-    Ref::new(PipelineLayout {
-        set_layouts: vec![Ref::new(SetLayout {
-            bindings: bindings.collect(),
-            ..SetLayout::default()
-        })],
-        push_constant_ranges: vec![PushConstantRange {
-            stage_flags: ShaderStageFlags::ALL,
-            offset: 0,
-            size: PUSH_BYTES,
-        }],
-        ..PipelineLayout::default()
-    })
-}
-
 pub fn all() -> Vec<Case> {
-    let compute = |stage| {
-        Kind::Compute(ComputePipeline {
+    let compute = |name, stage, scheme: Scheme| {
+        let mut pipeline = ComputePipeline {
             stage,
-            layout: layout(),
+            layout: scheme.layout(),
             ..ComputePipeline::default()
-        })
+        };
+        if scheme == Scheme::Buffer {
+            pipeline.flags = Flags::DESCRIPTOR_BUFFER_EXT;
+        }
+        let pipeline = Kind::Compute(pipeline);
+        Case {
+            name,
+            scheme,
+            pipeline,
+        }
     };
-    let cases = [
-        ("control flow", compute(stage!(COMPUTE, "control.comp"))),
-        ("descriptors", compute(stage!(COMPUTE, "descriptors.comp"))),
-        (
-            "shared memory and subgroups",
-            compute(stage!(COMPUTE, "workgroup.comp")),
+    let draw = |name, pipeline| Case {
+        name,
+        scheme: Scheme::Dynamic,
+        pipeline,
+    };
+    let descriptors = |name, scheme| compute(name, stage!(COMPUTE, "descriptors.comp"), scheme);
+    vec![
+        compute(
+            "control flow",
+            stage!(COMPUTE, "control.comp"),
+            Scheme::Dynamic,
         ),
-        ("scratch memory", compute(stage!(COMPUTE, "scratch.comp"))),
-        ("vertex and fragment", Kind::Graphics(graphics())),
-        ("libraries, fast link", link(Flags::empty())),
-        (
+        compute(
+            "shared memory and subgroups",
+            stage!(COMPUTE, "workgroup.comp"),
+            Scheme::Dynamic,
+        ),
+        compute(
+            "scratch memory",
+            stage!(COMPUTE, "scratch.comp"),
+            Scheme::Dynamic,
+        ),
+        descriptors("dynamic buffer, immutable sampler", Scheme::Dynamic),
+        descriptors("inline block, mutable descriptor", Scheme::Inline),
+        descriptors("push descriptors", Scheme::Push),
+        descriptors("descriptor buffer, embedded sampler", Scheme::Buffer),
+        draw("vertex and fragment", Kind::Graphics(graphics())),
+        draw("libraries, fast link", link(Flags::empty())),
+        draw(
             "libraries, optimised link",
             link(Flags::LINK_TIME_OPTIMIZATION_EXT),
         ),
-    ];
-    cases.map(|(name, pipeline)| Case { name, pipeline }).into()
+    ]
 }
 
 /// A library for each part, so that the shaders need a prolog and an epilog.
@@ -89,7 +93,7 @@ fn link(flags: Flags) -> Kind {
     });
     let mut link = GraphicsPipeline {
         flags,
-        layout: layout(),
+        layout: Scheme::Dynamic.layout(),
         ..GraphicsPipeline::default()
     };
     link.p_next.set(Libraries {
@@ -111,7 +115,7 @@ fn graphics() -> GraphicsPipeline {
     });
     let mut pipeline = GraphicsPipeline {
         stages: vec![stage!(VERTEX, "scene.vert"), stage!(FRAGMENT, "scene.frag")],
-        layout: layout(),
+        layout: Scheme::Dynamic.layout(),
         vertex_input_state: Some(VertexInputState {
             bindings: vec![VertexBinding {
                 stride: VERTEX_STRIDE,

@@ -1,5 +1,6 @@
 //! `raddle selftest`: runs built-in shaders with the driver's code and with ours, and compares.
 
+mod bindings;
 mod cases;
 mod scene;
 
@@ -19,6 +20,8 @@ use raddle_radv::{CreateInfo, Driver, Identity, with_pipeline_binaries};
 use serde::Serialize;
 
 use crate::gpu::{Adapter, Gpu};
+use bindings::Bindings;
+use cases::Case;
 use scene::Scene;
 
 /// Check substitution on this machine's GPU
@@ -119,12 +122,7 @@ fn run_cases(gpu: &Gpu, identity: &Identity) -> anyhow::Result<Vec<Verdict>> {
     };
     // SAFETY: the only live handles in our descriptions are the libraries of the current case.
     let factory = unsafe { Factory::with_live_handles(&gpu.device) };
-    let layout = cases::layout();
-    let layout = layout.get().context("no layout")?;
-    let set_layout = layout.set_layouts[0].get().context("no set layout")?;
-    let mut builder = factory.builder();
-    // SAFETY: the factory owns the layouts, and outlives the scene.
-    let scene = unsafe { Scene::new(gpu, builder.handle(layout)?, builder.handle(set_layout)?) }?;
+    let scene = Scene::new(gpu)?;
     let mut bench = Bench {
         factory: &factory,
         substituter,
@@ -133,10 +131,7 @@ fn run_cases(gpu: &Gpu, identity: &Identity) -> anyhow::Result<Vec<Verdict>> {
     };
     let verdicts = cases::all().into_iter().map(|case| Verdict {
         name: case.name,
-        failure: bench
-            .compare(case.pipeline)
-            .err()
-            .map(|error| format!("{error:#}")),
+        failure: bench.compare(case).err().map(|error| format!("{error:#}")),
     });
     let verdicts = verdicts.collect();
     for pipeline in bench.ours {
@@ -154,8 +149,8 @@ struct Bench<'a> {
 }
 
 impl Bench<'_> {
-    fn compare(&mut self, kind: Kind) -> anyhow::Result<()> {
-        let pipeline = Object::new(Pipeline::new(Arc::default(), kind));
+    fn compare(&mut self, case: Case) -> anyhow::Result<()> {
+        let pipeline = Object::new(Pipeline::new(Arc::default(), case.pipeline));
         // Colours may round the other way.
         let (bind_point, tolerance) = match pipeline.graphics() {
             Some(_) => (vk::PipelineBindPoint::GRAPHICS, 1),
@@ -163,11 +158,12 @@ impl Bench<'_> {
         };
         let reference = self.factory.builder().handle(&pipeline)?;
         let ours = self.substituted(&pipeline)?;
-        // SAFETY: both pipelines are of this kind, and have the scene's layout.
+        let bindings = Bindings::new(&self.scene, case.scheme, self.factory)?;
+        // SAFETY: both pipelines are of this kind, and have this layout.
         let (expected, found) = unsafe {
             (
-                self.scene.run(reference, bind_point)?,
-                self.scene.run(ours, bind_point)?,
+                self.scene.run(reference, bind_point, &bindings)?,
+                self.scene.run(ours, bind_point, &bindings)?,
             )
         };
         ensure!(

@@ -4,6 +4,7 @@ use anyhow::Context;
 use ash::prelude::VkResult;
 use ash::vk::{self, ImageLayout};
 
+use super::bindings::Bindings;
 use crate::gpu::Gpu;
 
 /// The side of the square render target, whose pixels are a run's results.
@@ -11,19 +12,12 @@ pub const SIDE: u32 = 32;
 pub const FORMAT: vk::Format = vk::Format::R8G8B8A8_UNORM;
 pub const PUSH_BYTES: u32 = 128;
 pub const VERTEX_STRIDE: u32 = 12;
-/// By binding, as `resources.glsl` declares them.
-pub const DESCRIPTORS: [vk::DescriptorType; 4] = [
-    vk::DescriptorType::STORAGE_BUFFER,
-    vk::DescriptorType::COMBINED_IMAGE_SAMPLER,
-    vk::DescriptorType::UNIFORM_BUFFER_DYNAMIC,
-    vk::DescriptorType::STORAGE_BUFFER,
-];
 
-/// One buffer holds three regions of this size: arbitrary bits, vertices and results.
-const REGION: u64 = (4 * SIDE * SIDE) as u64;
+/// One buffer holds regions of this size: arbitrary bits, vertices, descriptors and results.
+pub const REGION: u64 = (4 * SIDE * SIDE) as u64;
 const VERTICES: u64 = REGION;
-const RESULTS: u64 = 2 * REGION;
-const DYNAMIC_OFFSET: u32 = 256;
+pub const DESCRIPTORS: u64 = 2 * REGION;
+pub const RESULTS: u64 = 3 * REGION;
 const TEXTURE_SIDE: u32 = 4;
 const TEXTURE_LAYERS: u32 = 3;
 /// A triangle of each winding.
@@ -39,37 +33,26 @@ const CORNERS: [[f32; 2]; 6] = [
 const TIMEOUT_NANOSECONDS: u64 = 20_000_000_000;
 
 pub struct Scene<'a> {
-    gpu: &'a Gpu,
-    layout: vk::PipelineLayout,
+    pub gpu: &'a Gpu,
+    pub buffer: vk::Buffer,
+    pub mapped: *mut u8,
+    pub sampler: vk::Sampler,
     memories: Vec<vk::DeviceMemory>,
+    /// The texture, then the render target.
     images: Vec<(vk::Image, vk::ImageView)>,
-    buffer: vk::Buffer,
-    mapped: *mut u8,
-    sampler: vk::Sampler,
-    descriptors: vk::DescriptorPool,
-    set: vk::DescriptorSet,
     commands: vk::CommandPool,
     fence: vk::Fence,
 }
 
 impl<'a> Scene<'a> {
-    /// # Safety
-    /// The layouts are the device's, have [`DESCRIPTORS`], and outlive the scene.
-    pub unsafe fn new(
-        gpu: &'a Gpu,
-        layout: vk::PipelineLayout,
-        set_layout: vk::DescriptorSetLayout,
-    ) -> anyhow::Result<Self> {
+    pub fn new(gpu: &'a Gpu) -> anyhow::Result<Self> {
         let mut scene = Self {
             gpu,
-            layout,
             memories: Vec::new(),
             images: Vec::new(),
             buffer: vk::Buffer::null(),
             mapped: std::ptr::null_mut(),
             sampler: vk::Sampler::null(),
-            descriptors: vk::DescriptorPool::null(),
-            set: vk::DescriptorSet::null(),
             commands: vk::CommandPool::null(),
             fence: vk::Fence::null(),
         };
@@ -78,21 +61,26 @@ impl<'a> Scene<'a> {
             scene.add_buffer()?;
             scene.add_image(TEXTURE_SIDE, TEXTURE_LAYERS, vk::ImageUsageFlags::SAMPLED)?;
             scene.add_image(SIDE, 1, vk::ImageUsageFlags::COLOR_ATTACHMENT)?;
-            scene.add_descriptors(set_layout)?;
+            scene.sampler = gpu.device.create_sampler(&Default::default(), None)?;
             scene.commands = gpu.device.create_command_pool(&Default::default(), None)?;
             scene.fence = gpu.device.create_fence(&Default::default(), None)?;
         }
         Ok(scene)
     }
 
+    pub fn texture(&self) -> vk::ImageView {
+        self.images[0].1
+    }
+
     /// Dispatches or draws with a pipeline, and returns its results.
     ///
     /// # Safety
-    /// The pipeline is of this kind, and has the scene's layout.
+    /// The pipeline is of this kind, and has the layout of `bindings`.
     pub unsafe fn run(
         &self,
         pipeline: vk::Pipeline,
         kind: vk::PipelineBindPoint,
+        bindings: &Bindings,
     ) -> VkResult<Vec<u8>> {
         let device = &self.gpu.device;
         let allocate = vk::CommandBufferAllocateInfo::default()
@@ -105,7 +93,7 @@ impl<'a> Scene<'a> {
                 .write_bytes(0, REGION as usize);
             let commands = device.allocate_command_buffers(&allocate)?[0];
             device.begin_command_buffer(commands, &Default::default())?;
-            self.record(commands, pipeline, kind);
+            self.record(commands, pipeline, kind, bindings);
             device.end_command_buffer(commands)?;
             let submit = vk::SubmitInfo::default().command_buffers(std::slice::from_ref(&commands));
             device.queue_submit(device.get_device_queue(0, 0), &[submit], self.fence)?;
@@ -123,6 +111,7 @@ impl<'a> Scene<'a> {
         commands: vk::CommandBuffer,
         pipeline: vk::Pipeline,
         kind: vk::PipelineBindPoint,
+        bindings: &Bindings,
     ) {
         let device = &self.gpu.device;
         let (texture, (target, view)) = (self.images[0].0, self.images[1]);
@@ -149,15 +138,14 @@ impl<'a> Scene<'a> {
             );
             self.barrier(commands, ImageLayout::GENERAL);
             device.cmd_bind_pipeline(commands, kind, pipeline);
-            device.cmd_bind_descriptor_sets(
+            bindings.bind(commands, kind);
+            device.cmd_push_constants(
                 commands,
-                kind,
-                self.layout,
+                bindings.layout,
+                vk::ShaderStageFlags::ALL,
                 0,
-                &[self.set],
-                &[DYNAMIC_OFFSET],
+                &pushed,
             );
-            device.cmd_push_constants(commands, self.layout, vk::ShaderStageFlags::ALL, 0, &pushed);
             if kind == vk::PipelineBindPoint::COMPUTE {
                 device.cmd_dispatch(commands, 2, 2, 1);
             } else {
@@ -237,7 +225,10 @@ impl<'a> Scene<'a> {
         let index = (0..offered.memory_type_count)
             .find(suits)
             .context("the device has no suitable memory")?;
+        let mut addressable =
+            vk::MemoryAllocateFlagsInfo::default().flags(vk::MemoryAllocateFlags::DEVICE_ADDRESS);
         let info = vk::MemoryAllocateInfo::default()
+            .push_next(&mut addressable)
             .allocation_size(needs.size)
             .memory_type_index(index);
         // SAFETY: the info is valid.
@@ -257,7 +248,10 @@ impl<'a> Scene<'a> {
             | Usage::UNIFORM_BUFFER
             | Usage::VERTEX_BUFFER
             | Usage::TRANSFER_SRC
-            | Usage::TRANSFER_DST;
+            | Usage::TRANSFER_DST
+            | Usage::SHADER_DEVICE_ADDRESS
+            | Usage::RESOURCE_DESCRIPTOR_BUFFER_EXT
+            | Usage::SAMPLER_DESCRIPTOR_BUFFER_EXT;
         let info = vk::BufferCreateInfo::default()
             .size(RESULTS + REGION)
             .usage(usage);
@@ -308,47 +302,6 @@ impl<'a> Scene<'a> {
         }
         Ok(())
     }
-
-    unsafe fn add_descriptors(&mut self, layout: vk::DescriptorSetLayout) -> VkResult<()> {
-        let device = &self.gpu.device;
-        let sizes = DESCRIPTORS.map(|ty| vk::DescriptorPoolSize {
-            ty,
-            descriptor_count: 1,
-        });
-        let pool = vk::DescriptorPoolCreateInfo::default()
-            .max_sets(1)
-            .pool_sizes(&sizes);
-        let buffers = [0, 0, 0, RESULTS].map(|offset| {
-            [vk::DescriptorBufferInfo::default()
-                .buffer(self.buffer)
-                .offset(offset)
-                .range(REGION)]
-        });
-        // SAFETY: the infos are valid. A write reads only the array that its type calls for.
-        unsafe {
-            self.sampler = device.create_sampler(&Default::default(), None)?;
-            self.descriptors = device.create_descriptor_pool(&pool, None)?;
-            let layouts = [layout];
-            let allocate = vk::DescriptorSetAllocateInfo::default()
-                .descriptor_pool(self.descriptors)
-                .set_layouts(&layouts);
-            self.set = device.allocate_descriptor_sets(&allocate)?[0];
-            let texture = [vk::DescriptorImageInfo {
-                sampler: self.sampler,
-                image_view: self.images[0].1,
-                image_layout: ImageLayout::GENERAL,
-            }];
-            for ((binding, kind), buffer) in (0..).zip(DESCRIPTORS).zip(&buffers) {
-                let write = vk::WriteDescriptorSet::default()
-                    .dst_set(self.set)
-                    .dst_binding(binding)
-                    .descriptor_type(kind);
-                device
-                    .update_descriptor_sets(&[write.buffer_info(buffer).image_info(&texture)], &[]);
-            }
-        }
-        Ok(())
-    }
 }
 
 impl Drop for Scene<'_> {
@@ -358,7 +311,6 @@ impl Drop for Scene<'_> {
         unsafe {
             device.destroy_fence(self.fence, None);
             device.destroy_command_pool(self.commands, None);
-            device.destroy_descriptor_pool(self.descriptors, None);
             device.destroy_sampler(self.sampler, None);
             device.destroy_buffer(self.buffer, None);
             for &(image, view) in &self.images {

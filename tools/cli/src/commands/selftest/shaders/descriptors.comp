@@ -8,6 +8,6 @@ void main() {
     uint index = group * 64u + gl_LocalInvocationIndex, word = words[index & 255u];
     vec3 place = vec3(unit(word) + 0.001, unit(word >> 8) + 0.001, unit(word >> 16) * 1.9);
     uint texel = packUnorm4x8(textureLod(picture, place, 0.0));
-    uint gathered = packUnorm4x8(textureGather(picture, place, 1));
-    results[index] = texel + 3u * gathered + vectors[word & 15u].y + pushed[word >> 27] + pushed[2];
+    uint gathered = packUnorm4x8(textureGather(sampler2DArray(bare_picture, fixed_sampler), 2.0 * place, 1));
+    results[index] = texel + 3u * gathered + vectors[word & 15u].y + pushed[group * 9u] + pushed[2];
 }
