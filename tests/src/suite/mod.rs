@@ -140,10 +140,10 @@ impl<'a> Setup<'a> {
         });
 
         let (mut transcript, mut settled) = (Transcript::default(), 0);
-        let end = loop {
+        let must_kill = loop {
             let line = match lines.recv_timeout(PATIENCE) {
                 Ok(line) => line,
-                Err(end) => break end,
+                Err(end) => break end == RecvTimeoutError::Timeout,
             };
             if self.verbose {
                 eprintln!("{line}");
@@ -151,15 +151,20 @@ impl<'a> Setup<'a> {
             if let Some(outcome) = transcript.read(&line, self.substitute)
                 && let Some(test) = batch.get(settled)
             {
+                if is_suspect(test, settled)
+                    && matches!(outcome, Outcome::Fail(_) | Outcome::Skip(_))
+                {
+                    break true;
+                }
                 report(test, outcome);
                 settled += 1;
             }
         };
-        if end == RecvTimeoutError::Timeout {
+        if must_kill {
             child.kill()?;
         }
         let status = child.wait()?;
-        if let Some(test) = batch.get(settled) {
+        if let Some(test) = batch.get(settled).filter(|test| !is_suspect(test, settled)) {
             report(
                 test,
                 Outcome::Fail(format!("{} ({status})", transcript.summary())),
@@ -168,6 +173,11 @@ impl<'a> Setup<'a> {
         }
         Ok(settled)
     }
+}
+
+/// Piglit's runner carries state from test to test, so a failure counts only in a fresh process.
+fn is_suspect(test: &Test, earlier_tests: usize) -> bool {
+    test.runner == Runner::Piglit && earlier_tests != 0
 }
 
 /// Why a test is expected not to pass, if it is.

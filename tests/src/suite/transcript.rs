@@ -85,7 +85,8 @@ fn verdict(line: &str) -> Option<&str> {
     if let Some(rest) = line.strip_prefix("amber: ") {
         return rest.split(' ').next();
     }
-    let rest = line.strip_prefix("PIGLIT: {\"subtest\"")?;
+    // A lone test has a result, and each of several is a subtest.
+let rest = line.strip_prefix("PIGLIT: {\"")?;
     rest.rsplit('"').nth(1)
 }
 

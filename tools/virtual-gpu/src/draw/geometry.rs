@@ -168,11 +168,10 @@ impl Geometry {
         }
         let registers = &machine.registers;
         let amplifies = registers.flag(vgt_shader_stages_en::GS_EN);
-        let factor = registers.get(ge_ngg_subgrp_cntl::PRIM_AMP_FACTOR).max(1) as usize;
         let threads = self
             .vertices
             .len()
-            .max(self.invocations.len() * if amplifies { factor } else { 1 });
+            .max(self.amplified(registers).unwrap_or(self.invocations.len()));
         let attribute_count = attribute_count(registers);
         let mut attributes = vec![[GARBAGE; 4]; threads * attribute_count];
         let shaded = match registers.flag(vgt_shader_stages_en::HS_EN) {
@@ -227,13 +226,25 @@ impl Geometry {
         self.assemble(machine, &outputs)
     }
 
+    /// The most vertices that a geometry shader can emit in this subgroup.
+    fn amplified(&self, registers: &Registers) -> Option<usize> {
+        let factor = registers.get(ge_ngg_subgrp_cntl::PRIM_AMP_FACTOR).max(1) as usize;
+        registers
+            .flag(vgt_shader_stages_en::GS_EN)
+            .then_some(self.invocations.len() * factor)
+    }
+
     fn launch(&self, machine: &mut Machine, index: usize, count: usize) -> Wave {
         let (program, first) = (&self.program, index * self.program.lanes());
         let mut wave = machine.wave(program);
         let registers = &machine.registers;
         let share = |total: usize| total.saturating_sub(first).min(program.lanes());
         let (vertices, invocations) = (self.vertices.len(), self.invocations.len());
-        wave.set_sgpr(2, (vertices << 12 | invocations << 22) as u32);
+        // The subgroup's counts are of what it can export, and the wave's of what it is given.
+        let most = self
+            .amplified(registers)
+            .map_or([vertices, invocations], |most| [most; 2]);
+        wave.set_sgpr(2, (most[0] << 12 | most[1] << 22) as u32);
         wave.set_sgpr(
             3,
             (share(vertices) | share(invocations) << 8 | index << 24 | count << 28) as u32,
