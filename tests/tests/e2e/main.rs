@@ -2,6 +2,7 @@
 //! Tests marked `#[ignore]` are long, and run with `tools/test --full`.
 
 mod checker;
+mod corpus_code;
 mod emulator;
 mod encodings;
 mod rig;

@@ -85,6 +85,11 @@ fn read_pipeline(directory: &Path, producer: Producer) -> io::Result<Vec<Dumped>
         let wave =
             WaveSize::from_lanes(wave_size).ok_or_else(|| io::Error::other("bad wave size"))?;
         let path = directory.join(format!("{name}.{extension}"));
+        // The driver's statistics leave out GFX10's shared registers, of which it uses at most 16.
+        let shares = producer == Producer::Driver
+            && generation == Generation::Gfx10_3
+            && wave == WaveSize::Wave64;
+        let vgprs = vgprs + if shares { 16 } else { 0 };
         let declared = Declared {
             generation,
             wave,

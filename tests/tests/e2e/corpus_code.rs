@@ -1,0 +1,170 @@
+//! The code for the corpus, ours and ACO's: checked statically, and executed.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::path::{Path, PathBuf};
+
+use raddle_emulator::check::dump::{self, Dumped, Producer};
+use raddle_emulator::check::{self, Rule};
+use raddle_isa::{Chip, Isa, Opcode};
+use raddle_tests::exercise::{Compiler, Subject, Verdict};
+use raddle_tests::rig::{self, CHIPS, Driver, Series};
+
+/// Dumps both compilers' code for the pipelines of `input` whose ids `only` selects.
+fn dump_both(input: &Path, chip: &str, only: &str) -> [Vec<Dumped>; 2] {
+    let out = tempfile::tempdir().unwrap();
+    let mut command = Driver::Shim(Series::Mesa25, chip).command(rig::raddle());
+    command
+        .arg("compare")
+        .arg(input)
+        .args(["--target", chip, "--only", only, "--out"])
+        .arg(out.path());
+    // A pipeline that does not compile is for other tests to report.
+    assert!(matches!(
+        command.output().unwrap().status.code(),
+        Some(0 | 1)
+    ));
+    [Producer::Raddle, Producer::Driver].map(|producer| dump::read(out.path(), producer).unwrap())
+}
+
+#[track_caller]
+fn assert_accepted(shaders: &[Dumped]) {
+    assert!(!shaders.is_empty());
+    for shader in shaders {
+        let mut violations = shader.check();
+        // ACO's search for this hazard enters each loop only once, so it misses a few.
+        violations.retain(|violation| {
+            shader.producer == Producer::Raddle || violation.rule != Rule::PartialForwarding
+        });
+        assert_eq!(violations, [], "{}", shader.path.display());
+    }
+}
+
+/// Turns each wait of a shader into `s_nop` in turn, and counts the rules that then break.
+fn delete_waits(shader: &Dumped, chip: &str, caught: &mut BTreeMap<Option<Rule>, usize>) {
+    const S_NOP: [u8; 4] = 0xbf80_0000_u32.to_le_bytes();
+    let isa = Isa::new(Chip::from_name(chip).unwrap(), shader.declared.wave);
+    let words: Vec<_> = shader
+        .bytes
+        .as_chunks()
+        .0
+        .iter()
+        .map(|&word| u32::from_le_bytes(word))
+        .collect();
+    let before = check::check(&shader.bytes, &shader.declared);
+    let mut at = 0;
+    while let Ok((instruction, length)) = isa.decode(&words[at..]) {
+        match instruction.opcode {
+            Opcode::SCodeEnd => break,
+            Opcode::SWaitcnt | Opcode::SWaitcntVscnt | Opcode::SWaitcntDepctr => {
+                let mut bytes = shader.bytes.clone();
+                bytes[4 * at..][..4].copy_from_slice(&S_NOP);
+                let new = check::check(&bytes, &shader.declared)
+                    .into_iter()
+                    .find(|violation| !before.contains(violation));
+                *caught
+                    .entry(new.map(|violation| violation.rule))
+                    .or_default() += 1;
+            }
+            _ => {}
+        }
+        at += length;
+    }
+}
+
+#[test]
+fn code_for_a_sample_passes_the_checker() {
+    let Some(archive) = rig::shared("corpus/vkmark.foz") else {
+        return;
+    };
+    for chip in CHIPS {
+        dump_both(&archive, chip, "0-f")
+            .iter()
+            .for_each(|shaders| assert_accepted(shaders));
+    }
+}
+
+#[test]
+#[ignore]
+fn all_code_passes_the_checker_and_deleted_waits_are_caught() {
+    const MOST_BYTES: usize = 3000;
+    let Some(corpus) = rig::shared("corpus") else {
+        return;
+    };
+    let mut caught = BTreeMap::new();
+    for chip in CHIPS {
+        let [ours, drivers] = dump_both(&corpus, chip, "0-f");
+        assert_accepted(&ours);
+        assert_accepted(&drivers);
+        let small = drivers
+            .iter()
+            .filter(|shader| shader.bytes.len() <= MOST_BYTES);
+        small.for_each(|shader| delete_waits(shader, chip, &mut caught));
+    }
+    println!("deleted waits, by the rule that caught them: {caught:?}");
+    use Rule::*;
+    for rule in [
+        VectorLoadWait,
+        ScalarLoadWait,
+        LdsWait,
+        ExportWait,
+        BarrierWait,
+        AttributeWait,
+        TranscendentalUse,
+        PartialForwarding,
+        MaskWrite,
+    ] {
+        assert!(caught.contains_key(&Some(rule)), "{rule:?} caught nothing");
+    }
+}
+
+/// Returns the archive of each pipeline that agreed and counts.
+fn execute(archives: &[PathBuf], driver: Driver, most: usize) -> Vec<PathBuf> {
+    let mut agreed = Vec::new();
+    for archive in archives {
+        for subject in Subject::all(archive, "").unwrap().iter().take(most) {
+            let directory = tempfile::tempdir().unwrap();
+            let verdict =
+                subject.compare(driver, Compiler::Raddle { dump: false }, directory.path());
+            if let Verdict::Compared(result) = verdict.unwrap() {
+                assert!(result.agrees(), "{} on {driver}: {result}", subject.id);
+                agreed.extend(result.is_telling().then(|| archive.clone()));
+            }
+        }
+    }
+    agreed
+}
+
+#[test]
+fn a_sample_gives_the_same_outputs_as_with_aco() {
+    let Some(corpus) = rig::shared("corpus") else {
+        return;
+    };
+    let archives = ["vkcube.foz", "slang.foz"].map(|name| corpus.join(name));
+    assert_eq!(
+        execute(&archives, Driver::VirtualGpu(Series::Mesa25, "navi31"), 1),
+        archives
+    );
+}
+
+#[test]
+#[ignore]
+fn the_corpus_gives_the_same_outputs_as_with_aco() {
+    let Some(corpus) = rig::shared("corpus") else {
+        return;
+    };
+    let files = std::fs::read_dir(corpus)
+        .unwrap()
+        .map(|entry| entry.unwrap().path());
+    let archives: Vec<_> = files
+        .filter(|path| path.extension().is_some_and(|end| end == "foz"))
+        .collect();
+    for driver in Driver::virtual_gpus() {
+        let agreed = execute(&archives, driver, usize::MAX);
+        let sources = BTreeSet::from_iter(&agreed).len();
+        println!(
+            "{driver}: {} pipelines from {sources} archives agree",
+            agreed.len()
+        );
+        assert!(agreed.len() >= 300 && sources >= 12);
+    }
+}
