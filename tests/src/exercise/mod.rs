@@ -132,8 +132,8 @@ impl Subject {
             return Ok(Verdict::Skipped(format!("fell back {reason}")));
         }
         ensure!(
-            rival == Compiler::Llvm || said.contains("substituted "),
-            "our code did not run: {said}"
+            rival == Compiler::Llvm || ours_ran(&said),
+            "our code did not run"
         );
         let (theirs, _) = self.run(driver, &directory.join("aco"), Compiler::Aco)?;
         ensure!(
@@ -162,12 +162,14 @@ impl Subject {
             .arg(&self.archive)
             .args(["--only", &self.id.to_string(), "--record"])
             .arg(directory);
-        command.env("RADDLE_VIRTUAL_GPU_SURVEY", INSTRUCTION_LIMIT);
+        command
+            .env("RADDLE_VIRTUAL_GPU_SURVEY", INSTRUCTION_LIMIT)
+            .env("RADDLE_VIRTUAL_GPU_TRACE", "1");
         if let Compiler::Raddle { dump } = compiler {
             rig::load_layer(&mut command, directory)?;
             command
                 .env("RADDLE_SUBSTITUTE", "1")
-                .env("RADDLE_LOG", "warn,raddle::substitute=info");
+                .env("RADDLE_LOG", "warn,raddle::substitute=debug");
             command
                 .env("RADDLE_OUT", directory)
                 .env("RADDLE_DUMP", if dump { "full" } else { "none" });
@@ -192,6 +194,17 @@ impl Subject {
             .map(|(run, said)| read_run(directory, run, said));
         Ok((runs.collect::<Result<_>>()?, said))
     }
+}
+
+/// Whether the virtual GPU launched code with a hash that the layer says it substituted.
+fn ours_ran(said: &str) -> bool {
+    let words_after = |prefix| {
+        said.lines()
+            .filter_map(move |line| line.strip_prefix(prefix))
+            .flat_map(|rest| rest.split(' '))
+    };
+    let ours: Vec<_> = words_after("raddle: substituted ").collect();
+    words_after("virtual GPU: launched ").any(|hash| ours.contains(&hash))
 }
 
 fn read_run(directory: &Path, run: usize, said: &str) -> Result<Run> {
