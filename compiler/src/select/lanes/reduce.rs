@@ -21,6 +21,8 @@ const UPPER_ROWS: u8 = 0b1100;
 struct Combiner {
     op: Alu,
     ty: Type,
+    /// The width before it was extended, whose identity an exclusive scan must give.
+    narrow: Type,
 }
 
 impl Combiner {
@@ -29,8 +31,9 @@ impl Combiner {
         let bits = match self.op {
             Alu::IMul => 1,
             Alu::And | Alu::UMin => ty.mask(),
-            Alu::SMin => ty.mask() >> 1,
-            Alu::SMax | Alu::FAdd => ty.sign_bit(),
+            Alu::SMin => self.narrow.mask() >> 1,
+            Alu::SMax => self.narrow.signed(self.narrow.sign_bit()) as u64,
+            Alu::FAdd => ty.sign_bit(),
             Alu::FMul => ty.float_bits(1.0),
             Alu::FMin => ty.float_bits(f64::INFINITY),
             Alu::FMax => ty.float_bits(f64::NEG_INFINITY),
@@ -68,6 +71,7 @@ impl Selector<'_> {
         let mut combiner = Combiner {
             op,
             ty: self.function[data].ty,
+            narrow: self.function[data].ty,
         };
         let mut words = self.lane_words(data);
         if float_opcode(op, 32).is_none() && combiner.ty.bits < 32 {

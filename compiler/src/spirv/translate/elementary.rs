@@ -90,30 +90,6 @@ pub fn in_single<const N: usize>(
     b.convert(Alu::FConvert, Type::B16, result)
 }
 
-/// The hardware's double-precision reciprocals have only a single's precision. This runs the
-/// steps that refine `estimate`, and keeps the estimate where they give NaN: at 0 and infinity.
-fn refined(b: &mut Builder, estimate: Value, refine: impl FnOnce(&mut Builder) -> Value) -> Value {
-    let flags = b.float_flags;
-    b.float_flags |= Flags::EXACT | Flags::KEEP_NAN;
-    let better = refine(b);
-    let is_number = b.feq(better, better);
-    b.float_flags = flags;
-    b.select(is_number, better, estimate)
-}
-
-/// One Newton step for `x / y`, given `quotient` and about `1 / y`.
-fn correct_quotient(
-    b: &mut Builder,
-    x: Value,
-    y: Value,
-    quotient: Value,
-    reciprocal: Value,
-) -> Value {
-    let minus_y = b.fneg(y);
-    let residue = b.ffma(minus_y, quotient, x);
-    b.ffma(residue, reciprocal, quotient)
-}
-
 pub fn divide(b: &mut Builder, x: Value, y: Value) -> Value {
     if let (Some(dividend), Some(divisor)) = (b.constant_of(x), b.constant_of(y)) {
         let ty = b.ty(x);
@@ -128,44 +104,16 @@ pub fn divide(b: &mut Builder, x: Value, y: Value) -> Value {
     if b.ty(x) != Type::B64 {
         return estimate;
     }
-    refined(b, estimate, |b| {
-        let one = number(b, x, 1.0);
-        let reciprocal = (0..2).fold(reciprocal, |r, _| correct_quotient(b, one, y, r, r));
-        let quotient = b.fmul(x, reciprocal);
-        correct_quotient(b, x, y, quotient, reciprocal)
-    })
-}
-
-/// Two Newton steps for `1 / sqrt(x)`.
-fn correct_inverse_root(b: &mut Builder, x: Value, estimate: Value) -> Value {
-    let one = number(b, x, 1.0);
-    (0..2).fold(estimate, |inverse, _| {
-        let (root, half) = (b.fmul(x, inverse), with(b, Alu::FMul, inverse, 0.5));
-        let minus_root = b.fneg(root);
-        let residue = b.ffma(minus_root, inverse, one);
-        b.ffma(residue, half, inverse)
-    })
-}
-
-pub fn inverse_square_root(b: &mut Builder, x: Value) -> Value {
-    let estimate = b.unary(Alu::FRsq, x);
-    if b.ty(x) != Type::B64 {
-        return estimate;
-    }
-    refined(b, estimate, |b| correct_inverse_root(b, x, estimate))
-}
-
-pub fn square_root(b: &mut Builder, x: Value) -> Value {
-    let estimate = b.unary(Alu::FSqrt, x);
-    if b.ty(x) != Type::B64 {
-        return estimate;
-    }
-    refined(b, estimate, |b| {
-        let inverse = b.unary(Alu::FRsq, x);
-        let inverse = correct_inverse_root(b, x, inverse);
-        let (root, half) = (b.fmul(x, inverse), with(b, Alu::FMul, inverse, 0.5));
-        correct_quotient(b, x, root, root, half)
-    })
+    // Programs choose doubles for their last bits, so one Newton step wins back the product's
+    // rounding. It gives NaN for zeros and infinities, where the estimate is already right.
+    let flags = b.float_flags;
+    b.float_flags |= Flags::EXACT;
+    let minus_y = b.fneg(y);
+    let residue = b.ffma(minus_y, estimate, x);
+    let refined = b.ffma(residue, reciprocal, estimate);
+    let is_ordinary = with(b, Alu::FNe, refined, 0.0);
+    b.float_flags = flags;
+    b.select(is_ordinary, refined, estimate)
 }
 
 pub fn exponential(b: &mut Builder, x: Value) -> Value {
@@ -208,7 +156,7 @@ fn arccosine_of_magnitude(b: &mut Builder, x: Value) -> Value {
     let magnitude = b.fabs(x);
     let complement = subtract_from(b, 1.0, magnitude);
     let (root, factor) = (
-        square_root(b, complement),
+        b.unary(Alu::FSqrt, complement),
         polynomial(b, magnitude, &ARCCOSINE),
     );
     b.fmul(root, factor)
@@ -300,7 +248,7 @@ pub fn hyperbolic_tangent(b: &mut Builder, x: Value) -> Value {
 pub fn area(b: &mut Builder, x: Value, addend: f64) -> Value {
     let addend = number(b, x, addend);
     let square = b.ffma(x, x, addend);
-    let root = square_root(b, square);
+    let root = b.unary(Alu::FSqrt, square);
     let sum = b.fadd(x, root);
     logarithm(b, sum)
 }

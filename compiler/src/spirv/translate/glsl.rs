@@ -188,6 +188,8 @@ fn unary(function: GlslStd450Op) -> Option<(Alu, Class)> {
         Floor => (Alu::FFloor, Class::Float),
         Ceil => (Alu::FCeil, Class::Float),
         Fract => (Alu::FFract, Class::Float),
+        Sqrt => (Alu::FSqrt, Class::Float),
+        InverseSqrt => (Alu::FRsq, Class::Float),
         Exp2 => (Alu::FExp2, Class::Float),
         Log2 => (Alu::FLog2, Class::Float),
         SAbs => (Alu::IAbs, Class::Integer),
@@ -216,8 +218,6 @@ fn elementary(function: GlslStd450Op) -> Option<Function> {
             b.fabs(x)
         },
         FSign => sign,
-        Sqrt => math::square_root,
-        InverseSqrt => math::inverse_square_root,
         Radians => |b, x| with(b, Alu::FMul, x, PI / 180.0),
         Degrees => |b, x| with(b, Alu::FMul, x, 180.0 / PI),
         Sin => |b, x| math::circular(b, Alu::FSinTurns, x),

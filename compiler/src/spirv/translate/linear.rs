@@ -72,7 +72,7 @@ fn length(b: &mut Builder, x: Vector) -> Value {
         return b.fabs(only);
     }
     let square = dot(b, &x, &x);
-    elementary::square_root(b, square)
+    b.unary(Alu::FSqrt, square)
 }
 
 fn normalize(b: &mut Builder, x: Vector) -> Vector {
@@ -80,7 +80,7 @@ fn normalize(b: &mut Builder, x: Vector) -> Vector {
         return x.map(|x| super::glsl::sign(b, x));
     }
     let square = dot(b, &x, &x);
-    let scale = elementary::inverse_square_root(b, square);
+    let scale = b.unary(Alu::FRsq, square);
     x.map(|x| b.fmul(x, scale))
 }
 
@@ -93,7 +93,7 @@ fn refract(b: &mut Builder, incident: Vector, normal: Vector, ratio: Value) -> V
     );
     let bent = b.fmul(ratio_squared, sine_squared);
     let discriminant = elementary::subtract_from(b, 1.0, bent);
-    let root = elementary::square_root(b, discriminant);
+    let root = b.unary(Alu::FSqrt, discriminant);
     let along_normal = multiply_add(b, ratio, cosine, root);
     let (is_reflected, zero) = (with(b, Alu::FLt, discriminant, 0.0), number(b, ratio, 0.0));
     incident.zip(normal, |incident, normal| {
