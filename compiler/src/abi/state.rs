@@ -157,6 +157,8 @@ pub struct GraphicsState {
     pub provoking_vertex_last: Option<bool>,
     /// Smooth lines may be on, statically or through dynamic line rasterisation mode.
     pub smooth_lines: bool,
+    /// The device has queries of generated primitives, which the shader may have to count.
+    pub counts_primitives: bool,
     /// The fragment shading rate is dynamic, or is not 1x1 with both combiners `KEEP`.
     pub coarse_shading: bool,
     pub multisample: Multisample,

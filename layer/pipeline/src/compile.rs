@@ -131,6 +131,7 @@ impl Input {
                 let graphics = GraphicsState {
                     library: true,
                     smooth_lines: application.smooth_lines(),
+                    counts_primitives: true,
                     ..GraphicsState::default()
                 };
                 state(
@@ -181,6 +182,7 @@ fn graphics_state(
     let mut state = state::graphics(whole)?;
     // Stages beside a library's finished code are compiled as if they were a library too.
     state.library |= compiled_stages < whole.stages.len();
+    state.counts_primitives = application.physical_device_features.counts_primitives();
     state.smooth_lines = application.smooth_lines() && state::may_smooth_lines(whole);
     Ok(state)
 }

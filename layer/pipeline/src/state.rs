@@ -151,6 +151,7 @@ pub fn graphics(pipeline: &GraphicsPipeline) -> Result<GraphicsState, Failure> {
         provoking_vertex_last: fixed(Dynamic::PROVOKING_VERTEX_MODE_EXT)
             .then(|| provoking.is_some_and(|mode| mode.provoking_vertex_mode == last)),
         smooth_lines: false,
+        counts_primitives: false,
         coarse_shading: may_shade_coarsely(pipeline),
         multisample: Multisample {
             samples: multisample

@@ -124,6 +124,7 @@ impl Features {
         }
         members! {
             Robustness2Features { robust_buffer_access2 robust_image_access2 null_descriptor }
+            ShaderObjectFeatures { shader_object }
             Image2dViewFeatures { image2_d_view_of3_d sampler2_d_view_of3_d }
             ShadingRateFeatures {
                 pipeline_fragment_shading_rate primitive_fragment_shading_rate
@@ -139,6 +140,19 @@ impl Features {
             }
         }
         None
+    }
+
+    /// Whether RADV has shaders count their primitives. It always does beside shader objects.
+    pub fn counts_primitives(&self) -> bool {
+        let kinds = [
+            super::type_of::<PrimitivesQueryFeatures>(),
+            super::type_of::<ShaderObjectFeatures>(),
+        ];
+        kinds
+            .into_iter()
+            .flat_map(|kind| self.as_recorded(kind))
+            .flatten()
+            .any(|on| on)
     }
 
     pub fn robust_buffer_access2(&self) -> bool {

@@ -101,13 +101,17 @@ impl Pipeline<'_> {
         let is_ngg = shader.primitive.is_some();
         let has_lds_layout = is_ngg && self.series >= Series::Mesa26_1;
         let counts_geometry = shader.stage == Stage::Geometry && !self.has_attribute_ring();
-        let ngg_state = is_ngg && graphics.provoking_vertex_last.is_none() || counts_geometry;
+        let counts = is_ngg && graphics.counts_primitives;
+        let ngg_state =
+            is_ngg && graphics.provoking_vertex_last.is_none() || counts || counts_geometry;
+        let counts_in_memory = counts && has_lds_layout && self.has_attribute_ring();
         present([
             (has(BuiltIns::VIEW_INDEX), UserData::ViewIndex, 1),
             (has(BuiltIns::NUM_WORKGROUPS), UserData::NumWorkgroups, 3),
             (has_patch_layout, UserData::TessellationLayout, 1),
             (has_lds_layout, UserData::NggLdsLayout, 1),
             (ngg_state, UserData::NggState, 1),
+            (counts_in_memory, UserData::NggQueryBuffer, 1),
             (
                 matches!(colors, Some(ColorAbi::Epilog { .. })),
                 UserData::EpilogAddress,

@@ -109,7 +109,7 @@ impl Pipeline<'_> {
             misc_vector: stage
                 .built_in_outputs
                 .intersects(BuiltInOutputs::MISC_VECTOR),
-            counts_primitives: false,
+            counts_primitives: self.state.graphics.counts_primitives,
             workgroup_size: TARGET_SIZE.max(output_vertices),
             input_vertices,
             output_vertices,
