@@ -206,13 +206,14 @@ fn present(path: PathBuf) -> Option<PathBuf> {
     if path.exists() {
         return Some(path);
     }
+    skipped(&format!("{} is absent", path.display()));
+    None
+}
+
+/// Says that the running test is skipped, and why.
+pub fn skipped(reason: &str) {
     let thread = std::thread::current();
     let test = thread.name().unwrap_or("a test");
     // The test harness hides what `eprintln!` writes in a test that passes.
-    let _ = writeln!(
-        std::io::stderr(),
-        "SKIPPED {test}: {} is absent",
-        path.display()
-    );
-    None
+    let _ = writeln!(std::io::stderr(), "SKIPPED {test}: {reason}");
 }

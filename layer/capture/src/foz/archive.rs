@@ -193,10 +193,14 @@ impl Archive {
         self.load(Tag::MODULE.key(id), &Arc::default(), 1)
     }
 
+    pub fn payload(&self, key: Key) -> Result<Vec<u8>, Invalid> {
+        let (file, location) = self.locate(key)?;
+        location.read(&file)
+    }
+
     /// The text of one of our own entries, such as a debug name.
     pub fn text(&self, key: Key) -> Option<String> {
-        let (file, location) = self.locate(key).ok()?;
-        String::from_utf8(location.read(&file).ok()?).ok()
+        String::from_utf8(self.payload(key).ok()?).ok()
     }
 
     pub(super) fn locate(&self, key: Key) -> Result<(Arc<File>, Location), Invalid> {
@@ -221,8 +225,7 @@ impl Archive {
         key: Key,
         read: impl FnOnce(&str, &Value, &[u8]) -> Result<R, Invalid>,
     ) -> Result<(R, usize), Invalid> {
-        let (file, location) = self.locate(key)?;
-        let payload = location.read(&file)?;
+        let payload = self.payload(key)?;
         let mut halves = payload.splitn(2, |byte| *byte == 0);
         let document = parse(halves.next().unwrap_or_default())?;
         let id = key.id.to_string();
