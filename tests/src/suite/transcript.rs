@@ -86,7 +86,7 @@ fn verdict(line: &str) -> Option<&str> {
         return rest.split(' ').next();
     }
     // A lone test has a result, and each of several is a subtest.
-let rest = line.strip_prefix("PIGLIT: {\"")?;
+    let rest = line.strip_prefix("PIGLIT: {\"")?;
     rest.rsplit('"').nth(1)
 }
 

@@ -20,7 +20,11 @@ fn with_corpus() -> Option<Desk> {
 /// Like `Desk::json`, but pipelines may be refused.
 fn records(mut command: std::process::Command) -> Vec<Value> {
     let output = command.arg("--json").output().unwrap();
-    assert!(matches!(output.status.code(), Some(0 | 1)), "{}", text(&output.stderr));
+    assert!(
+        matches!(output.status.code(), Some(0 | 1)),
+        "{}",
+        text(&output.stderr)
+    );
     let printed: Value = serde_json::from_slice(&output.stdout).unwrap();
     printed["pipelines"].as_array().unwrap().clone()
 }
@@ -30,21 +34,42 @@ fn assemble(desk: &Desk, isa: Isa, names: &[String]) {
     let (mut source, mut expected) = (String::new(), Vec::new());
     for (index, name) in names.iter().enumerate() {
         let listing = text(&desk.read(&format!("{name}.s")));
-        let (code, _data) = listing.split_once("constant_data:").unwrap_or((&listing, ""));
-        assert!(!code.contains(".long") && !code.contains(".byte"), "{name} has raw data");
+        let (code, _data) = listing
+            .split_once("constant_data:")
+            .unwrap_or((&listing, ""));
+        assert!(
+            !code.contains(".long") && !code.contains(".byte"),
+            "{name} has raw data"
+        );
         let own_labels = listing.replace("BB", &format!("S{index}BB"));
-        writeln!(source, "{}", own_labels.replace("constant_data", &format!("data{index}"))).unwrap();
+        writeln!(
+            source,
+            "{}",
+            own_labels.replace("constant_data", &format!("data{index}"))
+        )
+        .unwrap();
         expected.push(desk.read(&format!("{name}.bin")));
     }
     desk.write("all.s", source);
     let mut assembler = desk.at_home(rig::tool("llvm-mc-22"));
-    ends_with(0, assembler.args(isa.llvm_arguments()).args(["-filetype=obj", "-o", "all.o", "all.s"]));
+    ends_with(
+        0,
+        assembler
+            .args(isa.llvm_arguments())
+            .args(["-filetype=obj", "-o", "all.o", "all.s"]),
+    );
     let mut extract = desk.at_home(rig::tool("llvm-objcopy-22"));
-    ends_with(0, extract.args(["-O", "binary", "--only-section=.text", "all.o", "all.bin"]));
+    ends_with(
+        0,
+        extract.args(["-O", "binary", "--only-section=.text", "all.o", "all.bin"]),
+    );
     let assembled = desk.read("all.bin");
     let mut rest = &assembled[..];
     for (name, bytes) in names.iter().zip(expected) {
-        assert!(rest.split_off(..bytes.len()) == Some(&bytes[..]), "{name}.s gives other bytes");
+        assert!(
+            rest.split_off(..bytes.len()) == Some(&bytes[..]),
+            "{name}.s gives other bytes"
+        );
     }
     assert!(rest.is_empty());
 }
@@ -53,21 +78,37 @@ fn compiles_and_assembles(choice: &str) {
     let Some(desk) = with_corpus() else { return };
     for chip in [Chip::NAVI21, Chip::NAVI31] {
         let out = chip.name();
-        let all = records(desk.raddle(&format!("compile corpus {choice} --verify --target {out} --out {out}")));
+        let all = records(desk.raddle(&format!(
+            "compile corpus {choice} --verify --target {out} --out {out}"
+        )));
         let refused = Vec::from_iter(all.iter().filter(|record| !record["reason"].is_null()));
-        assert!(20 * refused.len() <= all.len(), "{} of {} are refused", refused.len(), all.len());
-        assert!(refused.iter().all(|record| record["status"] == "unsupported"), "{refused:?}");
+        assert!(
+            20 * refused.len() <= all.len(),
+            "{} of {} are refused",
+            refused.len(),
+            all.len()
+        );
+        assert!(
+            refused
+                .iter()
+                .all(|record| record["status"] == "unsupported"),
+            "{refused:?}"
+        );
         let mut by_wave: BTreeMap<u64, Vec<String>> = BTreeMap::new();
         for record in &all {
             for shader in record["shaders"].as_array().unwrap() {
                 let [id, name] = [&record["id"], &shader["name"]].map(|one| one.as_str().unwrap());
-                let names = by_wave.entry(shader["wave_size"].as_u64().unwrap()).or_default();
+                let names = by_wave
+                    .entry(shader["wave_size"].as_u64().unwrap())
+                    .or_default();
                 names.push(format!("{out}/pipelines/{id}/{name}"));
             }
         }
         for (lanes, names) in by_wave {
             let isa = Isa::new(chip, WaveSize::from_lanes(lanes as u32).unwrap());
-            names.chunks(300).for_each(|names| assemble(&desk, isa, names));
+            names
+                .chunks(300)
+                .for_each(|names| assemble(&desk, isa, names));
         }
     }
 }
@@ -89,11 +130,19 @@ fn survives_capture(archives: &[String]) {
     let Some(desk) = with_corpus() else { return };
     for archive in archives {
         let mut run = desk.raddle_on(RADV, &format!("run --dump capture --out {archive}.out --"));
-        ends_with(0, run.arg(rig::raddle()).args(["replay", &format!("corpus/{archive}")]));
+        ends_with(
+            0,
+            run.arg(rig::raddle())
+                .args(["replay", &format!("corpus/{archive}")]),
+        );
         let results = [format!("corpus/{archive}"), format!("{archive}.out")].map(|input| {
             let all = records(desk.raddle_on(RADV, &format!("compare {input}")));
-            let figures = |one: &Value| [&one["shaders"], &one["driver_shaders"]].map(Value::to_string);
-            BTreeMap::from_iter(all.iter().map(|one| (one["content"].to_string(), figures(one))))
+            let figures =
+                |one: &Value| [&one["shaders"], &one["driver_shaders"]].map(Value::to_string);
+            BTreeMap::from_iter(
+                all.iter()
+                    .map(|one| (one["content"].to_string(), figures(one))),
+            )
         });
         assert!(results[0] == results[1], "{archive}");
     }
@@ -107,6 +156,10 @@ fn small_archives_survive_capture() {
 #[test]
 #[ignore = "long"]
 fn all_archives_survive_capture() {
-    let names = with_corpus().map(|desk| desk.list("corpus")).unwrap_or_default();
-    survives_capture(&Vec::from_iter(names.into_iter().filter(|name| name.ends_with(".foz"))));
+    let names = with_corpus()
+        .map(|desk| desk.list("corpus"))
+        .unwrap_or_default();
+    survives_capture(&Vec::from_iter(
+        names.into_iter().filter(|name| name.ends_with(".foz")),
+    ));
 }

@@ -84,8 +84,12 @@ impl Desk {
 
     /// Has the command run here, with a home of its own.
     pub fn at_home(&self, mut command: Command) -> Command {
-        command.current_dir(self.0.path()).env("HOME", self.path("home"));
-        command.env_remove("XDG_DATA_HOME").env_remove("XDG_CACHE_HOME");
+        command
+            .current_dir(self.0.path())
+            .env("HOME", self.path("home"));
+        command
+            .env_remove("XDG_DATA_HOME")
+            .env_remove("XDG_CACHE_HOME");
         command
     }
 
@@ -133,14 +137,19 @@ impl Desk {
     /// The pipelines of an input, each of which must be whole.
     #[track_caller]
     pub fn captured(&self, input: &str) -> Vec<Value> {
-        self.json(&format!("corpus list {input}")).as_array().unwrap().clone()
+        self.json(&format!("corpus list {input}"))
+            .as_array()
+            .unwrap()
+            .clone()
     }
 
     /// Each `pipeline.json` of an output directory.
     pub fn records(&self, out: &str) -> Vec<Value> {
         let ids = self.list(&format!("{out}/pipelines")).into_iter();
         let files = ids.map(|id| self.read(&format!("{out}/pipelines/{id}/pipeline.json")));
-        files.map(|file| serde_json::from_slice(&file).unwrap()).collect()
+        files
+            .map(|file| serde_json::from_slice(&file).unwrap())
+            .collect()
     }
 
     /// Each file of each dump.

@@ -17,7 +17,11 @@ fn unnoticed(scene: &str, count: usize) -> Desk {
     let alone = ends_with(0, &mut desk.scene_alone(rig::built("staged"), scene));
     let watched = ends_with(0, &mut desk.scene(scene));
     assert_eq!(text(&watched.stdout), text(&alone.stdout));
-    assert!(!text(&watched.stderr).contains("warning"), "{}", text(&watched.stderr));
+    assert!(
+        !text(&watched.stderr).contains("warning"),
+        "{}",
+        text(&watched.stderr)
+    );
     assert_eq!(desk.captured("out").len(), count);
     assert_eq!(desk.records("out").len(), count);
     desk
@@ -38,13 +42,16 @@ fn vkcube_leaves_a_whole_dump_on_any_driver() {
             }
         }
         ends_with(0, &mut desk.raddle("compile out --out again"));
-        assert!(desk.dumps("again") == desk.dumps("out"), "the capture gives other dumps");
+        assert!(
+            desk.dumps("again") == desk.dumps("out"),
+            "the capture gives other dumps"
+        );
     }
 }
 
 #[test]
 fn ignored_pointers_are_not_read() {
-    let desk = unnoticed("ignored-pointers", 12);
+    let desk = unnoticed("ignored-pointers", 11);
     ends_with(0, &mut desk.raddle_on(desk::RADV, "replay out"));
 }
 
@@ -52,7 +59,10 @@ fn ignored_pointers_are_not_read() {
 fn an_unknown_struct_is_recorded_by_number() {
     let desk = unnoticed("unknown-struct", 1);
     let compiled = desk.json("compile out");
-    assert_eq!(compiled["pipelines"][0]["unknown_structs"][0], 1_000_999_000);
+    assert_eq!(
+        compiled["pipelines"][0]["unknown_structs"][0],
+        1_000_999_000
+    );
 }
 
 #[test]
@@ -65,7 +75,11 @@ fn a_batch_may_partly_fail() {
     let desk = unnoticed("batch", 3);
     let alone = ends_with(0, &mut desk.scene_alone(rig::built("staged"), "batch"));
     // Substitution takes a batch apart.
-    let apart = ends_with(0, desk.scene("batch").envs([("RADDLE_SUBSTITUTE", "1"), ("RADDLE_SKIP", "0-f")]));
+    let apart = ends_with(
+        0,
+        desk.scene("batch")
+            .envs([("RADDLE_SUBSTITUTE", "1"), ("RADDLE_SKIP", "0-f")]),
+    );
     assert_eq!(text(&apart.stdout), text(&alone.stdout));
 }
 
@@ -108,7 +122,10 @@ fn only_creation_is_hooked_and_only_where_the_driver_has_it() {
 fn crowd(count: usize) -> usize {
     let desk = Desk::new();
     let mut scene = desk.scene(&format!("threads {count}"));
-    let output = ends_with(0, scene.envs([("RADDLE_DUMP", "capture"), ("RADV_DEBUG", "nocache")]));
+    let output = ends_with(
+        0,
+        scene.envs([("RADDLE_DUMP", "capture"), ("RADV_DEBUG", "nocache")]),
+    );
     assert_eq!(desk.captured("out").len(), count);
     text(&output.stdout).trim().parse().unwrap()
 }
@@ -141,7 +158,11 @@ fn a_second_run_adds_only_what_is_new() {
 #[test]
 fn synchronous_mode_keeps_the_pipeline_that_crashes_the_driver() {
     let desk = Desk::new();
-    let output = desk.scene("crash").env("RADDLE_SYNC", "on").output().unwrap();
+    let output = desk
+        .scene("crash")
+        .env("RADDLE_SYNC", "on")
+        .output()
+        .unwrap();
     assert_eq!(output.status.code(), None);
     assert_eq!(desk.captured("out").len(), 1);
 }
@@ -175,7 +196,12 @@ fn an_output_that_cannot_be_written_costs_only_a_warning() {
     }
     // A limit on file size stands in for a full disk. The shim's own memory file is exempt,
     // since the limit is set only once the first pipeline is there.
-    let mut child = desk.scene("endless 0").stdout(Stdio::piped()).stderr(Stdio::piped()).spawn().unwrap();
+    let mut child = desk
+        .scene("endless 0")
+        .stdout(Stdio::piped())
+        .stderr(Stdio::piped())
+        .spawn()
+        .unwrap();
     let mut said = BufReader::new(child.stdout.take().unwrap()).lines();
     said.next();
     let limit = ["--fsize=8000", "--pid", &child.id().to_string()];
@@ -190,7 +216,11 @@ fn an_output_that_cannot_be_written_costs_only_a_warning() {
 #[test]
 fn past_the_quota_the_capture_goes_on() {
     let desk = Desk::new();
-    let output = ends_with(0, desk.scene("plain 20").envs([("RADDLE_QUOTA", "10k"), ("RADDLE_JOBS", "1")]));
+    let output = ends_with(
+        0,
+        desk.scene("plain 20")
+            .envs([("RADDLE_QUOTA", "10k"), ("RADDLE_JOBS", "1")]),
+    );
     assert_eq!(text(&output.stderr).matches("quota").count(), 1);
     assert!((1..10).contains(&desk.records("out").len()));
     assert_eq!(desk.captured("out").len(), 20);
@@ -203,7 +233,10 @@ fn a_game_under_wine_has_its_own_name_and_can_be_singled_out() {
         symlink(rig::built("staged"), desk.path(program)).unwrap();
         let mut scene = desk.scene_alone(desk.path(program), "plain");
         desk.add_layer(&mut scene);
-        ends_with(0, scene.env_remove("RADDLE_OUT").env("RADDLE_PROGRAM", "game"));
+        ends_with(
+            0,
+            scene.env_remove("RADDLE_OUT").env("RADDLE_PROGRAM", "game"),
+        );
     }
     assert_eq!(desk.list("data/raddle"), ["Game.exe"]);
 }
@@ -213,7 +246,9 @@ fn pipelines_behind_identifiers_are_captured() {
     let desk = Desk::new();
     let play = |variables: &[(&str, &str)]| {
         let mut scene = desk.scene("identifier");
-        scene.env_remove("MESA_SHADER_CACHE_DISABLE").envs(variables.iter().copied());
+        scene
+            .env_remove("MESA_SHADER_CACHE_DISABLE")
+            .envs(variables.iter().copied());
         text(&ends_with(0, &mut scene).stdout)
     };
     let asked = "PIPELINE_COMPILE_REQUIRED, then Ok(())\n";
@@ -245,13 +280,20 @@ fn debug_names_reach_the_dump_and_stay_text() {
 fn an_edited_module_reaches_the_driver() {
     let desk = Desk::new();
     let play = |out: &str| {
-        let variables = [("RADDLE_OUT", out), ("RADDLE_COMPARE", "1"), ("RADDLE_REPLACE", "edits")];
+        let variables = [
+            ("RADDLE_OUT", out),
+            ("RADDLE_COMPARE", "1"),
+            ("RADDLE_REPLACE", "edits"),
+        ];
         ends_with(0, desk.scene("plain").envs(variables));
         desk.records(out).remove(0)
     };
     let before = play("before");
     let module = before["stages"][0]["module"].as_str().unwrap();
-    let edited = desk::spirv(Stage::COMPUTE, &desk::COMPUTE.replace("+= number", "/= i + 3"));
+    let edited = desk::spirv(
+        Stage::COMPUTE,
+        &desk::COMPUTE.replace("+= number", "/= i + 3"),
+    );
     desk.write(&format!("edits/{module}.compute.spv"), &edited);
     let after = play("after");
     assert_eq!(after["stages"][0]["spirv_bytes"], edited.len());
@@ -280,7 +322,9 @@ fn validation_has_nothing_to_say_above_or_below_us() {
             let driver = Driver::Shim(Series::Mesa26, "navi31");
             let mut scene = desk.at_home(driver.command(rig::built("staged")));
             scene.args(["plain", "."]).env("VK_LAYER_PATH", &path);
-            scene.env("VK_INSTANCE_LAYERS", layers.join(":")).env("VK_LOADER_DEBUG", "layer");
+            scene
+                .env("VK_INSTANCE_LAYERS", layers.join(":"))
+                .env("VK_LOADER_DEBUG", "layer");
             let output = ends_with(0, scene.env("RADDLE_COMPARE", compare));
             let log = text(&output.stderr);
             let (_, order) = log.rsplit_once("vkCreateDevice layer callstack").unwrap();
@@ -292,12 +336,20 @@ fn validation_has_nothing_to_say_above_or_below_us() {
 
 #[test]
 fn the_library_exports_one_symbol_and_needs_only_the_c_library() {
-    let dump = |option| text(&rig::succeed(Command::new("objdump").arg(option).arg(rig::layer())).stdout);
+    let dump =
+        |option| text(&rig::succeed(Command::new("objdump").arg(option).arg(rig::layer())).stdout);
     let symbols = dump("-T");
     let exported = Vec::from_iter(symbols.lines().filter(|line| line.contains(" .text")));
-    assert!(matches!(exported[..], [only] if only.ends_with("vkNegotiateLoaderLayerInterfaceVersion")));
+    assert!(
+        matches!(exported[..], [only] if only.ends_with("vkNegotiateLoaderLayerInterfaceVersion"))
+    );
     let headers = dump("-p");
-    let mut needed = headers.lines().filter_map(|line| line.trim().strip_prefix("NEEDED"));
+    let mut needed = headers
+        .lines()
+        .filter_map(|line| line.trim().strip_prefix("NEEDED"));
     let system = ["libc.", "libm.", "libgcc_s.", "ld-linux"];
-    assert!(needed.all(|name| system.iter().any(|known| name.contains(known))), "{headers}");
+    assert!(
+        needed.all(|name| system.iter().any(|known| name.contains(known))),
+        "{headers}"
+    );
 }

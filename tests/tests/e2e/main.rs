@@ -2,13 +2,16 @@
 //! Tests marked `#[ignore]` are long, and run with `tools/test --full`.
 
 mod checker;
-mod corpus_code;
-mod emulator;
-mod encodings;
-mod rig;
 mod commands;
 mod corpus;
+mod corpus_code;
 mod desk;
+mod emulator;
+mod emulator;
+mod encodings;
+mod encodings;
 mod layer;
 mod mutation;
 mod report;
+mod rig;
+mod rig;

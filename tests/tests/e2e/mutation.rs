@@ -12,7 +12,13 @@ const BATCH: u64 = 500;
 const LIMITS: [&str; 2] = ["--as=3000000000", "--cpu=300"];
 
 fn mutate_words(module: &[u8], random: &mut fastrand::Rng) -> Vec<u8> {
-    let mut words = Vec::from_iter(module.as_chunks().0.iter().map(|word| u32::from_le_bytes(*word)));
+    let mut words = Vec::from_iter(
+        module
+            .as_chunks()
+            .0
+            .iter()
+            .map(|word| u32::from_le_bytes(*word)),
+    );
     for _ in 0..random.u32(1..4) {
         let (at, other) = (random.usize(1..words.len()), random.usize(1..words.len()));
         words[at] = match random.u32(..5) {
@@ -27,13 +33,33 @@ fn mutate_words(module: &[u8], random: &mut fastrand::Rng) -> Vec<u8> {
 
 /// Changes a number, a key or a byte. The entry gets a new checksum, so the change is seen.
 fn mutate_json(json: &mut String, random: &mut fastrand::Rng) {
-    let numbers = json.match_indices(':').filter(|(at, _)| json.as_bytes()[at + 1].is_ascii_digit());
+    let numbers = json
+        .match_indices(':')
+        .filter(|(at, _)| json.as_bytes()[at + 1].is_ascii_digit());
     let Some((colon, _)) = random.choice(Vec::from_iter(numbers)) else {
         return;
     };
-    let digits = json[colon + 1..].find(|c: char| !c.is_ascii_digit()).unwrap();
-    let values = ["0", "1", "7", "33", "255", "4294967295", "-1", "1e40", "[]", "{}", "\"0\"", "null"];
-    json.replace_range(colon + 1..colon + 1 + digits, values[random.usize(..values.len())]);
+    let digits = json[colon + 1..]
+        .find(|c: char| !c.is_ascii_digit())
+        .unwrap();
+    let values = [
+        "0",
+        "1",
+        "7",
+        "33",
+        "255",
+        "4294967295",
+        "-1",
+        "1e40",
+        "[]",
+        "{}",
+        "\"0\"",
+        "null",
+    ];
+    json.replace_range(
+        colon + 1..colon + 1 + digits,
+        values[random.usize(..values.len())],
+    );
 }
 
 fn mutate_archive(desk: &Desk, source: &str, name: &str, random: &mut fastrand::Rng) {
@@ -58,27 +84,49 @@ fn mutate_archive(desk: &Desk, source: &str, name: &str, random: &mut fastrand::
 
 /// Compiles `count` mutants of the modules in `seeds`, and a tenth as many of an archive.
 fn survive(desk: &Desk, seeds: &str, count: u64) {
-    ends_with(0, desk.scene("ignored-pointers").env("RADDLE_DUMP", "capture"));
-    let names = desk.list(seeds).into_iter().filter(|name| name.ends_with(".spv"));
+    ends_with(
+        0,
+        desk.scene("ignored-pointers").env("RADDLE_DUMP", "capture"),
+    );
+    let names = desk
+        .list(seeds)
+        .into_iter()
+        .filter(|name| name.ends_with(".spv"));
     let mut modules = Vec::from_iter(names.map(|name| desk.read(&format!("{seeds}/{name}"))));
     modules.retain(|module| module.len() < 16 << 10);
     for batch in 0..count / BATCH {
         let random = &mut fastrand::Rng::with_seed(batch);
         for index in 0..BATCH {
             let module = &modules[random.usize(..modules.len())];
-            desk.write(&format!("mutants/{index}.spv"), mutate_words(module, random));
+            desk.write(
+                &format!("mutants/{index}.spv"),
+                mutate_words(module, random),
+            );
             if index % 10 == 0 {
-                mutate_archive(desk, "out/capture/0001.foz", &format!("mutants/{index}.foz"), random);
+                mutate_archive(
+                    desk,
+                    "out/capture/0001.foz",
+                    &format!("mutants/{index}.foz"),
+                    random,
+                );
             }
         }
         let mut compile = desk.at_home(Command::new("prlimit"));
-        compile.args(LIMITS).arg(rig::raddle()).args(["compile", "mutants", "--json", "--jobs", "2"]);
+        compile
+            .args(LIMITS)
+            .arg(rig::raddle())
+            .args(["compile", "mutants", "--json", "--jobs", "2"]);
         let output = compile.output().unwrap();
-        assert!(matches!(output.status.code(), Some(0..=2)), "batch {batch}: {}", output.status);
+        assert!(
+            matches!(output.status.code(), Some(0..=2)),
+            "batch {batch}: {}",
+            output.status
+        );
         let printed: serde_json::Value = serde_json::from_slice(&output.stdout).unwrap();
         let reasons = printed["summary"]["reasons"].as_array().unwrap().iter();
         // A panic's reason ends with its place in our source.
-        let panics = Vec::from_iter(reasons.filter(|one| one["reason"].to_string().contains(".rs:")));
+        let panics =
+            Vec::from_iter(reasons.filter(|one| one["reason"].to_string().contains(".rs:")));
         assert!(panics.is_empty(), "batch {batch}: {panics:#?}");
         assert!(!text(&output.stderr).contains("panicked"));
     }
@@ -92,7 +140,9 @@ fn mutants_of_our_own_shaders() {
 #[test]
 #[ignore = "long"]
 fn mutants_of_the_corpus() {
-    let Some(corpus) = rig::shared("corpus") else { return };
+    let Some(corpus) = rig::shared("corpus") else {
+        return;
+    };
     let desk = Desk::new();
     ends_with(0, desk.raddle("corpus extract --out seeds").arg(corpus));
     survive(&desk, "seeds", 100_000);

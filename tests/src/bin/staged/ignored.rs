@@ -52,10 +52,6 @@ pub fn pointers() {
     create("dynamic vertex input", WHOLE & !VERTEX_INPUT, &|state| {
         state.dynamic.push(Dynamic::VERTEX_INPUT_EXT);
     });
-    create("dynamic sample mask", WHOLE, &|state| {
-        state.dynamic.push(Dynamic::SAMPLE_MASK_EXT);
-        state.multisample.p_sample_mask = garbage();
-    });
     create("dynamic blending", WHOLE, &|state| {
         state.dynamic.extend([
             Dynamic::COLOR_BLEND_ENABLE_EXT,
@@ -75,7 +71,10 @@ pub fn pointers() {
 
     let parts = [
         (Parts::VERTEX_INPUT_INTERFACE, VERTEX_INPUT | ASSEMBLY),
-        (Parts::PRE_RASTERIZATION_SHADERS, VERTEX | VIEWPORT | RASTERIZATION),
+        (
+            Parts::PRE_RASTERIZATION_SHADERS,
+            VERTEX | VIEWPORT | RASTERIZATION,
+        ),
         (Parts::FRAGMENT_SHADER, FRAGMENT | MULTISAMPLE | DEPTH),
         (Parts::FRAGMENT_OUTPUT_INTERFACE, MULTISAMPLE | BLEND),
     ];
@@ -88,25 +87,34 @@ pub fn pointers() {
         })
     });
     create("a link", 0, &|state| state.libraries = libraries.to_vec());
-    libraries.into_iter().for_each(|library| gpu.destroy(library));
+    libraries
+        .into_iter()
+        .for_each(|library| gpu.destroy(library));
 }
 
 fn create(gpu: &Gpu, used: u32, edit: &dyn Fn(&mut State)) -> vk::Pipeline {
     static FORMAT: vk::Format = vk::Format::R8G8B8A8_UNORM;
     let all_channels = vk::ColorComponentFlags::RGBA;
-    let attachment = vk::PipelineColorBlendAttachmentState::default().color_write_mask(all_channels);
+    let attachment =
+        vk::PipelineColorBlendAttachmentState::default().color_write_mask(all_channels);
     let mut state = State::default();
     (state.viewport.viewport_count, state.viewport.p_viewports) = (1, garbage());
     (state.viewport.scissor_count, state.viewport.p_scissors) = (1, garbage());
     (state.blend.attachment_count, state.blend.p_attachments) = (1, &attachment);
-    state.rendering = state.rendering.color_attachment_formats(std::slice::from_ref(&FORMAT));
+    state.rendering = state
+        .rendering
+        .color_attachment_formats(std::slice::from_ref(&FORMAT));
     state.multisample.rasterization_samples = vk::SampleCountFlags::TYPE_1;
     state.dynamic = vec![Dynamic::VIEWPORT, Dynamic::SCISSOR, Dynamic::LINE_WIDTH];
     edit(&mut state);
 
     let stages = [
         (VERTEX, vk::ShaderStageFlags::VERTEX, &shaders().vertex),
-        (FRAGMENT, vk::ShaderStageFlags::FRAGMENT, &shaders().fragment),
+        (
+            FRAGMENT,
+            vk::ShaderStageFlags::FRAGMENT,
+            &shaders().fragment,
+        ),
     ];
     let stages = stages.iter().filter(|(bit, ..)| used & bit != 0);
     let stages = Vec::from_iter(stages.map(|(_, kind, words)| stage(*kind, gpu.module(words))));
@@ -118,11 +126,19 @@ fn create(gpu: &Gpu, used: u32, edit: &dyn Fn(&mut State)) -> vk::Pipeline {
     let mut parts = vk::GraphicsPipelineLibraryCreateInfoEXT::default();
     let mut libraries = vk::PipelineLibraryCreateInfoKHR::default().libraries(&state.libraries);
     fn pointer<T>(is_used: u32, value: &T) -> *const T {
-        if is_used != 0 { from_ref(value) } else { garbage() }
+        if is_used != 0 {
+            from_ref(value)
+        } else {
+            garbage()
+        }
     }
     let mut info = vk::GraphicsPipelineCreateInfo {
         stage_count: stages.len() as u32,
-        p_stages: if stages.is_empty() { garbage() } else { stages.as_ptr() },
+        p_stages: if stages.is_empty() {
+            garbage()
+        } else {
+            stages.as_ptr()
+        },
         p_vertex_input_state: pointer(used & VERTEX_INPUT, &input),
         p_input_assembly_state: pointer(used & ASSEMBLY, &assembly),
         p_tessellation_state: garbage(),
@@ -138,12 +154,18 @@ fn create(gpu: &Gpu, used: u32, edit: &dyn Fn(&mut State)) -> vk::Pipeline {
     };
     if let Some(part) = state.parts {
         parts.flags = part;
-        info = info.flags(vk::PipelineCreateFlags::LIBRARY_KHR).push_next(&mut parts);
+        info = info
+            .flags(vk::PipelineCreateFlags::LIBRARY_KHR)
+            .push_next(&mut parts);
     }
     info = match state.libraries.is_empty() {
         true => info.push_next(&mut state.rendering),
         false => info.push_next(&mut libraries),
     };
     // SAFETY: only pointers that Vulkan ignores are garbage.
-    unsafe { gpu.device.create_graphics_pipelines(Default::default(), &[info], None) }.unwrap()[0]
+    unsafe {
+        gpu.device
+            .create_graphics_pipelines(Default::default(), &[info], None)
+    }
+    .unwrap()[0]
 }

@@ -15,7 +15,9 @@ fn on_threads(count: u32, work: impl Fn(u32) + Sync) {
         for first in 0..THREADS {
             let numbers = (first..count).step_by(THREADS as usize);
             let builder = thread::Builder::new().stack_size(SMALL_STACK_BYTES);
-            builder.spawn_scoped(scope, || numbers.for_each(&work)).unwrap();
+            builder
+                .spawn_scoped(scope, || numbers.for_each(&work))
+                .unwrap();
         }
     });
 }
@@ -50,7 +52,9 @@ pub fn instances(count: u32) {
     });
     drop(keeps_the_shim_open);
     for number in count..2 * count {
-        thread::spawn(move || Gpu::new().create_and_destroy(number)).join().unwrap();
+        thread::spawn(move || Gpu::new().create_and_destroy(number))
+            .join()
+            .unwrap();
     }
 }
 
@@ -92,7 +96,12 @@ pub fn destroy_in_exit_handler() {
 /// Dies inside the driver's create call, at its first allocation.
 pub fn crash_in_driver() {
     use std::ffi::c_void;
-    extern "system" fn die(_: *mut c_void, _: usize, _: usize, _: vk::SystemAllocationScope) -> *mut c_void {
+    extern "system" fn die(
+        _: *mut c_void,
+        _: usize,
+        _: usize,
+        _: vk::SystemAllocationScope,
+    ) -> *mut c_void {
         // SAFETY: this ends the process.
         unsafe { libc::raise(libc::SIGKILL) };
         std::ptr::null_mut()
@@ -101,7 +110,10 @@ pub fn crash_in_driver() {
     let allocator = vk::AllocationCallbacks::default().pfn_allocation(Some(die));
     let _ = gpu.compute(0, |info| {
         // SAFETY: the create info is valid, and the call does not return.
-        let _ = unsafe { gpu.device.create_compute_pipelines(Default::default(), &[*info], Some(&allocator)) };
+        let _ = unsafe {
+            gpu.device
+                .create_compute_pipelines(Default::default(), &[*info], Some(&allocator))
+        };
     });
 }
 

@@ -48,9 +48,15 @@ pub fn batch() {
         let middle = info(2).flags(Flags::FAIL_ON_PIPELINE_COMPILE_REQUIRED | more);
         let infos = [info(1), middle, info(3)];
         // SAFETY: the create infos are valid.
-        let created = unsafe { gpu.device.create_compute_pipelines(Default::default(), &infos, None) };
+        let created = unsafe {
+            gpu.device
+                .create_compute_pipelines(Default::default(), &infos, None)
+        };
         let (handles, code) = created.unwrap_err();
-        println!("{code:?} {:?}", Vec::from_iter(handles.iter().map(|one| !one.is_null())));
+        println!(
+            "{code:?} {:?}",
+            Vec::from_iter(handles.iter().map(|one| !one.is_null()))
+        );
     }
 }
 
@@ -85,8 +91,13 @@ pub fn names() {
         unsafe { debug.set_debug_utils_object_name(&info.object_name(name)) }.unwrap();
     };
     let about = vk::DebugUtilsObjectNameInfoEXT::default();
-    let pipeline = gpu.compute(0, |info| name(about.object_handle(info.stage.module), c"blur.comp"));
-    name(about.object_handle(pipeline.unwrap()), c"=1+1,\"<img src=x>\x1b[31m");
+    let pipeline = gpu.compute(0, |info| {
+        name(about.object_handle(info.stage.module), c"blur.comp")
+    });
+    name(
+        about.object_handle(pipeline.unwrap()),
+        c"=1+1,\"<img src=x>\x1b[31m",
+    );
 }
 
 /// A linked pair, then a compute shader.
@@ -95,13 +106,18 @@ pub fn shader_objects() {
     let extension = ash::ext::shader_object::Device::new(&gpu.instance, &gpu.device);
     let sets = [gpu.set_layout];
     let info = |stage, words: &'static [u32]| {
-        let mut info = vk::ShaderCreateInfoEXT::default().stage(stage).name(c"main");
+        let mut info = vk::ShaderCreateInfoEXT::default()
+            .stage(stage)
+            .name(c"main");
         (info.p_code, info.code_size) = (words.as_ptr().cast(), size_of_val(words));
-        info.code_type(vk::ShaderCodeTypeEXT::SPIRV).set_layouts(&sets)
+        info.code_type(vk::ShaderCodeTypeEXT::SPIRV)
+            .set_layouts(&sets)
     };
     let link = vk::ShaderCreateFlagsEXT::LINK_STAGE;
     let pair = [
-        info(Stage::VERTEX, &shaders().vertex).flags(link).next_stage(Stage::FRAGMENT),
+        info(Stage::VERTEX, &shaders().vertex)
+            .flags(link)
+            .next_stage(Stage::FRAGMENT),
         info(Stage::FRAGMENT, &shaders().fragment).flags(link),
     ];
     for infos in [&pair[..], &[info(Stage::COMPUTE, &shaders().compute)]] {
@@ -128,11 +144,15 @@ pub fn hooks() {
     for name in names {
         // SAFETY: the device is alive, and `dladdr` fills in a string for code in a library.
         let owner = unsafe {
-            let function = gpu.instance.get_device_proc_addr(gpu.device.handle(), name.as_ptr());
+            let function = gpu
+                .instance
+                .get_device_proc_addr(gpu.device.handle(), name.as_ptr());
             function.map(|function| {
                 let mut found = std::mem::zeroed();
                 assert_ne!(libc::dladdr(function as *const _, &mut found), 0);
-                CStr::from_ptr(found.dli_fname).to_string_lossy().ends_with("libraddle_layer.so")
+                CStr::from_ptr(found.dli_fname)
+                    .to_string_lossy()
+                    .ends_with("libraddle_layer.so")
             })
         };
         println!("{name:?} {owner:?}");

@@ -76,7 +76,9 @@ impl Gpu {
             let entry = ash::Entry::load().unwrap();
             let instance = entry.create_instance(&instance_info, None).unwrap();
             let physical = instance.enumerate_physical_devices().unwrap()[0];
-            let device = instance.create_device(physical, &device_info, None).unwrap();
+            let device = instance
+                .create_device(physical, &device_info, None)
+                .unwrap();
             let (set_layout, layout) = layouts(&device, 1);
             Self {
                 device,
@@ -104,13 +106,19 @@ impl Gpu {
         let module = self.module(&shaders().compute);
         let entries = [vk::SpecializationMapEntry::default().size(4)];
         let data = number.to_le_bytes();
-        let constants = vk::SpecializationInfo::default().map_entries(&entries).data(&data);
+        let constants = vk::SpecializationInfo::default()
+            .map_entries(&entries)
+            .data(&data);
         let stage = stage(vk::ShaderStageFlags::COMPUTE, module).specialization_info(&constants);
-        let mut info = vk::ComputePipelineCreateInfo::default().stage(stage).layout(self.layout);
+        let mut info = vk::ComputePipelineCreateInfo::default()
+            .stage(stage)
+            .layout(self.layout);
         edit(&mut info);
         // SAFETY: the create info is valid, and the module is ours.
         unsafe {
-            let created = self.device.create_compute_pipelines(Default::default(), &[info], None);
+            let created = self
+                .device
+                .create_compute_pipelines(Default::default(), &[info], None);
             self.device.destroy_shader_module(module, None);
             created.map(|all| all[0]).map_err(|(_, code)| code)
         }
@@ -127,7 +135,10 @@ impl Gpu {
 }
 
 /// A set of so many storage buffers, and a pipeline layout of that set.
-pub fn layouts(device: &ash::Device, buffers: u32) -> (vk::DescriptorSetLayout, vk::PipelineLayout) {
+pub fn layouts(
+    device: &ash::Device,
+    buffers: u32,
+) -> (vk::DescriptorSetLayout, vk::PipelineLayout) {
     let mut binding = vk::DescriptorSetLayoutBinding::default()
         .descriptor_type(vk::DescriptorType::STORAGE_BUFFER)
         .descriptor_count(buffers)
@@ -161,7 +172,8 @@ impl Drop for Gpu {
         // SAFETY: nothing uses these any more.
         unsafe {
             self.device.destroy_pipeline_layout(self.layout, None);
-            self.device.destroy_descriptor_set_layout(self.set_layout, None);
+            self.device
+                .destroy_descriptor_set_layout(self.set_layout, None);
             self.device.destroy_device(None);
             self.instance.destroy_instance(None);
         }

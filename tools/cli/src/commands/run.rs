@@ -24,6 +24,7 @@ use crate::terminal::{counted, number};
 ///
 /// Finishes any dumps still owed, prints a summary to stderr, and exits with the program's status.
 #[derive(clap::Args)]
+#[group(skip)]
 pub struct Arguments {
     #[command(flatten)]
     pub flags: LayerFlags,
