@@ -60,7 +60,7 @@ fn generate(
     &Target { chip, options }: &Target,
     run: &mut Runner,
 ) -> Result<Shader> {
-    let usage = usage(&lowered);
+    let mut usage = usage(&lowered);
     let (wave, merged) = (usage.wave, lowered.merged);
     let isa = Isa::new(chip, wave);
 
@@ -72,6 +72,8 @@ fn generate(
     if options.verify {
         mir::verify(&program)?;
     }
+    usage.lds_bytes = program.lds_bytes;
+    let float_mode = program.float_mode;
     let mir = options.listings.then(|| program.to_string());
     let mut allocated = run.pass(Pass::Allocate, || {
         allocate::allocate(program, chip, usage, &options)
@@ -98,8 +100,8 @@ fn generate(
         spilled_vgprs: allocated.spilled_vgprs,
         spilled_sgprs: allocated.spilled_sgprs,
         scratch_bytes: allocated.scratch_bytes,
-        lds_bytes: info.workgroup_bytes,
-        float_mode: select::float_mode(&info.float_controls),
+        lds_bytes: usage.lds_bytes,
+        float_mode,
         waves_per_simd: allocated.waves_per_simd,
         listings: None,
     };

@@ -8,6 +8,7 @@ mod code;
 mod delays;
 mod dual_issue;
 mod encode;
+mod exec;
 mod flow;
 mod hazards;
 mod layout;
@@ -26,7 +27,7 @@ pub use program::{Block, Program, Terminator};
 use crate::{Error, Result, Skip};
 
 /// `after_prolog` says that loads may be in flight when the code starts.
-pub fn complete(program: Program, isa: Isa, after_prolog: bool, skip: Skip) -> Result<Code> {
+pub fn complete(mut program: Program, isa: Isa, after_prolog: bool, skip: Skip) -> Result<Code> {
     let generation = isa.chip.generation();
     if !(Generation::Gfx10_3..=Generation::Gfx11).contains(&generation) {
         return Err(Error::unsupported(format!("code for {generation}")));
@@ -34,6 +35,7 @@ pub fn complete(program: Program, isa: Isa, after_prolog: bool, skip: Skip) -> R
     let is_gfx11 = generation >= Generation::Gfx11;
     let pairs = is_gfx11 && isa.wave == WaveSize::Wave32 && !skip.contains(Skip::DUAL_ISSUE);
 
+    exec::tidy(&mut program, isa);
     let mut code = layout::lay_out(&program, isa, pairs);
     if !skip.contains(Skip::CLAUSES) {
         clauses::form(&mut code);

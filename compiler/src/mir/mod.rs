@@ -84,6 +84,9 @@ pub struct Program {
     pub operands: Vec<Operand>,
     /// Bytes of scratch per lane that the code uses, from offset 0. Spills go above them.
     pub scratch_bytes: u32,
+    pub lds_bytes: u32,
+    /// RSRC1's `FLOAT_MODE`.
+    pub float_mode: u8,
 }
 
 /// The position of a block in [`Program::blocks`].
@@ -247,6 +250,8 @@ impl Program {
             instructions: Vec::new(),
             operands: Vec::new(),
             scratch_bytes: 0,
+            lds_bytes: 0,
+            float_mode: 0,
         }
     }
 

@@ -62,8 +62,10 @@ pub struct Analysis {
     pub last_work: Value,
     pub arguments: Vec<Value>,
     pub terminates: bool,
-    /// Some float is converted to 32 bits.
-    pub widens_halves: bool,
+    /// Some arithmetic gives 16 bits.
+    pub has_halves: bool,
+    /// Something may round to a half or a double.
+    pub rounds_others: bool,
 }
 
 /// An arm that is nothing but an `Exit`. Its `if` is a conditional exit, followed by the other arm.
@@ -110,7 +112,8 @@ impl Analysis {
             last_work: Value::NONE,
             arguments: Vec::new(),
             terminates: false,
-            widens_halves: false,
+            has_halves: false,
+            rounds_others: false,
         };
         analysis.survey(function, options);
         let mut walk = Divergence {
@@ -182,7 +185,17 @@ impl Analysis {
                 Op::If { .. } | Op::Block { .. } | Op::Loop { .. } => depth += 1,
                 Op::End { .. } => depth -= 1,
                 Op::Terminate => self.terminates = true,
-                Op::Alu(Alu::FConvert) => self.widens_halves |= function[value].ty == Type::B32,
+                Op::Alu(alu) => {
+                    let bits = function[value].ty.bits;
+                    self.has_halves |= bits == 16;
+                    self.rounds_others |= (bits == 16 || bits == 64) && !has_scalar_form(*alu);
+                }
+                Op::Subgroup(SubgroupOp::Derivative { .. } | SubgroupOp::Reduce { .. })
+                    if function[value].ty.bits != 32 =>
+                {
+                    self.rounds_others = true;
+                    needs_helpers |= is_fragment;
+                }
                 Op::Subgroup(op) => needs_helpers |= is_fragment && reads_quad(op),
                 Op::Hardware(Image(image)) => {
                     needs_helpers |= is_fragment && image.needs_derivatives();
@@ -234,6 +247,16 @@ pub fn suits_scalar_cache(function: &Function, load: Value, access: Access) -> b
     cached && aligned && within_dwords && access.load_effect() == Effect::ReadsConstant
 }
 
+/// Whether a conversion to an integer is the reciprocal that a uniform division starts from. The
+/// rest of the division is then worth moving to the scalar unit.
+pub fn starts_uniform_division(function: &Function, analysis: &Analysis, value: Value) -> bool {
+    let float = function.argument(value, 0);
+    let scaled = function.match_alu(float, Alu::FMul);
+    let is_reciprocal =
+        scaled.is_some_and(|[inner, ..]| function.match_alu(inner, Alu::FRcp).is_some());
+    is_reciprocal && function[value].ty == Type::B32 && analysis.is_uniform(float)
+}
+
 /// Whether the scalar unit can do it.
 #[inline]
 pub fn has_scalar_form(alu: Alu) -> bool {
@@ -278,6 +301,9 @@ impl Divergence<'_> {
         let function = self.function;
         let instruction = &function[value];
         let level = match instruction.op {
+            Op::Alu(Alu::FToU) if starts_uniform_division(function, &self.analysis, value) => {
+                Level::Scalar
+            }
             Op::Alu(alu) => {
                 let own = if has_scalar_form(alu) {
                     Level::Scalar

@@ -339,8 +339,18 @@ impl Selector<'_> {
             uses[index] = self.resolve(source.place, ty);
             valu.neg |= u8::from(source.neg) << index;
             valu.abs |= u8::from(source.abs) << index;
+            // The assembler cannot write a signed 64-bit literal.
+            if let (Operand::Literal(_), Type::F64, true) =
+                (uses[index], ty, source.neg | source.abs)
+            {
+                uses[index] = self.copy_to_vector(source.place, uses[index], ty);
+            }
             scalars += usize::from(!uses[index].is_vector());
             constrained |= matches!(ty, Type::Sgpr | Type::Vgpr);
+        }
+        let has_halves = self.analysis.has_halves && opcode.has(isa::Flags::HALVES);
+        if has_halves || !self.is_gfx11() && types.first() == Some(&Type::B32) {
+            self.read_in_place(opcode, sources, valu, uses);
         }
         if scalars > 1 || constrained {
             self.fit_constant_bus(opcode, sources, valu.swizzle.is_dpp(), uses);
@@ -434,7 +444,7 @@ impl Selector<'_> {
     /// The instruction that made all of `value`, if nothing else uses the result and so it may
     /// be changed or repeated elsewhere.
     pub(super) fn sole_producer(&self, value: Value) -> Option<(usize, Opcode)> {
-        if self.analysis.uses(value) != 1 {
+        if self.analysis.uses(value) != 1 || self.pairs.contains(value) {
             return None;
         }
         let temp = self.word(value, 0).temp()?;

@@ -10,6 +10,7 @@ mod control;
 mod emit;
 mod lanes;
 mod memory;
+mod pairs;
 mod setup;
 mod stage;
 mod sweep;
@@ -22,7 +23,8 @@ use crate::mir::{Bank, Program};
 use crate::{Error, Result};
 use analysis::Analysis;
 use control::Flow;
-pub use setup::{float_mode, scratch_prologue};
+use pairs::Pairs;
+pub use setup::scratch_prologue;
 use values::{Locations, Stamp};
 
 /// What selection must know besides the function.
@@ -59,6 +61,7 @@ struct Selector<'a> {
     options: Options,
     generation: Generation,
     analysis: Analysis,
+    pairs: Pairs,
     program: Program,
     locations: Locations,
     flow: Flow,
@@ -71,6 +74,8 @@ struct Selector<'a> {
     /// The boolean that SCC holds, and whether it is inverted.
     scc: Option<(Value, bool)>,
     m0: Option<(Value, Stamp)>,
+    /// An LDS store that goes with the next one, and its offset.
+    waiting_store: Option<(Value, u32)>,
     /// The first refusal. Selection goes on to the end, so that no step needs to return it.
     error: Option<Error>,
 }
@@ -80,6 +85,9 @@ impl<'a> Selector<'a> {
         let count = function.value_count();
         let mut program = Program::new(options.wave);
         program.scratch_bytes = function.info.scratch_bytes;
+        program.lds_bytes = function.info.workgroup_bytes;
+        program.float_mode = setup::float_mode(&function.info.float_controls);
+        let analysis = Analysis::of(function, options);
         program.temps.reserve(count * 3 / 2);
         program.instructions.reserve(count * 3 / 2);
         program.operands.reserve(count * 4);
@@ -87,7 +95,9 @@ impl<'a> Selector<'a> {
             function,
             options,
             generation: options.chip.generation(),
-            analysis: Analysis::of(function, options),
+            pairs: Pairs::of(function, &analysis),
+            analysis,
+            waiting_store: None,
             program,
             locations: Locations::new(count),
             flow: Flow::default(),
@@ -106,6 +116,10 @@ impl<'a> Selector<'a> {
         self.current = value;
         if value == self.analysis.exact_from {
             self.drop_helpers();
+        }
+        if let Some(low) = self.pairs.low_of(value) {
+            self.unpack_high(value, low);
+            return value.next();
         }
         match self.function[value].op {
             Op::Nop | Op::Undef | Op::Phi | Op::LoopPhi => {}

@@ -7,6 +7,7 @@ use crate::ir::FloatControls;
 
 const ROUND_TOWARD_ZERO: u8 = 3;
 const KEEP_DENORMALS: u8 = 3;
+pub(super) const TRUNCATE_HALVES: u8 = ROUND_TOWARD_ZERO << 2;
 
 /// Halves and doubles share their mode.
 pub(super) fn narrow_rounds_toward_zero(controls: &FloatControls) -> bool {
@@ -15,11 +16,11 @@ pub(super) fn narrow_rounds_toward_zero(controls: &FloatControls) -> bool {
 
 /// RSRC1's `FLOAT_MODE`. Unless the shader says otherwise, 32-bit denormals are flushed and the
 /// others kept, as RADV has it.
-pub fn float_mode(controls: &FloatControls) -> u8 {
+pub(super) fn float_mode(controls: &FloatControls) -> u8 {
     let flushes_others = controls.half.flush_denormals || controls.double.flush_denormals;
     let field = |on: bool, value: u8, shift: u8| if on { value << shift } else { 0 };
     field(controls.single.round_toward_zero, ROUND_TOWARD_ZERO, 0)
-        | field(narrow_rounds_toward_zero(controls), ROUND_TOWARD_ZERO, 2)
+        | field(narrow_rounds_toward_zero(controls), TRUNCATE_HALVES, 0)
         | field(controls.single.keep_denormals, KEEP_DENORMALS, 4)
         | field(!flushes_others, KEEP_DENORMALS, 6)
 }

@@ -36,7 +36,7 @@ impl Selector<'_> {
         }
     }
 
-    fn argument_in(&mut self, register: Register, class: Class) -> Operand {
+    pub(super) fn argument_in(&mut self, register: Register, class: Class) -> Operand {
         if let Some(&(temp, _)) = self
             .program
             .arguments

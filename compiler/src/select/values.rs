@@ -34,10 +34,24 @@ struct Location {
     epoch: u32,
 }
 
+/// A step that the IR does not name, and that neighbouring instructions may have in common.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Recipe {
+    Offset(Operand, u32),
+    QuadLanes(Operand, [u16; 4]),
+    /// Where a shuffle reads, by its lane number.
+    ShuffleAddress(Operand),
+    OwnSlot,
+}
+
+const RECENT: usize = 8;
+
 pub struct Locations {
     values: Vec<Location>,
     words: Vec<Operand>,
     copies: Vec<(Operand, Stamp)>,
+    recent: [Option<(Recipe, Operand, Stamp)>; RECENT],
+    next_recent: usize,
 }
 
 impl Locations {
@@ -50,6 +64,8 @@ impl Locations {
             values: vec![Location::default(); count],
             words,
             copies: Vec::new(),
+            recent: [None; RECENT],
+            next_recent: 0,
         }
     }
 }
@@ -205,11 +221,15 @@ impl Selector<'_> {
         let components = function.arguments(value);
         let mut words = Words::new();
         match function[value].ty.bits {
-            bits @ (8 | 16) => {
-                for group in components.chunks(32 / usize::from(bits)) {
+            16 => words.extend(components.chunks(2).map(|pair| match *pair {
+                [low, high] => self.pack_halves(low, high),
+                _ => self.word(pair[0], 0),
+            })),
+            8 => {
+                for group in components.chunks(4) {
                     let parts: SmallVec<[_; 4]> =
                         group.iter().map(|&each| self.word(each, 0)).collect();
-                    words.push(self.pack_word(&parts, bits));
+                    words.push(self.pack_word(&parts, 8));
                 }
             }
             64 => words.extend(components.iter().flat_map(|&each| self.wide_words(each))),
@@ -239,6 +259,31 @@ impl Selector<'_> {
         self.locations.copies.push((copy, stamp));
         self.locations.values[value.index()].copy = self.locations.copies.len() as u32;
         copy
+    }
+
+    /// The result of `make`, or of the same recipe a moment ago.
+    pub(super) fn shared(
+        &mut self,
+        recipe: Recipe,
+        make: impl FnOnce(&mut Self) -> Operand,
+    ) -> Operand {
+        let mut recent = self.locations.recent.iter().flatten();
+        let usable = |stamp: Stamp| {
+            self.position() - stamp.position <= COPY_LIFETIME && self.flow.dominates(stamp)
+        };
+        if let Some(&(_, result, _)) =
+            recent.find(|&&(other, _, stamp)| other == recipe && usable(stamp))
+        {
+            return result;
+        }
+        let before = self.position();
+        let result = make(self);
+        if self.position() != before {
+            self.locations.recent[self.locations.next_recent % RECENT] =
+                Some((recipe, result, self.stamp()));
+            self.locations.next_recent += 1;
+        }
+        result
     }
 
     /// `words` as one operand of this bank.

@@ -250,6 +250,7 @@ impl Selector<'_> {
         match alu {
             Alu::Not => return self.invert_comparison(value, a),
             Alu::Select => return self.choose_masks(value, [a, b, c]),
+            Alu::And | Alu::Or if self.merge_comparisons(value, alu, a, b) => return,
             _ => {}
         }
         let (mut a, mut b) = (self.logic_operand(a), self.logic_operand(b));

@@ -1,11 +1,11 @@
 //! Conversions between widths, and between integers and floats.
 
 use raddle_isa::Opcode::*;
-use raddle_isa::Valu;
 
 use crate::ir::{Alu, Value};
 use crate::mir::Operand;
 use crate::select::Selector;
+use crate::select::analysis::starts_uniform_division;
 use crate::select::emit::{Place, Source, emit};
 use crate::select::setup::{float_mode, narrow_rounds_toward_zero};
 
@@ -41,13 +41,16 @@ impl Selector<'_> {
                 let words = self.float_to_wide(a, alu == FToS);
                 return self.define_words(value, &words);
             }
+            FToU if starts_uniform_division(self.function, &self.analysis, value) => {
+                emit!(self, VReadfirstlaneB32, self.float_to_integer(a, false, to))
+            }
             FToU | FToS => self.float_to_integer(a, alu == FToS, to),
             FConvert | FConvertTowardZero | FConvertToNearest if to > from => self.widen(a, to),
             FConvert | FConvertTowardZero | FConvertToNearest if to == from => {
                 return self.alias(value, a, 0);
             }
             FConvert | FConvertTowardZero | FConvertToNearest => self.narrow_float(alu, a, to),
-            PackHalfTowardZero => emit!(self, VCvtPkRtzF16F32, self.float(a), self.float(b)),
+            PackHalfTowardZero => self.pack_truncated(a, b),
             PackUnorm16 => emit!(self, VCvtPkNormU16F32, self.float(a), self.float(b)),
             PackSnorm16 => emit!(self, VCvtPkNormI16F32, self.float(a), self.float(b)),
             PackUint16 => emit!(self, VCvtPkU16U32, a, b),
@@ -65,28 +68,16 @@ impl Selector<'_> {
             [Some(low), Some(high)] => {
                 emit!(self, VCvtPkRtzF16F32, self.float(low), self.float(high))
             }
+            _ if bits == 16 => self.pack_halves(low, high),
             _ => self.pack_word(&[self.word(low, 0), self.word(high, 0)], bits),
         }
     }
 
     /// The word and the byte of it that an unsigned value is.
     fn as_byte(&self, value: Value) -> Option<(Operand, u32)> {
-        let function = self.function;
-        let (word, offset) = match function[value].alu() {
-            _ if function[value].ty.bits == 8 => self.origin_of(value),
-            Some((Alu::ZeroExtend, [byte, ..])) if function[byte].ty.bits == 8 => {
-                self.origin_of(byte)
-            }
-            _ if function[value].ty.bits != 32 => return None,
-            Some((Alu::And, [word, mask, _])) if function.constant(mask)? == 0xff => {
-                (self.word(word, 0), 0)
-            }
-            Some((Alu::UShr, [word, count, _])) if function.constant(count)? == 24 => {
-                (self.word(word, 0), 24)
-            }
-            Some((Alu::UBitField, [word, offset, count])) if function.constant(count)? == 8 => {
-                (self.word(word, 0), function.constant(offset)? as u32 % 32)
-            }
+        let (word, offset) = match self.as_field(value) {
+            Some(field) if field.bits == 8 && !field.signed => (field.word, field.offset),
+            _ if self.function[value].ty.bits == 8 => self.origin_of(value),
             _ => return None,
         };
         (offset % 8 == 0).then_some((word, offset / 8))
@@ -116,6 +107,7 @@ impl Selector<'_> {
                 return emit!(self, if signed { VCvtF16I16 } else { VCvtF16U16 }, integer);
             }
             (8, 16, _) => return emit!(self, VCvtF16I16, self.extended(integer, signed)),
+            (32, _, None) => emit!(self, if signed { VCvtF32I32 } else { VCvtF32U32 }, integer),
             (.., Some((word, byte))) => {
                 let opcodes = [VCvtF32Ubyte0, VCvtF32Ubyte1, VCvtF32Ubyte2, VCvtF32Ubyte3];
                 emit!(self, opcodes[byte as usize], word)
@@ -195,21 +187,7 @@ impl Selector<'_> {
         if self.function[float].ty.bits == 32 {
             return emit!(self, VCvtF64F32, self.float(float));
         }
-        let single = match self.half_source(float) {
-            (word, true) if self.options.chip.has(raddle_isa::Features::FMA_MIX) => {
-                let sources = [word, 1f32.to_bits().into(), Source::from(0).negated()];
-                self.alu_with(
-                    VFmaMixF32,
-                    &sources,
-                    Valu {
-                        opsel: 1,
-                        opsel_hi: 1,
-                        ..Valu::default()
-                    },
-                )
-            }
-            _ => emit!(self, VCvtF32F16, self.float(float)),
-        };
+        let single = emit!(self, VCvtF32F16, self.float(float));
         if to == 64 {
             emit!(self, VCvtF64F32, single)
         } else {
@@ -217,7 +195,7 @@ impl Selector<'_> {
         }
     }
 
-    fn narrow_float(&mut self, alu: Alu, float: Value, to: u8) -> Operand {
+    pub(super) fn narrow_float(&mut self, alu: Alu, float: Value, to: u8) -> Operand {
         let controls = &self.function.info.float_controls;
         let mode_truncates = if to == 16 {
             narrow_rounds_toward_zero(controls)
@@ -268,7 +246,10 @@ impl Selector<'_> {
                 self.enter();
                 result
             }
-            _ => emit!(self, opcode, source),
+            _ => match self.fused_mix(float) {
+                Some(mix) => self.narrow_mix(VFmaMixloF16, mix, Operand::Undefined),
+                None => emit!(self, opcode, source),
+            },
         }
     }
 

@@ -1,16 +1,15 @@
 //! Float arithmetic, and the modifiers that do some of it for nothing.
 
 use raddle_isa::Opcode::{self, *};
-use raddle_isa::{self as isa, Features, Omod, Valu};
+use raddle_isa::{self as isa, Omod, Valu};
 
 use super::integer::CLAMPED;
 use crate::ir::{Alu, Flags, Type, Value};
 use crate::mir::Operand;
 use crate::select::Selector;
-use crate::select::emit::{Place, Source, emit};
+use crate::select::emit::{Source, emit};
 use crate::select::values::halves;
 
-const ONE: u32 = 1f32.to_bits();
 /// `v_cmp_class` bits for all but zeros, infinities and NaNs.
 const FINITE_AND_NOT_ZERO: u32 = 0b01_1001_1000;
 
@@ -186,74 +185,6 @@ impl Selector<'_> {
         let scale =
             |valu: Valu| (!valu.clamp && valu.omod == Omod::None).then_some(Valu { omod, ..valu });
         self.modify_result(value, inner, isa::Flags::OMOD, scale)
-    }
-
-    /// The half that `source` widens, as a word and whether it is the upper half of that.
-    fn widened_half(&self, source: Source) -> Option<(Source, bool)> {
-        let Place::Value(value) = source.place else {
-            return None;
-        };
-        let [half, ..] = self.function.match_alu(value, Alu::FConvert)?;
-        if self.function[half].ty != Type::B16 || !self.flow.in_this_loop(value) {
-            return None;
-        }
-        let (inner, is_high) = self.half_source(half);
-        let neg = source.neg ^ (inner.neg && !source.abs);
-        Some((
-            Source {
-                neg,
-                abs: source.abs || inner.abs,
-                ..inner
-            },
-            is_high,
-        ))
-    }
-
-    /// A 16-bit float as a register with modifiers, and whether it is that register's upper half.
-    pub(super) fn half_source(&self, half: Value) -> (Source, bool) {
-        let source = self.float(half);
-        let Place::Value(value) = source.place else {
-            return (source, false);
-        };
-        match self.origin_of(value) {
-            (word @ Operand::Temp(_), 16) => (
-                Source {
-                    place: Place::Operand(word),
-                    ..source
-                },
-                true,
-            ),
-            _ => (source, false),
-        }
-    }
-
-    /// `v_fma_mix` widens its operands itself.
-    #[inline]
-    fn mixed_precision(&mut self, alu: Alu, arguments @ [a, b, c]: [Value; 3]) -> Option<Operand> {
-        if !self.analysis.widens_halves
-            || self.function[a].ty != Type::B32
-            || !self.options.chip.has(Features::FMA_MIX)
-        {
-            return None;
-        }
-        arguments
-            .iter()
-            .find_map(|&each| self.widened_half(self.float(each)))?;
-        let mut sources = match alu {
-            Alu::FMul => [self.float(a), self.float(b), Source::from(0).negated()],
-            Alu::FAdd => [ONE.into(), self.float(a), self.float(b)],
-            Alu::FSub => [ONE.into(), self.float(a), self.float(b).negated()],
-            _ => [a, b, c].map(|each| self.float(each)),
-        };
-        let mut valu = Valu::default();
-        for (index, source) in sources.iter_mut().enumerate() {
-            if let Some((half, is_high)) = self.widened_half(*source) {
-                *source = half;
-                valu.opsel_hi |= 1 << index;
-                valu.opsel |= u8::from(is_high) << index;
-            }
-        }
-        Some(self.alu_with(VFmaMixF32, &sources, valu))
     }
 
     /// The hardware's estimates have single precision at best, and treat 32-bit denormals as zero.

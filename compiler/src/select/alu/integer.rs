@@ -147,6 +147,9 @@ impl Selector<'_> {
         loop {
             let (instruction, inner) = (&function[value], function.argument(value, 0));
             let own_bits = u32::from(instruction.ty.bits);
+            if let Some(low) = self.pairs.low_of(value) {
+                return (self.word(low, 0), offset + 16);
+            }
             let step = match instruction.op {
                 ir::Op::Extract(index) if own_bits < 32 => {
                     let first = u32::from(index) * own_bits + offset;
@@ -240,16 +243,21 @@ impl Selector<'_> {
         use Alu::*;
         let (x, y, width) = (self.word(a, 0), self.word(b, 0), u32::from(bits));
         let is_vector = x.is_vector() || y.is_vector();
-        if let (16, true, Some(opcode)) = (bits, is_vector, half_opcode(alu)) {
+        let direct = match bits {
+            16 => half_opcode(alu),
+            32 if alu != IMul => word_opcodes(alu).map(|(_, vector)| vector),
+            _ => None,
+        };
+        if let (true, Some(opcode)) = (is_vector, direct) {
             return if is_shift(alu) {
-                emit!(self, opcode, y, x)
+                emit!(self, opcode, b, a)
             } else {
-                emit!(self, opcode, x, y)
+                emit!(self, opcode, a, b)
             };
         }
         match alu {
             IMul | UMul24 if is_vector && (alu == UMul24 || self.fit_24_bits(a, b)) => {
-                emit!(self, VMulU32U24, x, y)
+                emit!(self, VMulU32U24, a, b)
             }
             UMul24 => {
                 let [x, y] =

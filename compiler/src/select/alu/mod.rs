@@ -4,7 +4,10 @@ mod boolean;
 mod convert;
 mod float;
 mod fuse;
+mod halves;
 mod integer;
+mod parts;
+mod ranges;
 mod wide;
 
 pub(super) use float::float_opcode;
@@ -21,6 +24,9 @@ impl Selector<'_> {
         let arguments = instruction
             .alu()
             .map_or([Value::NONE; 3], |(_, arguments)| arguments);
+        if let Some(high) = self.pairs.partner(value) {
+            return self.select_pair(value, high, alu);
+        }
         match alu {
             _ if alu.is_comparison() => self.select_comparison(value, alu, arguments),
             _ if instruction.ty == Type::BOOL => self.select_logic(value, alu, arguments),
@@ -43,10 +49,17 @@ impl Selector<'_> {
         }
     }
 
+    /// Whether computing `value` again here would keep its operands only a little longer.
+    fn is_recent(&self, value: Value) -> bool {
+        const REACH: u32 = 48;
+        self.current.0 - value.0 <= REACH
+    }
+
     /// The arguments of `value` if it is `wanted`, and fusing it into its one user frees it.
     #[inline]
     fn fusible(&self, value: Value, wanted: Alu) -> Option<[Value; 3]> {
         let arguments = self.function.match_alu(value, wanted)?;
-        (self.analysis.uses(value) == 1 && self.flow.in_this_loop(value)).then_some(arguments)
+        let is_free = self.analysis.uses(value) == 1 && !self.pairs.contains(value);
+        (is_free && self.flow.in_this_loop(value)).then_some(arguments)
     }
 }

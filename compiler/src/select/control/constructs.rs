@@ -16,6 +16,7 @@ impl Selector<'_> {
     pub(super) fn phi_shape(&self, phi: Value) -> (Class, u8) {
         match self.function[phi].ty {
             Type::BOOL => (self.mask_class(), 1),
+            _ if self.pairs.low_of(phi).is_some() => (Class::vgpr(1), 0),
             ty if self.analysis.level(phi) == Level::Scalar => (Class::sgpr(1), dwords_of(ty)),
             ty => (Class::vgpr(1), dwords_of(ty)),
         }
@@ -30,7 +31,9 @@ impl Selector<'_> {
     pub(super) fn phi_operands(&mut self, phi: Value, edge: usize, words: &mut Words) {
         let argument = self.function.argument(phi, edge);
         let (class, count) = self.phi_shape(phi);
-        if matches!(self.function[argument].op, ir::Op::Undef) {
+        if let Some(high) = self.pairs.partner(phi).filter(|_| count != 0) {
+            words.push(self.pack_halves(argument, self.function.argument(high, edge)));
+        } else if matches!(self.function[argument].op, ir::Op::Undef) {
             words.extend((0..count).map(|_| Operand::Undefined));
         } else if self.function[phi].ty == Type::BOOL {
             words.push(self.mask(argument));

@@ -23,8 +23,8 @@ pub(super) struct Lanes {
     pub inverted: bool,
     /// The mask is zero in inactive lanes.
     pub within_exec: bool,
-    /// The comparison that makes the mask, if nothing else needs it.
-    comparison: Option<(usize, Opcode)>,
+    /// The instruction that makes the mask, if nothing else needs that.
+    producer: Option<(usize, Opcode)>,
 }
 
 impl Lanes {
@@ -51,14 +51,17 @@ impl Selector<'_> {
             position >= self.block_start()
                 && position + COMPARISON_REACH >= self.position() as usize
         };
-        let comparison = self.sole_producer(inner).filter(|&(position, opcode)| {
-            opcode.format().is_valu() && is_near(position) && self.analysis.uses(condition) == 1
+        let producer = self.sole_producer(inner).filter(|&(position, opcode)| {
+            !opcode.has(raddle_isa::Flags::READS_SCC)
+                && opcode.format() != raddle_isa::Format::Smem
+                && is_near(position)
+                && self.analysis.uses(condition) == 1
         });
         Lanes {
             mask: self.mask(inner),
             inverted: inverted != flips,
-            within_exec: self.is_within_exec(inner),
-            comparison,
+            within_exec: self.is_within_exec(inner) || self.flow.has_all_lanes(),
+            producer,
         }
     }
 
@@ -77,7 +80,9 @@ impl Selector<'_> {
     }
 
     fn exec_comparison(&self, lanes: Lanes) -> Option<(usize, Opcode)> {
-        let (position, opcode) = lanes.comparison?;
+        let (position, opcode) = lanes
+            .producer
+            .filter(|(_, opcode)| opcode.format().is_valu())?;
         let opcode = if lanes.inverted {
             opcode.inverse()?
         } else {
@@ -95,8 +100,17 @@ impl Selector<'_> {
             self.push(opcode, &[], &uses).modifiers = comparison.modifiers;
         } else if lanes.inverted {
             self.write_exec(MaskOp::AND_NOT, &[self.exec(), lanes.mask]);
-        } else {
+        } else if !lanes.within_exec {
             self.write_exec(MaskOp::AND, &[self.exec(), lanes.mask]);
+        } else if let Some((position, opcode)) = lanes
+            .producer
+            .filter(|(_, opcode)| opcode.format().is_salu())
+        {
+            let uses = Words::from_slice(self.program.uses(&self.program.instructions[position]));
+            self.push(opcode, &[self.exec()], &uses);
+        } else {
+            self.write_exec(MaskOp::MOVE, &[lanes.mask]);
+            return self.flow.change_exec(Some(lanes.mask));
         }
         self.flow.change_exec(None);
     }
@@ -347,7 +361,7 @@ impl Selector<'_> {
             if let Some(variable) = gathered {
                 let taking = self.exact_mask(lanes);
                 self.add_lanes(variable, taking);
-                staying.comparison = None;
+                staying.producer = None;
             }
             if saves {
                 self.flow.frames[target].exec.copy = Some(self.narrow_and_save(staying));
@@ -356,7 +370,12 @@ impl Selector<'_> {
             }
         } else {
             // Later edges need a block for their copies, under the lanes that take them.
-            let saved = self.narrow_and_save(lanes);
+            // If it stays empty, finishing joins the two changes to exec, and knows them by the xor.
+            let is_saved = self.flow.exec.copy.is_some();
+            let producer = lanes
+                .producer
+                .filter(|(_, opcode)| is_saved && opcode.format().is_valu());
+            let saved = self.narrow_and_save(Lanes { producer, ..lanes });
             let before = self.end_block(Terminator::Goto(self.next_block()));
             self.continue_from(before, from);
             self.arrive(target);
@@ -364,7 +383,7 @@ impl Selector<'_> {
             if let Some(variable) = gathered {
                 self.add_lanes(variable, self.exec());
             }
-            self.write_exec(MaskOp::AND_NOT, &[saved, self.exec()]);
+            self.write_exec(MaskOp::XOR, &[saved, self.exec()]);
             self.flow.change_exec(None);
         }
         self.go_on_if_any(self.current, from);

@@ -8,7 +8,7 @@ use raddle_isa::{Swizzle, Valu};
 
 use super::Selector;
 use super::emit::{MaskOp, emit};
-use super::values::{Words, constant_bits, halves};
+use super::values::{Recipe, Words, constant_bits, halves};
 use crate::ir::{Axis, SubgroupOp, Type, Value};
 use crate::mir::{Bank, Operand};
 
@@ -206,7 +206,9 @@ impl Selector<'_> {
             _ => return self.unsupported(),
         };
         let word = self.vector(float);
-        let start = self.move_lanes(word, from_any_lane(Swizzle::quad(from)));
+        let start = self.shared(Recipe::QuadLanes(word, from), |selector| {
+            selector.move_lanes(word, from_any_lane(Swizzle::quad(from)))
+        });
         let valu = Valu {
             swizzle: from_any_lane(Swizzle::quad(to)),
             ..Valu::default()

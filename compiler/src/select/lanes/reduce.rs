@@ -87,8 +87,13 @@ impl Selector<'_> {
             return self.define_from_lanes(value, &[word]);
         }
 
-        for word in &mut words {
-            *word = self.for_all_lanes(*word);
+        // The first instruction under the full mask may still read an ordinary register.
+        for (index, word) in words.iter_mut().enumerate() {
+            *word = if index == 0 {
+                self.gather(Bank::Vgpr, &[*word])
+            } else {
+                self.for_all_lanes(*word)
+            };
         }
         let mut words = self.with_all_lanes(|selector, active| {
             if active != ALL_LANES {

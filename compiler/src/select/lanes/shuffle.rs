@@ -1,13 +1,15 @@
 //! Reading any other lane.
 
 use raddle_isa::Opcode::*;
-use raddle_isa::{Ds, Swizzle, Valu};
+use raddle_isa::{Chip, Ds, Register, Swizzle, Valu};
 
 use super::from_any_lane;
+use crate::abi::Stage;
 use crate::ir::{Alu, Op, SubgroupOp, Value};
-use crate::mir::{Bank, Class, Operand};
+use crate::mir::{Bank, Class, Flags, Operand};
 use crate::select::Selector;
 use crate::select::emit::{ALL_LANES, emit};
+use crate::select::values::Recipe;
 
 const HALF_WAVE: u32 = 32;
 /// The bits of a lane's number within its half of the wave.
@@ -124,6 +126,54 @@ impl Selector<'_> {
         })
     }
 
+    /// Where a workgroup has room, and no instruction crosses the halves of a wave, each lane
+    /// gets a word of LDS. Gives the addresses of its own and of the one that it reads.
+    fn exchange_slots(&mut self, lane: Operand) -> Option<[Operand; 2]> {
+        let info = &self.function.info;
+        let [width, height, depth] = info.workgroup_size;
+        let lanes = (width * height * depth).next_multiple_of(2 * HALF_WAVE);
+        let (start, is_one_wave) = (
+            info.workgroup_bytes.next_multiple_of(4),
+            lanes == 2 * HALF_WAVE,
+        );
+        let knows_index = info.stage == Stage::Compute && (is_one_wave || height * depth == 1);
+        if !self.is_wave64()
+            || self.is_gfx11()
+            || !knows_index
+            || start + 4 * lanes > Chip::MAX_LDS_BYTES
+        {
+            return None;
+        }
+        self.program.lds_bytes = start + 4 * lanes;
+        let own = self.shared(Recipe::OwnSlot, |selector| {
+            let index = match is_one_wave {
+                true => selector.count_below([ALL_LANES; 2]),
+                false => selector.argument_in(Register::vgpr(0, 1), Class::vgpr(1)),
+            };
+            selector.word_op_with(Alu::Shl, index, 2)
+        });
+        let other = self.shared(Recipe::ShuffleAddress(lane), |selector| {
+            let within_wave = selector.word_op_with(Alu::Shl, lane, 2);
+            emit!(selector, VBfiB32, 4 * 2 * HALF_WAVE - 1, within_wave, own)
+        });
+        Some([own, other])
+    }
+
+    /// A wave's LDS instructions run in order.
+    fn through_lds(&mut self, word: Operand, own: Operand, other: Operand) -> Operand {
+        let offset0 = self.function.info.workgroup_bytes.next_multiple_of(4) as u16;
+        let modifiers = Ds {
+            offset0,
+            ..Ds::default()
+        }
+        .into();
+        self.push(DsStoreB32, &[], &[own, word]).modifiers = modifiers;
+        let result = self.temp(Class::vgpr(1));
+        let load = self.push(DsLoadB32, &[result], &[other]);
+        (load.modifiers, load.flags) = (modifiers, Flags::READS_WRITABLE);
+        result
+    }
+
     /// `ds_bpermute_b32` stays within 32 lanes, so a wave of 64 also permutes its swapped halves.
     pub(super) fn shuffle(&mut self, value: Value, data: Value, lane: Value) {
         const REACH: u8 = 3;
@@ -136,6 +186,11 @@ impl Selector<'_> {
             });
         }
         let lane = self.vector(lane);
+        if let Some([own, other]) = self.exchange_slots(lane) {
+            return self.move_words(value, data, |selector, word| {
+                selector.through_lds(word, own, other)
+            });
+        }
         let address = self.word_op_with(Alu::Shl, lane, 2);
         if !self.is_wave64() {
             return self.move_words(value, data, |selector, word| {

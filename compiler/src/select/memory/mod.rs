@@ -3,10 +3,11 @@
 mod address;
 mod atomic;
 mod image;
+mod neighbours;
 mod opcodes;
 mod order;
 
-use raddle_isa::{Ds, Opcode};
+use raddle_isa::Opcode;
 
 use super::Selector;
 use super::analysis::suits_scalar_cache;
@@ -49,7 +50,8 @@ impl Selector<'_> {
         if address.space != Space::Workgroup || align == 16 {
             return whole(longest);
         }
-        let pair_fits = |element: u32| longest >= 2 * element && offset / element < u8::MAX.into();
+        let pair_fits =
+            |element: u32| longest >= 2 * element && Self::halves_pair(address, at, element);
         match align {
             8 if pair_fits(8) => Piece {
                 at,
@@ -66,25 +68,9 @@ impl Selector<'_> {
         }
     }
 
-    fn push_paired(
-        &mut self,
-        opcode: Opcode,
-        results: &[Operand],
-        address: &Address,
-        piece: Piece,
-        data: &[Operand],
-    ) {
-        let element = (address.offset + piece.at) / (piece.bytes / 2);
-        let uses: Words = [address.vector]
-            .into_iter()
-            .chain(data.iter().copied())
-            .collect();
-        let offsets = Ds {
-            offset0: element as u16,
-            offset1: element as u8 + 1,
-            gds: false,
-        };
-        self.push(opcode, results, &uses).modifiers = offsets.into();
+    fn push_halves(&mut self, address: &Address, piece: Piece, data: &[Operand]) -> Operand {
+        let (first, element) = (address.offset + piece.at, piece.bytes / 2);
+        self.push_pair(address.vector, [first, first + element], element, data)
     }
 
     /// Keeps the last instruction in order with effects, if memory may change under it.
@@ -103,6 +89,9 @@ impl Selector<'_> {
         if is_uniform && suits_scalar_cache(self.function, value, access) {
             return self.scalar_load(value, access);
         }
+        if self.has_place(value) || self.load_with_neighbour(value, access).is_some() {
+            return;
+        }
         let total = self.function[value].ty.bytes();
         let address = self.address(value, access, total);
         let cache = self.cache_policy(access.coherence, Direction::Load);
@@ -110,15 +99,10 @@ impl Selector<'_> {
         let mut at = 0;
         while at < total {
             let piece = self.piece(&address, at, total);
-            let result = self.temp(Class::vgpr(piece.bytes.div_ceil(4) as u8));
-            if piece.paired {
-                let opcode = if piece.bytes == 8 {
-                    Opcode::DsLoad2addrB32
-                } else {
-                    Opcode::DsLoad2addrB64
-                };
-                self.push_paired(opcode, &[result], &address, piece, &[]);
+            let result = if piece.paired {
+                self.push_halves(&address, piece, &[])
             } else {
+                let result = self.temp(Class::vgpr(piece.bytes.div_ceil(4) as u8));
                 self.access(
                     opcodes::load(address.space, piece.bytes),
                     &[result],
@@ -127,7 +111,8 @@ impl Selector<'_> {
                     &[],
                     cache,
                 );
-            }
+                result
+            };
             self.order_load(access.load_effect());
             match words.last_mut() {
                 Some(word) if at % 4 != 0 => {
@@ -176,6 +161,9 @@ impl Selector<'_> {
     }
 
     pub(super) fn store(&mut self, value: Value, access: Access) {
+        if self.store_with_neighbour(value, access).is_some() {
+            return;
+        }
         let data = self.function.argument(value, 2);
         let total = self.function[data].ty.bytes();
         let address = self.address(value, access, total);
@@ -188,12 +176,7 @@ impl Selector<'_> {
             if piece.paired {
                 let (low, high) = own.split_at(own.len() / 2);
                 let halves = [low, high].map(|half| self.gather(Bank::Vgpr, half));
-                let opcode = if piece.bytes == 8 {
-                    Opcode::DsStore2addrB32
-                } else {
-                    Opcode::DsStore2addrB64
-                };
-                self.push_paired(opcode, &[], &address, piece, &halves);
+                self.push_halves(&address, piece, &halves);
             } else {
                 let data = match at % 4 {
                     0 if own.len() == words.len() => self.vector(data),

@@ -35,8 +35,8 @@ impl Selector<'_> {
         info.stage == Stage::Compute && invocations <= self.options.wave.lanes()
     }
 
-    /// Waits for this wave's accesses, then for the other waves, and then forgets what the
-    /// nearest caches hold. The waves of a workgroup may be on two compute units.
+    /// Waits for this wave's accesses, and then for the other waves. No cache is invalidated, as
+    /// every access that others may see is coherent, and goes past the nearer caches.
     pub(in crate::select) fn barrier(&mut self, barrier: Barrier) {
         let reaches_others = |scope| {
             scope
@@ -71,12 +71,6 @@ impl Selector<'_> {
         }
         if synchronises {
             self.push_immediate(Opcode::SBarrier, &[], 0);
-        }
-        if in_caches && barrier.acquire {
-            if barrier.memory == Scope::Device {
-                self.push(Opcode::BufferGl1Inv, &[], &[]);
-            }
-            self.push(Opcode::BufferGl0Inv, &[], &[]);
         }
     }
 }
