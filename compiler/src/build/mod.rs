@@ -30,6 +30,8 @@ pub struct Builder {
     pub expands_division: bool,
     /// `None` stands for `Undef`.
     constants: FxHashMap<(Type, Option<u64>), Value>,
+    /// The commonest constants, which need no hashing.
+    small_words: [Value; 65],
     numbering: Numbering,
     variables: Variables,
     open: Vec<Construct>,
@@ -46,6 +48,7 @@ impl Builder {
             float_flags: Flags::empty(),
             expands_division: false,
             constants: FxHashMap::with_capacity_and_hasher(64, Default::default()),
+            small_words: [Value::NONE; 65],
             numbering: Numbering::new(expected),
             variables: Variables::default(),
             open: Vec::new(),
@@ -77,6 +80,14 @@ impl Builder {
     /// Bits beyond the type's width are dropped.
     pub fn constant(&mut self, ty: Type, bits: u64) -> Value {
         let bits = bits & ty.mask();
+        if ty == Type::B32
+            && let Some(small) = self.small_words.get_mut(bits as usize)
+        {
+            if small.is_none() {
+                *small = self.function.push_constant(ty, bits);
+            }
+            return *small;
+        }
         let entry = self.constants.entry((ty, Some(bits)));
         *entry.or_insert_with(|| self.function.push_constant(ty, bits))
     }

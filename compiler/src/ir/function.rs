@@ -134,6 +134,17 @@ impl Function {
         }
     }
 
+    /// The terminator of the arm that an `Else` or `End` closes.
+    pub fn terminator(&self, closing: Value) -> Op {
+        let mut earlier = (1..closing.0).rev().map(|at| self[Value(at)].op);
+        earlier.find(|op| !op.floats()).unwrap_or(Op::Unreachable)
+    }
+
+    /// Whether a loop has a back edge.
+    pub fn repeats(&self, label: Value) -> bool {
+        matches!(self.terminator(self.end_of(label)), Op::Repeat { .. })
+    }
+
     /// The phis that follow an `End` or a `Loop`.
     pub fn phis(&self, marker: Value) -> impl Iterator<Item = Value> + '_ {
         let following = (marker.0 + 1..self.next_value().0).map(Value);

@@ -4,6 +4,7 @@
 use std::ops::Range;
 
 use super::Rebuild;
+use super::tables::{self, Table};
 use crate::build::Variable;
 use crate::ir::{Alu, Function, Op, Value};
 
@@ -14,6 +15,7 @@ const MOST_SELECTED_BYTES: u32 = 256;
 pub struct Promoted {
     /// Per array: the variables of its elements.
     elements: Vec<Option<Range<u32>>>,
+    tables: Vec<Option<Table>>,
 }
 
 /// The elements that an access may reach: `variables`, at index 0, 1, 2…
@@ -70,8 +72,10 @@ impl Promoted {
 }
 
 impl Rebuild<'_> {
-    /// A promoted array is left with a length of zero.
-    pub(super) fn promoting_arrays(mut self) -> Self {
+    /// A promoted array is left with a length of zero. Those with variable indices stay as they
+    /// are unless this `is_last` chance for the indices to become constant.
+    pub(super) fn promote_arrays(&mut self, is_last: bool) {
+        self.promoted.tables = tables::find(self.old, &self.builder.function.info.arrays);
         let mut is_indexed = vec![false; self.builder.function.info.arrays.len()];
         for value in self.old.values().filter(|&value| self.live.is_live(value)) {
             if let Op::LoadLocal { array, .. } | Op::StoreLocal { array, .. } = self.old[value].op {
@@ -81,9 +85,14 @@ impl Rebuild<'_> {
         }
         for (number, is_indexed) in is_indexed.into_iter().enumerate() {
             let array = self.builder.function.info.arrays[number];
-            let bytes = array.element.bytes().saturating_mul(array.length);
-            let elements = (!is_indexed || bytes <= MOST_SELECTED_BYTES).then(|| {
+            let is_small =
+                array.element.bytes().saturating_mul(array.length) <= MOST_SELECTED_BYTES;
+            let is_table = self.promoted.tables[number].is_some();
+            let is_promoted = !is_table && (!is_indexed || (is_last && is_small));
+            if is_table || is_promoted {
                 self.builder.function.info.arrays[number].length = 0;
+            }
+            let elements = is_promoted.then(|| {
                 let first = self.builder.next_variable().0;
                 for _ in 0..array.length {
                     self.builder.declare(array.element);
@@ -92,12 +101,30 @@ impl Rebuild<'_> {
             });
             self.promoted.elements.push(elements);
         }
-        self
     }
 
     /// Builds a load or store of a promoted array. One out of bounds reaches nothing.
     pub(super) fn access_promoted(&mut self, value: Value) -> Option<Value> {
         let old = self.old;
+        if let Op::LoadLocal {
+            array,
+            stride,
+            first,
+        }
+        | Op::StoreLocal {
+            array,
+            stride,
+            first,
+        } = old[value].op
+        {
+            let index = self.argument(value, 0);
+            if let Some(table) = self.promoted.tables.get_mut(usize::from(array))? {
+                let is_load = matches!(old[value].op, Op::LoadLocal { .. });
+                let read =
+                    is_load.then(|| table.read(self.builder, old[value].ty, first, stride, index));
+                return Some(read.unwrap_or_default());
+            }
+        }
         let reach = self
             .promoted
             .reach(old, old[value].op, old.argument(value, 0))?;

@@ -5,6 +5,7 @@ mod arrays;
 mod close;
 mod liveness;
 mod rebuild;
+mod tables;
 #[cfg(test)]
 mod tests;
 mod unroll;
@@ -19,23 +20,25 @@ use crate::ir::{Function, Op};
 
 /// Unrolls loops with a known count, and moves local arrays into registers.
 pub fn optimise(mut function: Function, unroll: bool) -> Result<Function> {
-    if unroll && contains(&function, |op| matches!(op, Op::Loop { .. })) {
+    if unroll && unroll::has_counted_loop(&function) {
         // Each copy of a loop's body defines its values anew, so they must leave through phis.
-        function = rebuild(close(function), |rebuild| rebuild.unrolling())?;
+        function = rebuild(close(function), unroll::FUNCTION_BUDGET)?;
     }
-    if contains(&function, |op| matches!(op, Op::LoadLocal { .. })) {
-        function = rebuild(function, |rebuild| rebuild.promoting_arrays())?;
+    let is_load = |value| matches!(function[value].op, Op::LoadLocal { .. });
+    if !function.info.arrays.is_empty() && function.values().any(is_load) {
+        function = rebuild(function, 0)?;
     }
     Ok(function)
 }
 
-fn contains(function: &Function, wanted: impl Fn(&Op) -> bool) -> bool {
-    function.values().any(|value| wanted(&function[value].op))
-}
-
-fn rebuild(mut old: Function, configure: impl Fn(Rebuild) -> Rebuild) -> Result<Function> {
+fn rebuild(mut old: Function, unroll_budget: usize) -> Result<Function> {
     let live = Liveness::of(&old);
     let mut builder = Builder::new(std::mem::take(&mut old.info), old.value_count());
-    configure(Rebuild::new(&old, &live, &mut builder)).run(&mut |_, _| Ok(None))?;
+    let mut rebuild = Rebuild::new(&old, &live, &mut builder);
+    rebuild.unroll_budget = unroll_budget;
+    if !rebuild.builder.function.info.arrays.is_empty() {
+        rebuild.promote_arrays(unroll_budget == 0);
+    }
+    rebuild.run(&mut |_, _| Ok(None))?;
     Ok(builder.finish())
 }

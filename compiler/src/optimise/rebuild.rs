@@ -7,6 +7,7 @@ use smallvec::SmallVec;
 
 use super::Liveness;
 use super::arrays::Promoted;
+use super::unroll::Forecaster;
 use crate::Result;
 use crate::build::{Builder, Variable};
 use crate::ir::{Function, Op, Value};
@@ -38,6 +39,28 @@ struct Target {
     results: Variable,
 }
 
+/// What lies between two markers.
+#[derive(Clone, Copy)]
+struct Arm {
+    opening: Value,
+    closing: Value,
+    /// Its last exit is left out, since running off the new arm gets to the same place.
+    runs_off: bool,
+}
+
+impl Arm {
+    fn between(opening: Value, closing: Value) -> Arm {
+        Arm {
+            opening,
+            closing,
+            runs_off: false,
+        }
+    }
+}
+
+/// How many early exits of one arm become nested `if`s. Each level costs a lane mask.
+const MOST_EARLY_EXITS: u32 = 4;
+
 /// The live `LoopPhi`s that change, and their variables.
 type Carried = SmallVec<[(Value, Variable); 8]>;
 
@@ -57,7 +80,7 @@ impl<'a> Rebuild<'a> {
     }
 
     pub fn run(&mut self, rewrite: &mut Rewrite) -> Result<()> {
-        self.arm(Value::NONE, self.old.next_value(), rewrite)
+        self.arm(Arm::between(Value::NONE, self.old.next_value()), rewrite)
     }
 
     /// The copy of a constant, or of an old value that has been passed.
@@ -84,11 +107,13 @@ impl<'a> Rebuild<'a> {
         self.copies[value.index()]
     }
 
-    /// Copies what lies between two markers.
-    fn arm(&mut self, opening: Value, closing: Value, rewrite: &mut Rewrite) -> Result<()> {
+    fn arm(&mut self, arm: Arm, rewrite: &mut Rewrite) -> Result<()> {
         let old = self.old;
-        let mut value = opening.next();
-        while value < closing && self.builder.is_reachable() {
+        let mut value = arm.opening.next();
+        // The `if`s whose `else` the rest of this arm has become.
+        let mut open_ifs = 0;
+        let mut left_to = None;
+        while value < arm.closing && self.builder.is_reachable() {
             let instruction = &old[value];
             let is_live = self.live.is_live(value);
             self.builder.note = instruction.note;
@@ -101,11 +126,18 @@ impl<'a> Rebuild<'a> {
                 }
                 Op::If { end, .. } | Op::Block { end } | Op::Loop { end, .. } => {
                     if is_live {
-                        self.construct(value, rewrite)?;
+                        let tail = self.tail_of(arm).filter(|_| open_ifs < MOST_EARLY_EXITS);
+                        if self.construct(value, tail, rewrite)? {
+                            (open_ifs, left_to) = (open_ifs + 1, tail);
+                        }
                     }
                     value = end;
                 }
-                Op::Exit { label, edge } => self.exit(label, edge),
+                Op::Exit { label, edge } => {
+                    self.give_results(label, edge);
+                    left_to = Some(label);
+                    break;
+                }
                 Op::Unreachable => self.builder.unreachable(),
                 Op::Nop | Op::Constant | Op::Undef | Op::Phi | Op::LoopPhi => {}
                 _ if is_live => self.copies[value.index()] = self.instruction(value, rewrite)?,
@@ -113,7 +145,21 @@ impl<'a> Rebuild<'a> {
             }
             value = value.next();
         }
+        for _ in 0..open_ifs {
+            self.builder.end();
+        }
+        if let Some(label) = left_to.filter(|_| !arm.runs_off) {
+            self.leave(label);
+        }
         Ok(())
+    }
+
+    /// The block that an arm ends by leaving.
+    fn tail_of(&self, arm: Arm) -> Option<Value> {
+        let label = self
+            .destination(arm.closing)
+            .filter(|_| !arm.opening.is_none())?;
+        matches!(self.old[label].op, Op::Block { .. }).then_some(label)
     }
 
     #[inline(never)]
@@ -141,7 +187,13 @@ impl<'a> Rebuild<'a> {
         self.old.phis(marker).filter(|&phi| live.is_live(phi))
     }
 
-    fn construct(&mut self, label: Value, rewrite: &mut Rewrite) -> Result<()> {
+    /// Says whether it was an `if` that has been left open.
+    fn construct(
+        &mut self,
+        label: Value,
+        tail: Option<Value>,
+        rewrite: &mut Rewrite,
+    ) -> Result<bool> {
         let end = self.old.end_of(label);
         let results = self.builder.next_variable();
         for phi in self.live_phis(end) {
@@ -152,12 +204,13 @@ impl<'a> Rebuild<'a> {
             new: Value::NONE,
             results,
         });
+        let mut is_open = false;
         match self.old[label].op {
-            Op::If { otherwise, .. } => self.branch(label, otherwise, end, rewrite)?,
+            Op::If { .. } => is_open = self.branch(label, tail, rewrite)?,
             Op::Loop { unroll, .. } => self.cycle(label, end, unroll, rewrite)?,
             _ => {
                 self.open_block();
-                self.arm(label, end, rewrite)?;
+                self.arm(Arm::between(label, end), rewrite)?;
                 self.builder.end();
             }
         }
@@ -165,7 +218,7 @@ impl<'a> Rebuild<'a> {
         for (phi, number) in self.live_phis(end).zip(results.0..) {
             self.copies[phi.index()] = self.builder.read(Variable(number));
         }
-        Ok(())
+        Ok(is_open)
     }
 
     fn open_block(&mut self) {
@@ -179,62 +232,71 @@ impl<'a> Rebuild<'a> {
         }
     }
 
-    fn exit(&mut self, label: Value, edge: u32) {
-        let Some(target) = self.targets.iter().rfind(|target| target.old == label) else {
-            return;
-        };
-        let (new, results) = (target.new, target.results);
-        for (phi, number) in self.live_phis(self.old.end_of(label)).zip(results.0..) {
+    fn target(&self, label: Value) -> Option<&Target> {
+        self.targets.iter().rfind(|target| target.old == label)
+    }
+
+    fn give_results(&mut self, label: Value, edge: u32) {
+        let first = self.target(label).map_or(0, |target| target.results.0);
+        for (phi, number) in self.live_phis(self.old.end_of(label)).zip(first..) {
             let result = self.argument(phi, edge as usize);
             self.builder.write(Variable(number), result);
         }
-        // An `if` is left by running off its arm.
-        if !matches!(self.old[label].op, Op::If { .. }) {
+    }
+
+    /// An `if` has no new label: it is left by running off its arm.
+    fn leave(&mut self, label: Value) {
+        if let Some(new) = self.target(label).and_then(|target| target.new.present()) {
             self.builder.exit(new);
         }
     }
 
-    fn branch(
-        &mut self,
-        label: Value,
-        otherwise: Value,
-        end: Value,
-        rewrite: &mut Rewrite,
-    ) -> Result<()> {
-        let mut condition = self.argument(label, 0);
-        let mut arms = [(label, otherwise), (otherwise, end)];
-        if let Some(truth) = self.builder.constant_of(condition) {
-            let (opening, closing) = arms[usize::from(truth == 0)];
-            return self.arm(opening, closing, rewrite);
+    /// The label that an arm ends by going to.
+    fn destination(&self, closing: Value) -> Option<Value> {
+        match self.old.terminator(closing) {
+            Op::Exit { label, .. } => Some(label),
+            _ => None,
         }
-        let [then_rejoins, else_rejoins] = arms.map(|arm| self.rejoins(label, arm.1));
-        let wants_swap = then_rejoins && (!else_rejoins || self.is_empty(label, otherwise));
-        if wants_swap {
+    }
+
+    /// Copies an `if`, whose phis have their variables. One arm that leaves becomes the only arm,
+    /// and the other follows the `if`. But where it goes to `tail`, which is also where the code
+    /// after the `if` goes, the `if` stays open, and that code becomes its `else`.
+    fn branch(&mut self, label: Value, tail: Option<Value>, rewrite: &mut Rewrite) -> Result<bool> {
+        let Op::If { otherwise, end } = self.old[label].op else {
+            return Ok(false);
+        };
+        let mut condition = self.argument(label, 0);
+        let mut arms = [Arm::between(label, otherwise), Arm::between(otherwise, end)];
+        if let Some(truth) = self.builder.constant_of(condition) {
+            return self
+                .arm(arms[usize::from(truth == 0)], rewrite)
+                .map(|()| false);
+        }
+        let [then_rejoins, else_rejoins] =
+            arms.map(|arm| self.destination(arm.closing) == Some(label));
+        if then_rejoins && (!else_rejoins || self.is_empty(label, otherwise)) {
             condition = self.builder.not(condition);
             arms.swap(0, 1);
         }
-        let [first, second] = arms;
+        let [mut first, second] = arms;
+        first.runs_off = then_rejoins != else_rejoins
+            && tail.is_some()
+            && self.destination(first.closing) == tail;
         self.builder.begin_if(condition);
-        self.arm(first.0, first.1, rewrite)?;
-        if then_rejoins && else_rejoins {
+        self.arm(first, rewrite)?;
+        if first.runs_off {
             self.builder.begin_else();
-            self.arm(second.0, second.1, rewrite)?;
+            self.arm(second, rewrite)?;
+        } else if then_rejoins && else_rejoins {
+            self.builder.begin_else();
+            self.arm(second, rewrite)?;
             self.builder.end();
         } else {
             self.builder.end();
-            self.arm(second.0, second.1, rewrite)?;
+            self.arm(second, rewrite)?;
         }
-        Ok(())
-    }
-
-    /// The terminator of the arm that `closing` ends.
-    pub(super) fn terminator(&self, closing: Value) -> Op {
-        let mut earlier = (1..closing.0).rev().map(|at| self.old[Value(at)].op);
-        earlier.find(|op| !op.floats()).unwrap_or(Op::Unreachable)
-    }
-
-    fn rejoins(&self, label: Value, closing: Value) -> bool {
-        matches!(self.terminator(closing), Op::Exit { label: target, .. } if target == label)
+        Ok(first.runs_off)
     }
 
     fn is_empty(&self, opening: Value, closing: Value) -> bool {
@@ -251,10 +313,7 @@ impl<'a> Rebuild<'a> {
         rewrite: &mut Rewrite,
     ) -> Result<()> {
         let carried = self.carried(label);
-        let peeled = match self.terminator(end) {
-            Op::Repeat { .. } => self.iterations_to_peel(label, hint),
-            _ => 1,
-        };
+        let peeled = self.iterations_to_peel(label);
         if peeled > 0 {
             self.open_block();
         }
@@ -278,6 +337,28 @@ impl<'a> Rebuild<'a> {
         Ok(())
     }
 
+    fn iterations_to_peel(&mut self, label: Value) -> usize {
+        if !self.old.repeats(label) {
+            return 1;
+        }
+        let forecaster = Forecaster {
+            function: self.old,
+            info: &self.builder.function.info,
+            root: label,
+            constant_of: &|value| self.builder.constant_of(self.copies[value.index()]),
+        };
+        match (self.unroll_budget > 0)
+            .then(|| forecaster.unrolled())
+            .flatten()
+        {
+            Some(unrolled) if unrolled.instructions <= self.unroll_budget => {
+                self.unroll_budget -= unrolled.instructions;
+                unrolled.repeats + 1
+            }
+            _ => 0,
+        }
+    }
+
     fn carried(&mut self, label: Value) -> Carried {
         let mut carried = Carried::new();
         for phi in self.live_phis(label) {
@@ -299,7 +380,7 @@ impl<'a> Rebuild<'a> {
         for &(phi, variable) in carried {
             self.copies[phi.index()] = self.builder.read(variable);
         }
-        self.arm(label, self.old.end_of(label), rewrite)?;
+        self.arm(Arm::between(label, self.old.end_of(label)), rewrite)?;
         for &(phi, variable) in carried {
             let next = self.argument(phi, 1);
             self.builder.write(variable, next);

@@ -5,11 +5,11 @@
 
 use smallvec::SmallVec;
 
-use super::Rebuild;
 use crate::build::fold;
-use crate::ir::{Op, Value};
+use crate::ir::{Function, Info, Op, Value};
 
 /// A number of iterations, and of instructions in all of them.
+#[derive(Clone, Copy)]
 struct Allowance {
     iterations: usize,
     instructions: usize,
@@ -17,19 +17,25 @@ struct Allowance {
 
 const ORDINARY: Allowance = Allowance {
     iterations: 32,
-    instructions: 900,
+    instructions: 800,
 };
-/// For a loop that indexes a local array, which can then live in registers.
-const FREEING_AN_ARRAY: Allowance = Allowance {
+/// The most for a loop that indexes local arrays, which can then live in registers.
+const FREEING_ARRAYS: Allowance = Allowance {
     iterations: 64,
-    instructions: 6000,
+    instructions: 4000,
 };
 const REQUESTED: Allowance = Allowance {
     iterations: 256,
     instructions: 30_000,
 };
+/// How many more instructions a loop may have for each array element that it chooses among.
+const PER_ELEMENT: usize = 24;
+/// The assumed count of an inner loop whose bounds come from the outer one.
+const GUESSED_ITERATIONS: usize = 4;
+/// How many levels of inner loops are forecast. Deeper nests are not unrolled as a whole.
+const DEEPEST: u32 = 4;
 /// What unrolling may add to a function in all.
-const FUNCTION_BUDGET: usize = 200_000;
+pub const FUNCTION_BUDGET: usize = 200_000;
 /// How many instructions one test or step of a counter may take.
 const EVALUATION_STEPS: u32 = 48;
 
@@ -39,87 +45,159 @@ type Counters = SmallVec<[(Value, u64); 4]>;
 /// A condition, and the truth at which it leaves the loop.
 type ExitTest = (Value, bool);
 
-impl Rebuild<'_> {
-    /// The old function must be closed.
-    pub(super) fn unrolling(mut self) -> Self {
-        self.unroll_budget = FUNCTION_BUDGET;
-        self
+/// The unrolled form of a loop.
+pub struct Unrolled {
+    pub repeats: usize,
+    pub instructions: usize,
+}
+
+pub struct Forecaster<'a> {
+    pub function: &'a Function,
+    pub info: &'a Info,
+    /// The outermost loop in question.
+    pub root: Value,
+    /// The bits of a value from before that loop, if it is constant by now.
+    pub constant_of: &'a dyn Fn(Value) -> Option<u64>,
+}
+
+/// Whether any loop's count is known before anything has been unrolled.
+pub fn has_counted_loop(function: &Function) -> bool {
+    function.values().any(|root| {
+        let forecaster = Forecaster {
+            function,
+            info: &function.info,
+            root,
+            constant_of: &|_| None,
+        };
+        let most = match function[root].op {
+            Op::Loop {
+                unroll: Some(true), ..
+            } => REQUESTED.iterations,
+            Op::Loop { unroll: None, .. } => FREEING_ARRAYS.iterations,
+            _ => return false,
+        };
+        forecaster.count(root, most).is_some()
+    })
+}
+
+impl Forecaster<'_> {
+    /// `None` if the root's count is unknown, or unrolling it would not pay.
+    pub fn unrolled(&self) -> Option<Unrolled> {
+        let repeats = self.count(self.root, REQUESTED.iterations)?;
+        self.judge(self.root, repeats, self.survey(self.root, 0)?)
     }
 
-    /// How often the loop's head is reached, if that is known and unrolling pays; else zero.
-    pub(super) fn iterations_to_peel(&mut self, label: Value, hint: Option<bool>) -> usize {
-        if self.unroll_budget == 0 || hint == Some(false) {
-            return 0;
-        }
-        let (size, indexes_array) = self.survey(label);
-        let allowance = match hint {
-            Some(true) => REQUESTED,
-            _ if indexes_array => FREEING_AN_ARRAY,
-            _ => ORDINARY,
+    fn judge(
+        &self,
+        label: Value,
+        repeats: usize,
+        (size, elements): (usize, usize),
+    ) -> Option<Unrolled> {
+        let allowance = match self.function[label].op {
+            Op::Loop {
+                unroll: Some(false),
+                ..
+            } => return None,
+            Op::Loop {
+                unroll: Some(true), ..
+            } => REQUESTED,
+            _ if elements == 0 => ORDINARY,
+            _ => Allowance {
+                instructions: (ORDINARY.instructions + PER_ELEMENT * elements)
+                    .min(FREEING_ARRAYS.instructions),
+                ..FREEING_ARRAYS
+            },
         };
-        let affordable = allowance.instructions.min(self.unroll_budget) / size;
-        let Some(repeats) = self.count(label, allowance.iterations.min(affordable).max(1)) else {
-            return 0;
-        };
-        self.unroll_budget = self.unroll_budget.saturating_sub(repeats * size);
-        repeats + 1
+        let instructions = repeats * size;
+        let fits = repeats <= allowance.iterations && instructions <= allowance.instructions;
+        (fits || repeats <= 1).then_some(Unrolled {
+            repeats,
+            instructions,
+        })
     }
 
-    fn survey(&self, label: Value) -> (usize, bool) {
-        let (mut size, mut indexes_array) = (1, false);
-        for value in (label.0 + 1..self.old.end_of(label).0).map(Value) {
-            match self.old[value].op {
-                Op::Constant | Op::Undef | Op::Tuple | Op::Extract(_) | Op::Phi | Op::LoopPhi => {}
-                Op::Else { .. } | Op::End { .. } | Op::Exit { .. } | Op::Block { .. } => {}
-                Op::LoadLocal { .. } | Op::StoreLocal { .. } => {
-                    let index = self.old.argument(value, 0);
-                    indexes_array |= index > label && self.old.constant(index).is_none();
-                    size += 1;
+    /// The size of one iteration with its inner loops unrolled, and how many array elements its
+    /// variable indices choose among.
+    fn survey(&self, label: Value, depth: u32) -> Option<(usize, usize)> {
+        let function = self.function;
+        let (mut size, mut elements) = (1, 0);
+        let mut value = label.next();
+        while value < function.end_of(label) {
+            size += match function[value].op {
+                Op::Constant | Op::Undef | Op::Tuple | Op::Extract(_) | Op::LoopPhi => 0,
+                Op::Else { .. } | Op::End { .. } | Op::Block { .. } | Op::Repeat { .. } => 0,
+                Op::Exit { label, .. } => match function[label].op {
+                    Op::If { .. } => 0,
+                    _ => 1 + function.phis(function.end_of(label)).count(),
+                },
+                Op::LoadLocal { array, stride, .. } | Op::StoreLocal { array, stride, .. } => {
+                    if function.argument(value, 0) > label {
+                        elements += (self.info.arrays[usize::from(array)].length
+                            / u32::from(stride.max(1)))
+                            as usize;
+                    }
+                    1
                 }
-                _ => size += 1,
-            }
+                Op::Loop { end, .. } if function.repeats(value) => {
+                    let inner = (depth < DEEPEST).then(|| self.survey(value, depth + 1))??;
+                    let size = match self.count(value, REQUESTED.iterations) {
+                        Some(repeats) => self
+                            .judge(value, repeats, inner)
+                            .map_or(inner.0, |it| it.instructions),
+                        None => GUESSED_ITERATIONS * inner.0,
+                    };
+                    elements += inner.1;
+                    value = end;
+                    size
+                }
+                _ => 1,
+            };
+            value = value.next();
         }
-        (size, indexes_array)
+        Some((size, elements))
     }
 
     /// How often the loop repeats, if it is at most `most` times.
-    fn count(&mut self, label: Value, most: usize) -> Option<usize> {
-        let old = self.old;
-        let tests = self.exit_tests(label);
-        let mut counters = Counters::new();
-        for phi in old.phis(label) {
-            let initial = self.argument(phi, 0);
-            counters.extend(self.builder.constant_of(initial).map(|bits| (phi, bits)));
-        }
+    fn count(&self, label: Value, most: usize) -> Option<usize> {
+        let function = self.function;
+        let evaluate =
+            |value, counters: &Counters| self.evaluate(value, counters, &mut { EVALUATION_STEPS });
+        let advance = |phi, edge, counters: &Counters| {
+            Some((phi, evaluate(function.argument(phi, edge), counters)?))
+        };
+        let initial = function
+            .phis(label)
+            .filter_map(|phi| advance(phi, 0, &Counters::new()));
+        let mut counters: Counters = initial.collect();
+        let mut tests = self.exit_tests(label);
         for repeats in 0..=most {
-            let mut evaluate =
-                |value| self.evaluate(value, label, &counters, &mut { EVALUATION_STEPS });
-            let mut is_decided = false;
-            for &(condition, leaves) in &tests {
-                match evaluate(condition) {
-                    Some(truth) if (truth != 0) == leaves => return Some(repeats),
-                    known => is_decided |= known.is_some(),
-                }
+            let mut leaves = false;
+            tests.retain(|&mut (condition, leaving)| {
+                let truth = evaluate(condition, &counters).map(|bits| bits != 0);
+                leaves |= truth == Some(leaving);
+                truth.is_some()
+            });
+            if leaves || tests.is_empty() {
+                return leaves.then_some(repeats);
             }
-            if !is_decided {
-                break;
-            }
-            let step = |&(phi, _): &(Value, u64)| Some((phi, evaluate(old.argument(phi, 1))?));
-            counters = counters.iter().filter_map(step).collect();
+            counters = counters
+                .iter()
+                .filter_map(|&(phi, _)| advance(phi, 1, &counters))
+                .collect();
         }
         None
     }
 
     /// The `if`s of the loop, outside other `if`s and loops, with an arm that leaves it.
     fn exit_tests(&self, label: Value) -> SmallVec<[ExitTest; 4]> {
-        let leaves =
-            |closing| matches!(self.terminator(closing), Op::Exit { label: to, .. } if to <= label);
+        let function = self.function;
+        let leaves = |closing| matches!(function.terminator(closing), Op::Exit { label: to, .. } if to <= label);
         let mut tests = SmallVec::new();
         let mut value = label.next();
-        while value < self.old.end_of(label) {
-            match self.old[value].op {
+        while value < function.end_of(label) {
+            match function[value].op {
                 Op::If { otherwise, end } => {
-                    let condition = self.old.argument(value, 0);
+                    let condition = function.argument(value, 0);
                     if leaves(otherwise) {
                         tests.push((condition, true));
                         value = otherwise;
@@ -136,35 +214,33 @@ impl Rebuild<'_> {
         tests
     }
 
-    fn evaluate(
-        &mut self,
-        value: Value,
-        label: Value,
-        counters: &Counters,
-        steps: &mut u32,
-    ) -> Option<u64> {
-        let old = self.old;
-        if value.is_none() {
-            return Some(0);
+    fn evaluate(&self, value: Value, counters: &Counters, steps: &mut u32) -> Option<u64> {
+        let function = self.function;
+        if value.is_none() || function[value].op.floats() {
+            return Some(function.constant(value).unwrap_or(0));
         }
-        if value < label || old[value].op.floats() {
-            let copy = self.copy_of(value);
-            return self.builder.constant_of(copy);
+        if value < self.root {
+            return (self.constant_of)(value);
         }
         *steps = steps.checked_sub(1)?;
-        if let Some((alu, [x, y, z])) = old[value].alu() {
-            let mut argument = |value| self.evaluate(value, label, counters, steps);
-            let arguments = [argument(x)?, argument(y)?, argument(z)?];
-            let controls = &self.builder.function.info.float_controls;
-            return fold(alu, old[value].ty, old[x].ty, arguments, controls);
+        let mut evaluate = |value| self.evaluate(value, counters, steps);
+        if let Some((alu, [x, y, z])) = function[value].alu() {
+            let arguments = [evaluate(x)?, evaluate(y)?, evaluate(z)?];
+            return fold(
+                alu,
+                function[value].ty,
+                function[x].ty,
+                arguments,
+                &self.info.float_controls,
+            );
         }
-        match (old[value].op, old.arguments(value)) {
+        match (function[value].op, function.arguments(value)) {
             (Op::LoopPhi, _) => Some(counters.iter().find(|counter| counter.0 == value)?.1),
             (Op::Phi, [first, rest @ ..]) => {
-                let bits = self.evaluate(*first, label, counters, steps)?;
-                let mut agrees =
-                    |&other| self.evaluate(other, label, counters, steps) == Some(bits);
-                rest.iter().all(&mut agrees).then_some(bits)
+                let bits = evaluate(*first)?;
+                rest.iter()
+                    .all(|&other| evaluate(other) == Some(bits))
+                    .then_some(bits)
             }
             _ => None,
         }

@@ -1,6 +1,7 @@
 //! Comparisons.
 
-use super::{Builder, Node, distribute_over_choice, float};
+use super::range::Range;
+use super::{Builder, Node, distribute_over_choice};
 use crate::ir::Alu::*;
 use crate::ir::{Flags, Type, Value};
 
@@ -97,11 +98,13 @@ pub fn floats(b: &mut Builder, node: Node) -> Option<Value> {
     {
         return Some(node.with(b, alu, &[x, y]));
     }
-    // What is never negative is never below zero.
-    let never_below = b.float_of(y) == Some(0.0) && float::is_not_negative(b, x);
-    match alu {
-        FLt if never_below => Some(b.boolean(false)),
-        FGe if never_below && node.free_of(Flags::EXACT | Flags::KEEP_NAN) => Some(b.boolean(true)),
-        _ => None,
-    }
+    let limit = b.float_of(y).filter(|_| matches!(alu, FLt | FGe))?;
+    let range = Range::of(b, x);
+    let holds = match (range.most < limit, range.least >= limit) {
+        (true, _) => alu == FLt,
+        (_, true) => alu == FGe,
+        _ => return None,
+    };
+    // NaN makes either comparison false.
+    (!holds || node.free_of(Flags::EXACT | Flags::KEEP_NAN)).then(|| b.boolean(holds))
 }

@@ -1,6 +1,9 @@
 //! Float arithmetic. Negations move outwards and into subtractions, and products fuse with the
 //! sums that use them.
 
+use smallvec::SmallVec;
+
+use super::range::Range;
 use super::{Builder, Node, distribute_over_choice};
 use crate::ir::Alu::*;
 use crate::ir::{Alu, Flags, Type, Value};
@@ -39,7 +42,31 @@ pub fn sum(b: &mut Builder, node: Node) -> Option<Value> {
     {
         return Some(node.with(b, FSub, &[y, negated]));
     }
-    fuse(b, node)
+    fuse(b, node).or_else(|| extend_chain(b, node))
+}
+
+/// `fma(a, b, c * d) + e` is `fma(a, b, fma(c, d, e))`, so a dot product takes an addend free.
+fn extend_chain(b: &mut Builder, node: Node) -> Option<Value> {
+    const LONGEST: usize = 3;
+    if node.alu != FAdd || !node.free_of(ROUNDING) {
+        return None;
+    }
+    for (mut link, addend) in [(node.x, node.y), (node.y, node.x)] {
+        let mut factors: SmallVec<[[Value; 2]; LONGEST]> = SmallVec::new();
+        while let Some([p, q, rest]) = b.defined_by(link, FFma)
+            && factors.len() < LONGEST
+            && b.function[link].flags == node.flags
+        {
+            factors.push([p, q]);
+            link = rest;
+        }
+        if !factors.is_empty() && loose_product(b, link).is_some() {
+            let innermost = node.with(b, FAdd, &[addend, link]);
+            let wrap = |sum, &[p, q]: &[Value; 2]| node.with(b, FFma, &[p, q, sum]);
+            return Some(factors.iter().rfold(innermost, wrap));
+        }
+    }
+    None
 }
 
 fn fuse(b: &mut Builder, node: Node) -> Option<Value> {
@@ -208,7 +235,16 @@ pub fn extreme(b: &mut Builder, node: Node) -> Option<Value> {
             b.fabs(x)
         });
     };
-    if alu == FMax && limit <= 0.0 && node.free_of(ANYTHING) && is_not_negative(b, x) {
+    let range = Range::of(b, x);
+    let (always_limit, never_limit) = match alu {
+        FMax => (range.most <= limit, range.least >= limit),
+        _ => (range.least >= limit, range.most <= limit),
+    };
+    // Even where signed zeros are kept, either zero is the larger of the two.
+    if always_limit {
+        return Some(y);
+    }
+    if never_limit && node.free_of(NANS) {
         return Some(b.unary(FCanonicalize, x));
     }
     let (inner, [p, q, _]) = b.function[x].alu()?;
@@ -235,6 +271,9 @@ pub fn function(b: &mut Builder, node: Node) -> Option<Value> {
     if alu == FCanonicalize {
         let must_flush = b.function.info.float_controls.of(ty).flush_denormals;
         return (!must_flush || is_canonical(b, x)).then_some(x);
+    }
+    if alu == FSaturate && Range::of(b, x).most <= 0.0 {
+        return Some(b.constant(ty, 0));
     }
     let (inner, [p, q, _]) = b.function[x].alu()?;
     let is_loose = !(node.flags | b.function[x].flags).intersects(ROUNDING);
@@ -285,28 +324,4 @@ fn is_canonical(b: &Builder, value: Value) -> bool {
         Some((alu, _)) => alu.heeds_float_flags(),
         None => false,
     }
-}
-
-/// Whether `value` is at least zero, or NaN.
-pub fn is_not_negative(b: &Builder, value: Value) -> bool {
-    const REACH: u32 = 4;
-    fn within(b: &Builder, value: Value, reach: u32) -> bool {
-        if let Some(number) = b.float_of(value) {
-            return number >= 0.0;
-        }
-        let Some((alu, [x, y, z])) = b.function[value].alu().filter(|_| reach > 0) else {
-            return false;
-        };
-        let holds = |value| within(b, value, reach - 1);
-        match alu {
-            FAbs | FSaturate | FExp2 | FSqrt | FFract | UToF => true,
-            FMul => x == y || (holds(y) && holds(x)),
-            FFma => (x == y || (holds(y) && holds(x))) && holds(z),
-            FAdd | FMin => holds(y) && holds(x),
-            FMax => b.constant_of(y).is_some() && holds(y),
-            Select => holds(y) && holds(z),
-            _ => false,
-        }
-    }
-    within(b, value, REACH)
 }

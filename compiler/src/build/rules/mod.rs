@@ -11,6 +11,7 @@ mod fold;
 mod integer;
 mod logic;
 mod other;
+mod range;
 mod select;
 
 pub use fold::fold;

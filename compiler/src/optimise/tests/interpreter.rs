@@ -56,6 +56,13 @@ pub fn interpret(function: &Function, inputs: &[u64]) -> Vec<u64> {
                     controls,
                 );
             }
+            Op::Load(access) if access.space == Space::ConstantData => {
+                let bytes =
+                    &function.info.constant_data[access.offset as usize + argument(1) as usize..];
+                values[at.index()] = bytes
+                    .first_chunk()
+                    .map(|&word| u32::from_le_bytes(word).into());
+            }
             Op::Load(access) => {
                 values[at.index()] = Some(inputs[access.offset as usize] & instruction.ty.mask())
             }

@@ -180,7 +180,8 @@ impl Program {
             variables: VARIABLES,
             labels: 0,
         };
-        let clear = |at| Statement::SetElement(Expression::Constant(at), Expression::Constant(0));
+        let clear =
+            |at| Statement::SetElement(Expression::Constant(at), Expression::Constant(at * at));
         let mut body: Vec<_> = (0..ELEMENTS).map(clear).collect();
         body.extend((0..4).map(|_| generator.statement(4)));
         body.extend((0..VARIABLES).map(|at| Statement::Output(Expression::Variable(at))));
