@@ -13,6 +13,7 @@ pub struct Instruction {
     definitions: [Register; 2],
     operands: [Packed; Self::MAX_OPERANDS],
     literal: u32,
+    has_literal: bool,
     definition_count: u8,
     operand_count: u8,
     /// It was given two different literals, or more operands than fit. The encoder refuses it.
@@ -34,6 +35,7 @@ impl Instruction {
             definitions: [Register::NULL; 2],
             operands: [Packed::OFF; Self::MAX_OPERANDS],
             literal: 0,
+            has_literal: false,
             definition_count: 0,
             operand_count: 0,
             overfull: false,
@@ -74,8 +76,11 @@ impl Instruction {
     pub fn push_operand(&mut self, operand: Operand) {
         let index = self.operand_count();
         if index < Self::MAX_OPERANDS {
+            if let Operand::Literal(value) = operand {
+                self.set_literal(value);
+            }
+            self.operands[index] = Packed::new(operand);
             self.operand_count += 1;
-            self.set_operand(index, operand);
         } else {
             self.overfull = true;
         }
@@ -85,13 +90,19 @@ impl Instruction {
     pub fn set_operand(&mut self, index: usize, operand: Operand) {
         if self.operands[index] == Packed::LITERAL {
             self.operands[index] = Packed::OFF;
-            self.literal = self.literal().unwrap_or(0);
+            self.has_literal = self.packed().contains(&Packed::LITERAL);
+            self.literal *= u32::from(self.has_literal);
         }
         if let Operand::Literal(value) = operand {
-            self.overfull |= self.literal().is_some_and(|other| other != value);
-            self.literal = value;
+            self.set_literal(value);
         }
         self.operands[index] = Packed::new(operand);
+    }
+
+    #[inline]
+    fn set_literal(&mut self, value: u32) {
+        self.overfull |= self.has_literal && self.literal != value;
+        (self.literal, self.has_literal) = (value, true);
     }
 
     #[inline]
@@ -137,9 +148,7 @@ impl Instruction {
 
     #[inline]
     pub fn literal(&self) -> Option<u32> {
-        self.packed()
-            .contains(&Packed::LITERAL)
-            .then_some(self.literal)
+        self.has_literal.then_some(self.literal)
     }
 
     /// Every register read: the operands, then SCC, VCC, M0 and EXEC where they are implicit.

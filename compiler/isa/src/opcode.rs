@@ -203,6 +203,8 @@ bitflags::bitflags! {
         const G16 = 1 << 33;
         /// Has a 16-bit operand or definition.
         const HALVES = 1 << 34;
+/// Its last definition or its third operand is a lane mask.
+const MASKS = 1 << 35;
     }
 }
 
@@ -247,6 +249,9 @@ impl Row {
         }
         if has_16_bit(definitions) || has_16_bit(operands) {
             flags = flags.union(Flags::HALVES);
+        }
+        if matches!(definitions, [.., Type::Mask]) || matches!(operands, [_, _, Type::Mask]) {
+            flags = flags.union(Flags::MASKS);
         }
         let row = Self {
             name,

@@ -1,20 +1,44 @@
 //! Where each temporary would like to be, so that no copy is needed later.
 
-use raddle_isa::{Opcode, Type};
+use raddle_isa::{Flags, Opcode};
 
-use super::liveness::{BANKS, Edge, Liveness, positions, tracked};
-use crate::mir::{Bank, BlockId, Condition, Instruction, Op, Program, Slice, Temp, Terminator};
+use super::flow::positions;
+use super::liveness::Liveness;
+use super::values::tracked;
+use crate::mir::{BlockId, Condition, Instruction, Op, Operand, Program, Slice, Temp, Terminator};
 
 /// A lane mask that lives for longer than so many instructions leaves VCC to others.
 const LONGEST_IN_VCC: usize = 24;
 
 #[derive(Clone, Copy, Default)]
 pub struct Affinity {
-    /// The phi or tuple that it ends up in, and how far from the start of that it starts.
-    pub leader: Option<(Temp, i8)>,
+    /// One more than the number of the phi or tuple that it ends up in, or zero.
+    leader: u32,
+    /// How far from the start of that it starts.
+    offset: i8,
     pub wants_vcc: bool,
-    /// The position of the last instruction that reads it.
-    pub last_use: u32,
+    /// For a lane mask, the position of its last use as one; for a tuple, where it is collected.
+    pub position: u32,
+}
+
+impl Affinity {
+    #[inline]
+    pub fn leader(&self) -> Option<(Temp, i8)> {
+        Some((Temp(self.leader.checked_sub(1)?), self.offset))
+    }
+
+    /// The last use in layout order has the say.
+    #[inline]
+    fn follow(&mut self, slice: Slice, (leader, offset): (Temp, i8)) {
+        if self.leader == 0 {
+            (self.leader, self.offset) =
+                (leader.0 + 1, offset.saturating_sub_unsigned(slice.first));
+        }
+    }
+
+    fn use_as_mask(&mut self, position: usize) {
+        (self.wants_vcc, self.position) = (true, self.position.max(position as u32));
+    }
 }
 
 /// The operand whose register a multiply-add can accumulate in, for a shorter encoding.
@@ -37,88 +61,87 @@ pub fn affinities(program: &Program, liveness: &Liveness) -> Vec<Affinity> {
         } = block.terminator
             && let Some(temp) = mask.temp()
         {
-            let mask = &mut all[temp.index()];
-            (mask.wants_vcc, mask.last_use) = (true, mask.last_use.max(block.instructions.end));
+            all[temp.index()].use_as_mask(positions(block).end);
         }
-        for edge in BANKS
-            .into_iter()
-            .flat_map(|bank| Edge::leaving(program, BlockId(index as u32), bank))
-        {
-            for phi in edge.phis(program) {
-                if let Some(slice) = tracked(program.operands[phi.operand]) {
-                    let source = &mut all[slice.temp.index()];
-                    source.last_use = source.last_use.max(block.instructions.end);
-                    if liveness.ends[phi.operand] != 0 {
-                        follow(source, slice, (phi.result.temp, 0));
-                    }
+        for &edge in liveness.flow.all_edges(BlockId(index as u32)) {
+            for phi in liveness
+                .flow
+                .fed_by(edge)
+                .iter()
+                .filter(|phi| liveness.ends[phi.operand(edge)] != 0)
+            {
+                if let Some(slice) = tracked(program.operands[phi.operand(edge)]) {
+                    all[slice.temp.index()].follow(slice, (phi.result.temp, 0));
                 }
             }
         }
-        for position in positions(block).rev() {
-            note(&mut all, program, liveness, position);
+        for (position, instruction) in positions(block).zip(program.instructions_of(block)).rev() {
+            match instruction.op {
+                Op::Collect => note_parts(&mut all, program, liveness, position),
+                Op::Hardware(opcode) if opcode.has(Flags::MASKS) => {
+                    note_masks(&mut all, program, liveness, position)
+                }
+                _ => {}
+            }
+            if let Some(index) = instruction
+                .tied
+                .map(usize::from)
+                .or(accumulator(instruction))
+            {
+                let operand = instruction.uses().start + index;
+                let result = program
+                    .definitions(instruction)
+                    .first()
+                    .copied()
+                    .and_then(tracked);
+                if let Some(leader) = result.and_then(|result| all[result.temp.index()].leader())
+                    && let Some(slice) =
+                        tracked(program.operands[operand]).filter(|_| liveness.ends[operand] != 0)
+                    && result.is_some_and(|result| result.class.bank == slice.class.bank)
+                {
+                    all[slice.temp.index()].follow(slice, leader);
+                }
+            }
         }
     }
     all
 }
 
-/// The last use in layout order has the say.
-#[inline]
-fn follow(source: &mut Affinity, slice: Slice, (leader, offset): (Temp, i8)) {
-    source
-        .leader
-        .get_or_insert((leader, offset.saturating_sub_unsigned(slice.first)));
-}
-
-#[inline]
-fn note(all: &mut [Affinity], program: &Program, liveness: &Liveness, position: usize) {
+fn note_parts(all: &mut [Affinity], program: &Program, liveness: &Liveness, position: usize) {
     let instruction = &program.instructions[position];
-    if instruction.op == Op::Phi {
-        return;
-    }
-    let (definitions, operands) = match instruction.op {
-        Op::Hardware(opcode) if opcode.format().is_valu() => {
-            (opcode.definitions(), opcode.operands())
-        }
-        _ => Default::default(),
-    };
-    for (index, definition) in program.definitions(instruction).iter().enumerate() {
-        if let Some(Slice { temp, class, .. }) = tracked(*definition)
-            && class.bank == Bank::Sgpr
-        {
-            let result = &mut all[temp.index()];
-            let is_brief = result.last_use as usize <= position + LONGEST_IN_VCC;
-            result.wants_vcc =
-                is_brief && (result.wants_vcc || definitions.get(index) == Some(&Type::Mask));
-        }
-    }
-    let result = program
+    let Some(result) = program
         .definitions(instruction)
         .first()
         .copied()
-        .and_then(tracked);
-    let handed_on = instruction
-        .tied
-        .map(usize::from)
-        .or(accumulator(instruction));
+        .and_then(tracked)
+    else {
+        return;
+    };
+    all[result.temp.index()].position = position as u32;
     let mut offset = 0;
-    for (index, operand) in instruction.uses().enumerate() {
-        let place = offset;
-        offset += program.operands[operand].dwords() as i8;
-        let Some(slice) = tracked(program.operands[operand]) else {
-            continue;
-        };
-        let source = &mut all[slice.temp.index()];
-        source.last_use = source.last_use.max(position as u32);
-        source.wants_vcc |= index == 2 && operands.get(2) == Some(&Type::Mask);
-        let inherits =
-            |result: &Slice| liveness.ends[operand] != 0 && result.class.bank == slice.class.bank;
-        let leader = match result.filter(inherits) {
-            Some(result) if instruction.op == Op::Collect => Some((result.temp, place)),
-            Some(result) if handed_on == Some(index) => all[result.temp.index()].leader,
-            _ => None,
-        };
-        if let Some(leader) = leader {
-            follow(&mut all[slice.temp.index()], slice, leader);
+    for operand in instruction.uses() {
+        let part = program.operands[operand];
+        if let Some(slice) = tracked(part)
+            .filter(|it| it.class.bank == result.class.bank && liveness.ends[operand] != 0)
+        {
+            all[slice.temp.index()].follow(slice, (result.temp, offset));
         }
+        offset += part.dwords() as i8;
+    }
+}
+
+/// A lane mask is an instruction's third operand, or its last result.
+fn note_masks(all: &mut [Affinity], program: &Program, liveness: &Liveness, position: usize) {
+    let instruction = &program.instructions[position];
+    let scalar = |operand: Option<&Operand>| operand.filter(|it| !it.is_vector())?.temp();
+    if let Some(mask) = scalar(program.definitions(instruction).last()) {
+        let affinity = &mut all[mask.index()];
+        affinity.wants_vcc = !liveness.values.crosses(mask)
+            && affinity.position as usize <= position + LONGEST_IN_VCC;
+    }
+    if let Some(mask) =
+        scalar(program.uses(instruction).get(2)).filter(|&mask| !liveness.values.crosses(mask))
+    {
+        all[mask.index()].use_as_mask(position);
     }
 }

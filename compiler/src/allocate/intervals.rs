@@ -6,7 +6,8 @@ use std::collections::BinaryHeap;
 
 use raddle_isa::{Chip, Instruction, Operand, Register};
 
-use super::liveness::{BANKS, Edge, final_uses, positions};
+use super::flow::{Flow, final_uses, positions};
+use super::liveness::Liveness;
 use crate::mir::{self, Bank, BlockId, Op, Program, Temp};
 
 /// Positions count two for each instruction, which reads at the first and writes at the second.
@@ -24,7 +25,17 @@ impl Interval {
 }
 
 /// The interval of every temporary. The result of a phi is written at the end of each predecessor.
-pub fn intervals(program: &Program) -> Vec<Interval> {
+pub fn intervals(program: &Program, flow: &Flow) -> Vec<Interval> {
+    intervals_within(program, flow, 0..program.blocks.len() as u32)
+}
+
+/// As far as the given blocks, which are in order, tell.
+fn intervals_within(
+    program: &Program,
+    flow: &Flow,
+    blocks: impl Iterator<Item = u32>,
+) -> Vec<Interval> {
+    let mut blocks = blocks.peekable();
     let mut intervals = vec![Interval::NEVER; program.temps.len()];
     program
         .arguments
@@ -34,6 +45,7 @@ pub fn intervals(program: &Program) -> Vec<Interval> {
     let mut loops: Vec<(Interval, BlockId)> = Vec::new();
     for (index, block) in program.blocks.iter().enumerate() {
         let id = BlockId(index as u32);
+        while loops.pop_if(|(_, last)| *last < id).is_some() {}
         if let Some(last) = block.loop_end {
             let end = 2 * program.block(last).instructions.end;
             loops.push((
@@ -43,6 +55,9 @@ pub fn intervals(program: &Program) -> Vec<Interval> {
                 },
                 last,
             ));
+        }
+        if blocks.next_if_eq(&id.0).is_none() {
+            continue;
         }
         let mut mention = |temp: Option<Temp>, position: u32| {
             let Some(interval) = temp.map(|temp| &mut intervals[temp.index()]) else {
@@ -72,16 +87,12 @@ pub fn intervals(program: &Program) -> Vec<Interval> {
         }
         let end = 2 * block.instructions.end;
         final_uses(program, block).for_each(|operand| mention(operand.temp(), end));
-        for edge in BANKS
-            .into_iter()
-            .flat_map(|bank| Edge::leaving(program, id, bank))
-        {
-            for phi in edge.phis(program) {
-                mention(program.operands[phi.operand].temp(), end);
+        for &edge in flow.all_edges(id) {
+            for phi in flow.fed_by(edge) {
+                mention(program.operands[phi.operand(edge)].temp(), end);
                 mention(Some(phi.result.temp), end.saturating_sub(1));
             }
         }
-        while loops.pop_if(|(_, last)| *last == id).is_some() {}
     }
     intervals
 }
@@ -117,26 +128,27 @@ pub struct WholeWave {
 }
 
 impl WholeWave {
-    pub fn of(program: &Program) -> Self {
-        if program
-            .temps
-            .iter()
-            .all(|class| class.bank != Bank::WholeWave)
-        {
+    pub fn of(program: &Program, liveness: &Liveness) -> Self {
+        let blocks = &liveness.values.whole_wave_blocks;
+        if blocks.is_empty() {
             return Self::default();
         }
-        let intervals = intervals(program);
+        let intervals = intervals_within(program, &liveness.flow, blocks.iter().copied());
         let mut home_of = vec![None; program.temps.len()];
         let mut homes = Vec::new();
         // Per register: the position up to which it is taken.
         let mut taken: Vec<u32> = Vec::new();
-        for (position, instruction) in program.instructions.iter().enumerate() {
+        for position in blocks
+            .iter()
+            .flat_map(|&id| positions(program.block(BlockId(id))))
+        {
+            let instruction = &program.instructions[position];
             let reads = 2 * position as u32;
-            let definitions = program
-                .definitions(instruction)
-                .iter()
-                .filter_map(|it| it.temp());
-            for temp in definitions.filter(|&temp| program.class(temp).bank == Bank::WholeWave) {
+            let definitions = program.definitions(instruction).iter();
+            for temp in definitions
+                .filter(|it| it.class().is_some_and(|it| it.bank == Bank::WholeWave))
+                .filter_map(|it| it.temp())
+            {
                 if home_of[temp.index()].is_some() {
                     continue;
                 }

@@ -1,303 +1,37 @@
 //! Which dwords are live where: SGPRs along linear edges, VGPRs along logical ones.
 //!
-//! Whole-wave VGPRs take no part: see [`super::intervals`].
+//! One walk goes backwards through the blocks. Before it enters a loop, a first walk through that
+//! loop, blind to back edges, finds what the loop needs from before it.
 
-use std::ops::{Add, AddAssign, Index, Range, Sub, SubAssign};
+use std::ops::Range;
 
-use smallvec::SmallVec;
-
-use crate::mir::{
-    Bank, Block, BlockId, Flags, Instruction, Op, Operand, Program, Slice, Temp, Terminator,
+use super::flow::{Edge, Flow, final_uses, positions};
+use super::pressure::Pressure;
+use super::values::{
+    BANKS, Dwords, Value, ValueSet, Values, all_of, each, pressure_of, side, tracked,
 };
+use crate::mir::{Bank, BlockId, Flags, Instruction, Op, Operand, Program, Slice};
 use crate::{Error, Result};
 
-/// One bit for each dword of a temporary or slice.
-pub type Dwords = u32;
-
-/// The banks that are allocated dword by dword.
-pub const BANKS: [Bank; 2] = [Bank::Sgpr, Bank::Vgpr];
-
-/// A number of registers in each file.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub struct Pressure {
-    pub sgprs: i32,
-    pub vgprs: i32,
+/// The values of one bank that are live between two blocks: a part of [`Liveness::words`].
+/// Blocks that change nothing share one.
+#[derive(Clone, Copy, Default, PartialEq, Eq)]
+pub struct Snapshot {
+    start: u32,
+    end: u32,
+    count: i32,
 }
 
-impl Pressure {
-    #[inline]
-    pub fn of(bank: Bank, count: i32) -> Self {
-        Self {
-            sgprs: if bank == Bank::Sgpr { count } else { 0 },
-            vgprs: if bank == Bank::Vgpr { count } else { 0 },
-        }
-    }
+/// A word of a set that is not zero, and its position.
+pub type Word = (u32, u64);
 
-    #[inline]
-    pub fn of_dwords(bank: Bank, dwords: Dwords) -> Self {
-        Self::of(
-            bank,
-            if dwords < 2 {
-                dwords
-            } else {
-                dwords.count_ones()
-            } as i32,
-        )
-    }
-
-    #[inline]
-    pub fn max(self, other: Self) -> Self {
-        Self {
-            sgprs: self.sgprs.max(other.sgprs),
-            vgprs: self.vgprs.max(other.vgprs),
-        }
-    }
-
-    #[inline]
-    pub fn min(self, other: Self) -> Self {
-        Self {
-            sgprs: self.sgprs.min(other.sgprs),
-            vgprs: self.vgprs.min(other.vgprs),
-        }
-    }
-
-    /// A bank that is over the limit; SGPRs first, as spilling them takes VGPRs.
-    #[inline]
-    pub fn excess(self, limit: Self) -> Option<Bank> {
-        BANKS.into_iter().find(|&bank| self[bank] > limit[bank])
-    }
-}
-
-impl Index<Bank> for Pressure {
-    type Output = i32;
-
-    #[inline]
-    fn index(&self, bank: Bank) -> &i32 {
-        if bank == Bank::Sgpr {
-            &self.sgprs
-        } else {
-            &self.vgprs
-        }
-    }
-}
-
-impl Add for Pressure {
-    type Output = Self;
-
-    #[inline]
-    fn add(self, other: Self) -> Self {
-        Self {
-            sgprs: self.sgprs + other.sgprs,
-            vgprs: self.vgprs + other.vgprs,
-        }
-    }
-}
-
-impl Sub for Pressure {
-    type Output = Self;
-
-    #[inline]
-    fn sub(self, other: Self) -> Self {
-        Self {
-            sgprs: self.sgprs - other.sgprs,
-            vgprs: self.vgprs - other.vgprs,
-        }
-    }
-}
-
-impl AddAssign for Pressure {
-    #[inline]
-    fn add_assign(&mut self, other: Self) {
-        *self = *self + other;
-    }
-}
-
-impl SubAssign for Pressure {
-    #[inline]
-    fn sub_assign(&mut self, other: Self) {
-        *self = *self - other;
-    }
-}
-
-/// All dwords of a slice, counted from its first.
-#[inline]
-pub fn all_of(slice: Slice) -> Dwords {
-    ((1u64 << slice.class.dwords) - 1) as Dwords
-}
-
-/// The positions of the bits that are set.
-#[inline]
-pub fn each(mut dwords: Dwords) -> impl Iterator<Item = u8> {
-    std::iter::from_fn(move || {
-        let lowest = (dwords != 0).then(|| dwords.trailing_zeros() as u8)?;
-        dwords &= dwords - 1;
-        Some(lowest)
-    })
-}
-
-/// The slice that an operand is, if it is in one of [`BANKS`].
-#[inline]
-pub fn tracked(operand: Operand) -> Option<Slice> {
-    match operand {
-        Operand::Temp(slice) if slice.class.bank != Bank::WholeWave => Some(slice),
-        _ => None,
-    }
-}
-
-pub fn positions(block: &Block) -> Range<usize> {
-    block.instructions.start as usize..block.instructions.end as usize
-}
-
-pub fn predecessors(block: &Block, bank: Bank) -> &[BlockId] {
-    match bank {
-        Bank::Vgpr => &block.logical_predecessors,
-        _ => &block.linear_predecessors,
-    }
-}
-
-/// An edge of the graph that a bank lives in.
-#[derive(Clone, Copy)]
-pub struct Edge {
-    pub bank: Bank,
-    pub target: BlockId,
-    /// Its place among the target's predecessors.
-    pub index: usize,
-}
-
-/// A phi as one edge sees it. The numbers index [`Program::operands`].
-#[derive(Clone, Copy)]
-pub struct Incoming {
-    pub result: Slice,
-    pub definition: usize,
-    pub operand: usize,
-}
-
-impl Edge {
-    pub fn leaving(program: &Program, from: BlockId, bank: Bank) -> SmallVec<[Self; 2]> {
-        let edge = |target: BlockId| {
-            let index = predecessors(program.block(target), bank)
-                .binary_search(&from)
-                .ok()?;
-            Some(Self {
-                bank,
-                target,
-                index,
-            })
-        };
-        let block = program.block(from);
-        match bank {
-            Bank::Vgpr => block
-                .logical_successors
-                .iter()
-                .copied()
-                .filter_map(edge)
-                .collect(),
-            _ => block.terminator.successors().filter_map(edge).collect(),
-        }
-    }
-
-    pub fn phis(self, program: &Program) -> impl Iterator<Item = Incoming> {
-        let instructions = program.instructions_of(program.block(self.target)).iter();
-        instructions
-            .take_while(|it| it.op == Op::Phi)
-            .filter_map(move |phi| {
-                let definition = phi.first_operand as usize;
-                let result = tracked(program.operands[definition])?;
-                let operand = definition + 1 + self.index;
-                (result.class.bank == self.bank).then_some(Incoming {
-                    result,
-                    definition,
-                    operand,
-                })
-            })
-    }
-}
-
-/// What a block's terminator reads.
-pub fn final_uses<'a>(
-    program: &'a Program,
-    block: &Block,
-) -> impl Iterator<Item = Operand> + use<'a> {
-    let jumps = matches!(block.terminator, Terminator::Jump(_));
-    let handed_over = if jumps {
-        program.handed_over.as_slice()
-    } else {
-        &[]
-    };
-    block
-        .terminator
-        .operand()
-        .into_iter()
-        .chain(handed_over.iter().map(|&(value, _)| value))
-}
-
-/// Makes each use of a `Split`'s result a slice of what was split, and leaves the `Split` empty.
-pub fn resolve_splits(program: &mut Program) -> Result<()> {
-    if program
-        .temps
-        .iter()
-        .any(|class| u32::from(class.dwords) > Dwords::BITS)
-    {
-        return Err(Error::internal("a temporary is too large"));
-    }
-    let mut wholes: Vec<Option<Operand>> = Vec::new();
-    let resolve = |wholes: &[Option<Operand>], operand: Operand| match operand {
-        Operand::Temp(slice) => wholes[slice.temp.index()]
-            .map_or(operand, |whole| whole.part(slice.first, slice.class.dwords)),
-        _ => operand,
-    };
-    for instruction in program
-        .instructions
-        .iter_mut()
-        .filter(|it| it.op == Op::Split)
-    {
-        wholes.resize(program.temps.len(), None);
-        let Some(&whole) = program.operands[instruction.uses()].first() else {
-            continue;
-        };
-        let whole = resolve(&wholes, whole);
-        let mut first = 0;
-        for part in &program.operands[instruction.definitions()] {
-            if let Some(temp) = part.temp() {
-                wholes[temp.index()] = Some(whole.part(first, part.dwords()));
-            }
-            first += part.dwords();
-        }
-        (instruction.definition_count, instruction.use_count) = (0, 0);
-    }
-    if !wholes.is_empty() {
-        for_each_use(program, |operand| *operand = resolve(&wholes, *operand));
-    }
-    Ok(())
-}
-
-/// Visits every operand of the program, definitions included.
-fn for_each_use(program: &mut Program, mut visit: impl FnMut(&mut Operand)) {
-    program.operands.iter_mut().for_each(&mut visit);
-    program
-        .handed_over
-        .iter_mut()
-        .for_each(|(value, _)| visit(value));
-    let terminators = program.blocks.iter_mut().map(|block| &mut block.terminator);
-    terminators.filter_map(terminator_operand).for_each(visit);
-}
-
-pub fn terminator_operand(terminator: &mut Terminator) -> Option<&mut Operand> {
-    match terminator {
-        Terminator::Jump(operand)
-        | Terminator::Branch {
-            condition: crate::mir::Condition::AnyLane(operand),
-            ..
-        } => Some(operand),
-        _ => None,
-    }
-}
-
-#[derive(Default)]
 pub struct Liveness {
-    /// Per block and bank: its part of `entries`.
-    live_in: Vec<[Range<u32>; 2]>,
-    entries: Vec<(Temp, Dwords)>,
+    pub values: Values,
+    pub flow: Flow,
+    /// Per block and bank. The results of its phis are not live into a block.
+    pub live_in: Vec<[Snapshot; 2]>,
+    pub live_out: Vec<[Snapshot; 2]>,
+    words: Vec<Word>,
     /// Per operand: the dwords that die at a use, or that a definition leaves unused. For the
     /// operand of a phi it is all of them, if it can give its registers to the phi, or none.
     pub ends: Vec<Dwords>,
@@ -306,237 +40,333 @@ pub struct Liveness {
     /// Per block: the registers in use at its end, with the copies for its first edges.
     pub exit_pressure: Vec<Pressure>,
     pub peak: Pressure,
-    set: LiveSet,
-    /// Scratch: what one successor needs of each temporary.
-    needed: Vec<Dwords>,
 }
 
-/// The live dwords at one point of a backward walk.
-#[derive(Default)]
+/// The live values at one point of a backward walk.
 pub struct LiveSet {
-    pub dwords: Vec<Dwords>,
-    /// Per bank: every live temporary, and some that no longer are.
-    pub members: [Vec<Temp>; 2],
+    pub values: ValueSet,
     pub pressure: Pressure,
+    /// Per bank: what it was last equal to.
+    snapshots: [Snapshot; 2],
+    /// Per bank: the words of crossing values that have changed since.
+    changed: [Vec<u32>; 2],
+    crossing_words: u32,
 }
 
 impl LiveSet {
-    /// Returns the dwords that were not live yet.
-    #[inline]
-    fn insert(&mut self, temp: Temp, bank: Bank, dwords: Dwords) -> Dwords {
-        let live = &mut self.dwords[temp.index()];
-        let new = dwords & !*live;
-        if *live == 0 {
-            self.members[usize::from(bank == Bank::Vgpr)].push(temp);
+    pub fn new(values: &Values) -> Self {
+        Self {
+            values: ValueSet::new(values),
+            pressure: Pressure::default(),
+            snapshots: Default::default(),
+            changed: Default::default(),
+            crossing_words: values.crossing[1].end as u32,
         }
-        *live |= dwords;
-        self.pressure += Pressure::of_dwords(bank, new);
-        new
+    }
+
+    #[inline]
+    fn note_change(&mut self, bank: Bank, first: Value) {
+        let word = first / u64::BITS;
+        if word < self.crossing_words && self.changed[side(bank)].last() != Some(&word) {
+            self.changed[side(bank)].push(word);
+        }
     }
 
     /// Returns the dwords of the slice that die at this use.
-    #[inline]
-    pub fn read(&mut self, slice: Slice) -> Dwords {
-        self.insert(slice.temp, slice.class.bank, all_of(slice) << slice.first) >> slice.first
+    #[inline(always)]
+    fn read(&mut self, values: &Values, slice: Slice) -> Dwords {
+        let first = values.of(slice);
+        let dying = self.values.insert(first, all_of(slice));
+        if dying != 0 {
+            self.pressure += pressure_of(slice, dying);
+            self.note_change(slice.class.bank, first);
+        }
+        dying
     }
 
     /// Returns the dwords that nothing reads.
-    #[inline]
-    pub fn define(&mut self, slice: Slice) -> Dwords {
-        let live = std::mem::take(&mut self.dwords[slice.temp.index()]);
-        self.pressure -= Pressure::of_dwords(slice.class.bank, live);
-        all_of(slice) & !live
-    }
-
-    /// Empties a bank.
-    pub fn drain(&mut self, bank: Bank) -> impl Iterator<Item = (Temp, Dwords)> {
-        self.pressure -= Pressure::of(bank, self.pressure[bank]);
-        let members = self.members[usize::from(bank == Bank::Vgpr)].drain(..);
-        let entries = members.map(|temp| (temp, std::mem::take(&mut self.dwords[temp.index()])));
-        entries.filter(|&(_, dwords)| dwords != 0)
+    #[inline(always)]
+    fn define(&mut self, values: &Values, slice: Slice) -> Dwords {
+        let first = values.of(slice);
+        let used = self.values.remove(first, all_of(slice));
+        self.pressure -= pressure_of(slice, used);
+        self.note_change(slice.class.bank, first);
+        all_of(slice) & !used
     }
 }
 
 impl Liveness {
-    pub fn of(program: &Program) -> Result<Self> {
-        let mut liveness = Self::default();
-        liveness
-            .live_in
-            .resize(program.blocks.len(), Default::default());
-        liveness.recompute(program)?;
+    pub fn of(program: &mut Program) -> Result<Self> {
+        let blocks = program.blocks.len();
+        let mut liveness = Self {
+            values: Values::number(program)?,
+            flow: Flow::of(program),
+            live_in: vec![Default::default(); blocks],
+            live_out: vec![Default::default(); blocks],
+            words: Vec::with_capacity(4 * blocks),
+            ends: vec![0; program.operands.len()],
+            pressure: vec![Pressure::default(); program.instructions.len()],
+            exit_pressure: vec![Pressure::default(); blocks],
+            peak: Pressure::default(),
+        };
+        let mut set = LiveSet::new(&liveness.values);
+        liveness.walk(&mut set, program, 0..blocks, true);
+        for &(temp, _) in &program.arguments {
+            set.define(
+                &liveness.values,
+                Slice {
+                    temp,
+                    first: 0,
+                    class: program.class(temp),
+                },
+            );
+        }
+        if set.pressure != Pressure::default() {
+            return Err(Error::internal(
+                "a temporary is used where it is not defined",
+            ));
+        }
         Ok(liveness)
     }
 
-    /// After any change to the instructions.
-    pub fn recompute(&mut self, program: &Program) -> Result<()> {
-        self.live_in.fill(Default::default());
-        self.entries.clear();
-        // A first walk, blind to back edges, finds what each loop needs from before it.
-        if let Some(header) = program
-            .blocks
-            .iter()
-            .position(|block| block.loop_end.is_some())
-        {
-            self.walk(program, header, false);
-        }
-        self.update(program)
+    #[inline]
+    pub fn words(&self, snapshot: Snapshot) -> &[Word] {
+        &self.words[snapshot.start as usize..snapshot.end as usize]
     }
 
-    /// After instructions have moved within their blocks.
-    pub fn update(&mut self, program: &Program) -> Result<()> {
-        self.walk(program, 0, true);
-        let is_argument = |temp| {
-            program
-                .arguments
-                .iter()
-                .any(|&(argument, _)| argument == temp)
-        };
-        let mut at_start = BANKS
-            .iter()
-            .flat_map(|&bank| self.live_in(BlockId(0), bank));
-        match at_start.find(|&&(temp, _)| !is_argument(temp)) {
-            Some((temp, _)) => Err(Error::internal(format!(
-                "%{} is used where it is not defined",
-                temp.0
-            ))),
-            None => Ok(()),
-        }
+    pub fn members(&self, snapshot: Snapshot) -> impl Iterator<Item = Value> {
+        let words = self.words(snapshot).iter();
+        words.flat_map(|&(word, bits)| {
+            each(bits).map(move |bit| word * u64::BITS + Value::from(bit))
+        })
     }
 
-    /// Without the results of the block's phis.
-    pub fn live_in(&self, block: BlockId, bank: Bank) -> &[(Temp, Dwords)] {
-        &self.entries[self.live_range(block, bank)]
-    }
-
-    fn live_range(&self, block: BlockId, bank: Bank) -> Range<usize> {
-        let range = &self.live_in[block.index()][usize::from(bank == Bank::Vgpr)];
-        range.start as usize..range.end as usize
-    }
-
-    fn walk(&mut self, program: &Program, first_block: usize, follows_back_edges: bool) {
-        let mut set = std::mem::take(&mut self.set);
-        set.dwords.resize(program.temps.len(), 0);
-        self.needed.resize(program.temps.len(), 0);
-        self.ends.resize(program.operands.len(), 0);
-        self.pressure
-            .resize(program.instructions.len(), Pressure::default());
-        self.exit_pressure
-            .resize(program.blocks.len(), Pressure::default());
-        self.peak = Pressure::default();
+    fn walk(
+        &mut self,
+        set: &mut LiveSet,
+        program: &Program,
+        blocks: Range<usize>,
+        follows_back_edges: bool,
+    ) {
         let mut open_loops: Vec<BlockId> = Vec::new();
-        for (index, block) in program.blocks.iter().enumerate().skip(first_block).rev() {
-            let id = BlockId(index as u32);
-            let header = block.terminator.successors().find(|&target| target <= id);
-            if let (Some(header), true) = (header, follows_back_edges) {
-                // What an outer loop needs stays live all through an inner one.
-                open_loops.push(header);
-                for bank in BANKS
-                    .into_iter()
-                    .filter(|&bank| !Edge::leaving(program, id, bank).is_empty())
-                {
-                    for &outer in &open_loops {
-                        self.insert_live_in(&mut set, outer, bank);
-                    }
+        for index in blocks.rev() {
+            let (id, block) = (BlockId(index as u32), &program.blocks[index]);
+            let back_edge = self
+                .flow
+                .edges(id, Bank::Sgpr)
+                .iter()
+                .find(|edge| edge.target <= id);
+            let header = back_edge
+                .map(|edge| edge.target)
+                .filter(|_| follows_back_edges);
+            if let Some(header) = header {
+                if open_loops.is_empty() {
+                    self.walk(set, program, header.index()..index + 1, false);
                 }
+                open_loops.push(header);
             }
-            let copies = self.insert_live_out(&mut set, program, id);
+            // What an outer loop needs stays live all through an inner one.
+            let copies = self.start_block(
+                set,
+                program,
+                id,
+                if header.is_some() { &open_loops } else { &[] },
+            );
+            self.live_out[index] = BANKS.map(|bank| self.save(set, bank));
+            self.read_terminator(set, program, id);
             self.exit_pressure[index] = set.pressure + copies;
-            self.peak = self.peak.max(self.exit_pressure[index]);
+            let mut peak = self.peak.max(self.exit_pressure[index]);
             for position in positions(block).rev() {
-                let pressure = self.step(&mut set, program, &program.instructions[position]);
+                let pressure = self.step(set, program, &program.instructions[position]);
                 self.pressure[position] = pressure;
-                self.peak = self.peak.max(pressure);
+                peak = peak.max(pressure);
             }
-            self.live_in[index] = BANKS.map(|bank| {
-                let start = self.entries.len() as u32;
-                self.entries.extend(set.drain(bank));
-                start..self.entries.len() as u32
-            });
+            self.peak = peak;
+            self.live_in[index] = BANKS.map(|bank| self.save(set, bank));
             open_loops.pop_if(|header| *header == id);
         }
-        self.set = set;
     }
 
-    fn insert_live_in(&self, set: &mut LiveSet, block: BlockId, bank: Bank) {
-        for &(temp, dwords) in self.live_in(block, bank) {
-            set.insert(temp, bank, dwords);
+    /// A snapshot of one bank of the set, which must have only crossing values.
+    #[inline]
+    fn save(&mut self, set: &mut LiveSet, bank: Bank) -> Snapshot {
+        let (old, changed) = (set.snapshots[side(bank)], &mut set.changed[side(bank)]);
+        if changed.is_empty() {
+            return old;
         }
-    }
-
-    /// Adds what is live at the end of a block. Returns the registers of the phis that cannot
-    /// take over their first operand's.
-    pub fn insert_live_out(
-        &mut self,
-        set: &mut LiveSet,
-        program: &Program,
-        from: BlockId,
-    ) -> Pressure {
-        let mut copies = Pressure::default();
-        for edge in BANKS
-            .into_iter()
-            .flat_map(|bank| Edge::leaving(program, from, bank))
-        {
-            self.insert_live_in(set, edge.target, edge.bank);
-            if edge.phis(program).next().is_some() {
-                copies += self.insert_phi_operands(set, program, edge);
-            }
+        if changed.len() > 1 {
+            changed.sort_unstable();
+            changed.dedup();
         }
-        for slice in final_uses(program, program.block(from)).filter_map(tracked) {
-            set.read(slice);
-        }
-        copies
-    }
-
-    fn insert_phi_operands(
-        &mut self,
-        set: &mut LiveSet,
-        program: &Program,
-        edge: Edge,
-    ) -> Pressure {
-        let mut copies = Pressure::default();
-        let live_in = &self.entries[self.live_range(edge.target, edge.bank)];
-        live_in
-            .iter()
-            .for_each(|&(temp, dwords)| self.needed[temp.index()] = dwords);
-        for phi in edge.phis(program) {
-            let mut given = 0;
-            if let Some(slice) = tracked(program.operands[phi.operand]) {
-                set.read(slice);
-                let (needed, dwords) = (
-                    &mut self.needed[slice.temp.index()],
-                    all_of(slice) << slice.first,
-                );
-                if slice.class == phi.result.class && *needed & dwords == 0 {
-                    given = all_of(slice);
+        let start = self.words.len() as u32;
+        self.words
+            .reserve((old.end - old.start) as usize + changed.len());
+        let mut kept = old.start as usize;
+        for &word in changed.iter() {
+            while kept < old.end as usize && self.words[kept].0 <= word {
+                if self.words[kept].0 < word {
+                    self.words.push(self.words[kept]);
                 }
-                *needed |= dwords;
+                kept += 1;
             }
-            self.ends[phi.operand] = given;
-            if given == 0 && edge.index == 0 {
-                copies += Pressure::of(edge.bank, phi.result.class.dwords.into());
+            if set.values.0[word as usize] != 0 {
+                self.words.push((word, set.values.0[word as usize]));
             }
         }
-        let operands = edge
-            .phis(program)
-            .filter_map(|phi| program.operands[phi.operand].temp());
-        for temp in operands.chain(live_in.iter().map(|entry| entry.0)) {
-            self.needed[temp.index()] = 0;
+        self.words.extend_from_within(kept..old.end as usize);
+        changed.clear();
+        let new = Snapshot {
+            start,
+            end: self.words.len() as u32,
+            count: set.pressure[bank],
+        };
+        set.snapshots[side(bank)] = new;
+        new
+    }
+
+    /// Makes one bank of the set equal to a snapshot.
+    #[inline]
+    fn restore(&self, set: &mut LiveSet, bank: Bank, snapshot: Snapshot) {
+        let old = std::mem::replace(&mut set.snapshots[side(bank)], snapshot);
+        let changed = &mut set.changed[side(bank)];
+        if old != snapshot || !changed.is_empty() {
+            changed
+                .drain(..)
+                .for_each(|word| set.values.0[word as usize] = 0);
+            self.words(old)
+                .iter()
+                .for_each(|&(word, _)| set.values.0[word as usize] = 0);
+            self.words(snapshot)
+                .iter()
+                .for_each(|&(word, bits)| set.values.0[word as usize] = bits);
+            set.pressure += Pressure::of(bank, snapshot.count - set.pressure[bank]);
+        }
+    }
+
+    fn unite(&self, set: &mut LiveSet, bank: Bank, snapshot: Snapshot) {
+        for &(word, bits) in self.words(snapshot) {
+            let live = &mut set.values.0[word as usize];
+            if bits & !*live != 0 {
+                set.pressure += Pressure::of(bank, (bits & !*live).count_ones() as i32);
+                *live |= bits;
+                set.changed[side(bank)].push(word);
+            }
+        }
+    }
+
+    /// Makes the set what was found to be live at the end of a block.
+    pub fn resume(&self, set: &mut LiveSet, program: &Program, id: BlockId) {
+        for bank in BANKS {
+            self.restore(set, bank, self.live_out[id.index()][side(bank)]);
+        }
+        self.read_terminator(set, program, id);
+    }
+
+    /// Makes the set what is live at the end of a block, with what these loops need. Returns the
+    /// registers of the phis that cannot take over their first operand's.
+    #[inline]
+    fn start_block(
+        &mut self,
+        set: &mut LiveSet,
+        program: &Program,
+        id: BlockId,
+        loops: &[BlockId],
+    ) -> Pressure {
+        let mut copies = Pressure::default();
+        for bank in BANKS {
+            let live_in = |block: BlockId| self.live_in[block.index()][side(bank)];
+            let Some((first, others)) = self.flow.edges(id, bank).split_first() else {
+                self.restore(set, bank, Snapshot::default());
+                continue;
+            };
+            self.restore(set, bank, live_in(first.target));
+            for block in others
+                .iter()
+                .map(|edge| edge.target)
+                .chain(loops.iter().copied())
+            {
+                if live_in(block) != set.snapshots[side(bank)] {
+                    self.unite(set, bank, live_in(block));
+                }
+            }
+        }
+        for index in 0..self.flow.all_edges(id).len() {
+            let edge = self.flow.all_edges(id)[index];
+            if !self.flow.fed_by(edge).is_empty() {
+                copies += self.feed_phis(set, program, edge);
+            }
+        }
+        for slice in final_uses(program, program.block(id)).filter_map(tracked) {
+            if self.values.crosses(slice.temp) {
+                set.read(&self.values, slice);
+            }
         }
         copies
+    }
+
+    /// Adds the terminator's operand, which no snapshot has if it is local to the block.
+    #[inline]
+    fn read_terminator(&self, set: &mut LiveSet, program: &Program, id: BlockId) {
+        if let Some(slice) = program.block(id).terminator.operand().and_then(tracked) {
+            set.read(&self.values, slice);
+        }
+    }
+
+    fn feed_phis(&mut self, set: &mut LiveSet, program: &Program, edge: Edge) -> Pressure {
+        let mut copies = Pressure::default();
+        let needed = self.live_in[edge.target.index()][side(edge.bank)];
+        let mut given = smallvec::SmallVec::<[(Value, u8); 16]>::new();
+        for phi in self.flow.fed_by(edge) {
+            let operand = tracked(program.operands[phi.operand(edge)]);
+            let gives = operand.is_some_and(|slice| {
+                let (first, dwords) = (self.values.of(slice), slice.class.dwords);
+                let is_otherwise_dead = set.read(&self.values, slice) == all_of(slice);
+                // If it is live already, that may be for another edge only.
+                let overlaps = |&(other, size): &(Value, u8)| {
+                    first < other + Value::from(size) && other < first + Value::from(dwords)
+                };
+                let gives = slice.class == phi.result.class
+                    && (is_otherwise_dead
+                        || !self.includes_any(needed, first, all_of(slice))
+                            && !given.iter().any(overlaps));
+                if gives {
+                    given.push((first, dwords));
+                }
+                gives
+            });
+            self.ends[phi.operand(edge)] = if gives { all_of(phi.result) } else { 0 };
+            if !gives && edge.index == 0 {
+                copies += pressure_of(phi.result, all_of(phi.result));
+            }
+        }
+        copies
+    }
+
+    fn includes_any(&self, snapshot: Snapshot, first: Value, dwords: Dwords) -> bool {
+        let words = self.words(snapshot);
+        let found = words.binary_search_by_key(&(first / u64::BITS), |&(word, _)| word);
+        found.is_ok_and(|index| (words[index].1 >> (first % u64::BITS)) as Dwords & dwords != 0)
     }
 
     /// Moves the set to before an instruction, and returns the registers in use while it runs.
-    #[inline]
+    #[inline(always)]
     pub fn step(
         &mut self,
         set: &mut LiveSet,
         program: &Program,
         instruction: &Instruction,
     ) -> Pressure {
+        let range = instruction.first_operand as usize..instruction.uses().end;
+        if range.is_empty() {
+            return set.pressure;
+        }
+        let split = usize::from(instruction.definition_count);
+        let (definitions, uses) = program.operands[range.clone()].split_at(split);
+        let (unused, dying) = self.ends[range].split_at_mut(split);
         let mut defined = Pressure::default();
-        for index in instruction.definitions() {
-            if let Some(slice) = tracked(program.operands[index]) {
-                self.ends[index] = set.define(slice);
+        for (unused, &definition) in unused.iter_mut().zip(definitions) {
+            if let Some(slice) = tracked(definition) {
+                *unused = set.define(&self.values, slice);
                 defined += Pressure::of(slice.class.bank, slice.class.dwords.into());
             }
         }
@@ -544,28 +374,38 @@ impl Liveness {
         if instruction.op == Op::Phi {
             return after;
         }
-        let uses = instruction.uses();
-        // A tied operand is looked at first, so that it is the one to die if it is repeated.
-        let tied = instruction.tied.map(|tied| uses.start + usize::from(tied));
-        let tied_ends = tied
-            .and_then(|index| tracked(program.operands[index]))
-            .map(|it| set.read(it));
-        for (end, &operand) in self.ends[uses.clone()]
-            .iter_mut()
-            .zip(&program.operands[uses])
-        {
-            *end = tracked(operand).map_or(0, |slice| set.read(slice));
-        }
-        let mut apart = instruction.flags.contains(Flags::EARLY_CLOBBER);
-        if let Some(index) = tied {
-            self.ends[index] = tied_ends.unwrap_or(0);
-            apart |=
-                tied_ends != tracked(program.operands[index]).map(all_of) || tied_ends.is_none();
-        }
-        if apart {
-            set.pressure + defined
-        } else {
+        let is_in_place = mark_deaths(instruction, uses, dying, |slice| {
+            set.read(&self.values, slice)
+        });
+        if is_in_place && !instruction.flags.contains(Flags::EARLY_CLOBBER) {
             after.max(set.pressure)
+        } else {
+            set.pressure + defined
         }
+    }
+}
+
+/// Notes what dies at each use, which `read` tells. A tied operand is read first, so that it is
+/// the one to die if it is repeated. Returns whether that needs no copy.
+#[inline(always)]
+pub fn mark_deaths(
+    instruction: &Instruction,
+    uses: &[Operand],
+    dying: &mut [Dwords],
+    mut read: impl FnMut(Slice) -> Dwords,
+) -> bool {
+    let tied = instruction
+        .tied
+        .map(usize::from)
+        .map(|tied| (tied, tracked(uses[tied]).map(|it| (read(it), all_of(it)))));
+    for (dying, &operand) in dying.iter_mut().zip(uses) {
+        *dying = tracked(operand).map_or(0, &mut read);
+    }
+    match tied {
+        Some((index, Some((dwords, all)))) => {
+            dying[index] = dwords;
+            dwords == all
+        }
+        tied => tied.is_none(),
     }
 }

@@ -8,11 +8,14 @@
 mod affinity;
 mod assign;
 mod copies;
+mod flow;
 mod intervals;
 mod liveness;
+mod pressure;
 mod schedule;
 mod shrink;
 mod spill;
+mod values;
 mod verify;
 
 use raddle_isa::{Chip, Usage};
@@ -21,7 +24,8 @@ use crate::mir::{Bank, Program};
 use crate::{Error, Options, Result, Skip, finish};
 use assign::{Assigned, Failure, Limits};
 use intervals::WholeWave;
-use liveness::{Liveness, Pressure};
+use liveness::Liveness;
+use pressure::Pressure;
 use spill::Spiller;
 
 /// A shader on physical registers, and what it takes.
@@ -43,6 +47,8 @@ pub struct Allocated {
 const MOST_ROUNDS: usize = 24;
 /// Registers kept free in the next round when the tuples of an instruction did not fit.
 const HEADROOM: i32 = 2;
+/// A forced budget leaves so many VGPRs above those that the ABI names.
+const BESIDE_ARGUMENTS: u16 = 6;
 
 /// `usage` has the shader's workgroup and LDS; its register counts are ignored.
 pub fn allocate(
@@ -51,16 +57,15 @@ pub fn allocate(
     usage: Usage,
     options: &Options,
 ) -> Result<Allocated> {
-    let machine = Machine::new(chip, usage, options);
-    liveness::resolve_splits(&mut program)?;
-    let mut liveness = Liveness::of(&program)?;
-    let mut whole_wave = WholeWave::of(&program);
+    let machine = Machine::new(&program, chip, usage, options);
+
+    let mut liveness = Liveness::of(&mut program)?;
+    let mut whole_wave = WholeWave::of(&program, &liveness);
 
     if !options.skip.contains(Skip::SCHEDULE) {
         let budget = machine.budget(liveness.peak, whole_wave.count);
-        schedule::schedule(&mut program, &liveness, budget, chip);
-        liveness.update(&program)?;
-        whole_wave = WholeWave::of(&program);
+        schedule::schedule(&mut program, &mut liveness, budget, chip);
+        whole_wave = WholeWave::of(&program, &liveness);
     }
 
     let mut spiller = Spiller::new(&program, chip);
@@ -68,8 +73,8 @@ pub fn allocate(
     for _ in 0..MOST_ROUNDS {
         let most = machine.most - Pressure::of(Bank::Vgpr, whole_wave.count);
         if let Some(bank) = liveness.peak.excess(most - headroom) {
-            spiller.spill(&mut program, &mut liveness, bank, (most - headroom)[bank])?;
-            whole_wave = WholeWave::of(&program);
+            liveness = spiller.spill(&mut program, bank, (most - headroom)[bank])?;
+            whole_wave = WholeWave::of(&program, &liveness);
             continue;
         }
         let limits = Limits {
@@ -77,7 +82,14 @@ pub fn allocate(
             roomy: machine.budget(liveness.peak, whole_wave.count),
             most,
         };
-        match assign::assign(&program, &liveness, &whole_wave, limits, chip) {
+        match assign::assign(
+            &program,
+            &liveness,
+            &whole_wave,
+            limits,
+            chip,
+            options.verify,
+        ) {
             Ok(assigned) => {
                 if options.verify {
                     verify::verify(&program, &liveness, &assigned)?;
@@ -105,10 +117,20 @@ struct Machine {
 }
 
 impl Machine {
-    fn new(chip: Chip, usage: Usage, options: &Options) -> Self {
+    fn new(program: &Program, chip: Chip, usage: Usage, options: &Options) -> Self {
         let mut most = Self::share(chip, &usage, chip.min_waves_per_simd(&usage));
         if let Some(vgprs) = options.most_vgprs {
-            most.vgprs = most.vgprs.min(vgprs.into());
+            let prescribed = program
+                .arguments
+                .iter()
+                .map(|it| it.1)
+                .chain(program.handed_over.iter().map(|it| it.1));
+            let ends = prescribed
+                .filter(|it| it.is_vgpr())
+                .map(|it| it.number() + u16::from(it.dwords()));
+            most.vgprs = most
+                .vgprs
+                .min(vgprs.max(ends.max().unwrap_or(0) + BESIDE_ARGUMENTS).into());
         }
         Self { chip, usage, most }
     }

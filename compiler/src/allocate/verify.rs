@@ -5,9 +5,12 @@
 //! every edge must deliver what its target claims. So a wrong claim or live set is caught too.
 
 use raddle_isa::{self as isa, Opcode, Register, Type};
+use rustc_hash::FxHashMap;
 
 use super::assign::{Assigned, COPY};
-use super::liveness::{BANKS, Edge, Liveness, each};
+use super::flow::Edge;
+use super::liveness::Liveness;
+use super::values::{BANKS, Value, side};
 use crate::mir::{Bank, BlockId, Flags, Op, Operand, Program, Temp, Terminator};
 use crate::{Error, Result};
 
@@ -28,6 +31,7 @@ struct Verifier<'a> {
     assigned: &'a Assigned,
     /// Per temporary: what each dword is a copy of, if a `Collect` made it.
     originals: Vec<Vec<Symbol>>,
+    owners: Vec<Temp>,
     registers: [Symbol; Register::SPACE],
     mixtures: Vec<[Symbol; 2]>,
 }
@@ -40,6 +44,7 @@ pub fn verify(program: &Program, liveness: &Liveness, assigned: &Assigned) -> Re
         originals: vec![Vec::new(); program.temps.len()],
         registers: [Symbol::Nothing; Register::SPACE],
         mixtures: Vec::new(),
+        owners: liveness.values.owners(program),
     };
     verifier.trace_copies();
     for &(temp, register) in &program.arguments {
@@ -73,7 +78,7 @@ fn constant(operand: isa::Operand, dword: u8) -> Symbol {
     }
 }
 
-impl Verifier<'_> {
+impl<'a> Verifier<'a> {
     fn symbol(&self, operand: Operand, dword: u8) -> Symbol {
         match operand {
             Operand::Temp(slice) if slice.class.bank != Bank::WholeWave => {
@@ -143,54 +148,46 @@ impl Verifier<'_> {
             .try_for_each(|(index, dword)| self.expect(index, value, dword))
     }
 
-    /// Each register that an edge's target claims: the dword there, and the one that feeds it.
-    fn claims(&self, edge: Edge) -> Vec<(usize, Operand, Option<Operand>, u8)> {
-        let program = self.program;
-        let live_in = self
-            .liveness
-            .live_in(edge.target, edge.bank)
-            .iter()
-            .flat_map(|&(temp, dwords)| {
-                let whole = Operand::whole(temp, program.class(temp));
-                each(dwords).map(move |dword| (whole, Some(whole), dword))
-            });
-        let phis = edge.phis(program).flat_map(|phi| {
-            let (source, unused) = (
-                program.operands.get(phi.operand),
-                self.liveness.ends[phi.definition],
-            );
-            let source = move |dword: u8| source.copied().filter(|_| unused >> dword & 1 == 0);
-            (0..phi.result.class.dwords)
-                .map(move |dword| (Operand::Temp(phi.result), source(dword), dword))
-        });
-        let registers = self.assigned.entries.of(edge.target, edge.bank).iter();
-        let claims = registers.zip(live_in.chain(phis));
-        claims
-            .map(|(&index, (value, source, dword))| (index.into(), value, source, dword))
-            .collect()
+    fn claims(&self, block: BlockId, bank: Bank) -> &'a [(Value, u16)] {
+        let claims = self.assigned.claims.as_ref();
+        claims.map_or(&[], |claims| &claims[block.index()][side(bank)])
+    }
+
+    /// The operand that is just this dword.
+    fn operand(&self, value: Value) -> Operand {
+        let temp = self.owners[value as usize];
+        let dword = value - self.liveness.values.first(temp);
+        Operand::whole(temp, self.program.class(temp)).part(dword as u8, 1)
     }
 
     fn deliver(&self, edge: Edge) -> Checked {
-        let mut claims = self.claims(edge).into_iter();
-        claims
-            .try_for_each(|(index, _, source, dword)| {
-                source.map_or(Ok(()), |it| self.expect(index, it, dword))
-            })
-            .map_err(|what| format!("on the way to block {}, {what}", edge.target.0))
+        let phis = self.liveness.flow.fed_by(edge).iter();
+        let sources: FxHashMap<_, _> = phis
+            .map(|phi| (phi.result.temp, self.program.operands[phi.operand(edge)]))
+            .collect();
+        let mut claims = self.claims(edge.target, edge.bank).iter();
+        let delivered = claims.try_for_each(|&(value, index)| {
+            let temp = self.owners[value as usize];
+            match sources.get(&temp) {
+                Some(&source) => self.expect(
+                    index.into(),
+                    source,
+                    (value - self.liveness.values.first(temp)) as u8,
+                ),
+                None => self.expect(index.into(), self.operand(value), 0),
+            }
+        });
+        delivered.map_err(|what| format!("on the way to block {}, {what}", edge.target.0))
     }
 
     fn block(&mut self, id: BlockId) -> Checked {
         self.registers = [Symbol::Nothing; Register::SPACE];
-        for bank in BANKS {
-            for (index, value, source, dword) in self.claims(Edge {
-                bank,
-                target: id,
-                index: 0,
-            }) {
-                if source.is_some() {
-                    self.registers[index] = self.symbol(value, dword);
-                }
-            }
+        for &(value, index) in BANKS
+            .map(|bank| self.claims(id, bank))
+            .into_iter()
+            .flatten()
+        {
+            self.registers[usize::from(index)] = self.symbol(self.operand(value), 0);
         }
         let range = &self.assigned.code.blocks[id.index()].instructions;
         for index in range.start as usize..range.end as usize {
@@ -206,10 +203,11 @@ impl Verifier<'_> {
             let mut handed_over = self.program.handed_over.iter();
             handed_over.try_for_each(|&(value, register)| self.expect_all(register, value))?;
         }
-        let mut edges = BANKS
-            .into_iter()
-            .flat_map(|bank| Edge::leaving(self.program, id, bank));
-        edges.try_for_each(|edge| self.deliver(edge))
+        self.liveness
+            .flow
+            .all_edges(id)
+            .iter()
+            .try_for_each(|&edge| self.deliver(edge))
     }
 
     fn read(&self, operand: isa::Operand, dword: u8) -> Symbol {

@@ -3,7 +3,7 @@
 use super::Assigner;
 use super::file::{VCC, alignment, lowest_run, span};
 use crate::allocate::affinity::accumulator;
-use crate::allocate::liveness::tracked;
+use crate::allocate::values::tracked;
 use crate::mir::{Bank, Class, Instruction, Slice, Temp};
 
 /// How many phis and tuples ahead a definition looks for one that has a place.
@@ -25,14 +25,14 @@ impl Assigner<'_> {
     }
 
     /// The free run that suits a result best, if there is any.
-    #[inline]
+    #[inline(always)]
     pub(super) fn choose(
         &mut self,
         instruction: Option<&Instruction>,
         slice: Slice,
     ) -> Option<u16> {
         let affinity = self.affinities[slice.temp.index()];
-        if affinity.leader.is_some() || self.plans[slice.temp.index()].is_some() {
+        if affinity.leader().is_some() || self.plans[slice.temp.index()].is_some() {
             let fallback = instruction.and_then(|it| self.in_place(it, slice.class));
             return self.choose_for_leader(slice, fallback);
         }
@@ -48,13 +48,14 @@ impl Assigner<'_> {
     fn in_place(&self, instruction: &Instruction, class: Class) -> Option<u16> {
         let addend = tracked(self.program.uses(instruction)[accumulator(instruction)?])?;
         let first = self.location(addend, 0);
-        (self.is_open(class, first) && !self.awaited.contains(first)).then_some(first)
+        (self.is_open(class, first) && !self.awaited.registers.contains(first)).then_some(first)
     }
 
     #[inline]
     pub(super) fn any_free(&self, class: Class) -> Option<u16> {
         let free = &self.file.free;
-        let unwanted = |word| free[word] & !(self.planned[word] | self.awaited[word]);
+        let unwanted =
+            |word| free[word] & !(self.planned.registers[word] | self.awaited.registers[word]);
         let snug = span(class.bank, self.limits.snug);
         lowest_run(class, snug.clone(), unwanted)
             .or_else(|| {
@@ -71,7 +72,7 @@ impl Assigner<'_> {
     /// A temporary and those that it flows into, each with the offset at which it lies in them.
     fn leaders(&self, temp: Temp) -> impl Iterator<Item = (Temp, i16)> {
         let next = |&(temp, offset): &(Temp, i16)| {
-            let (leader, further) = self.affinities[temp.index()].leader?;
+            let (leader, further) = self.affinities[temp.index()].leader()?;
             Some((leader, offset + i16::from(further)))
         };
         std::iter::successors(Some((temp, 0)), next).take(LOOKAHEAD)
@@ -120,7 +121,11 @@ impl Assigner<'_> {
             };
             self.plans[leader.index()] = Some(start);
             if class.dwords > self.program.class(temp).dwords {
-                self.planned.insert_run(start, class.dwords);
+                self.planned.reserve(
+                    start,
+                    class.dwords,
+                    self.affinities[leader.index()].position + 1,
+                );
             }
         }
     }

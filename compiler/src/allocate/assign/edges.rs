@@ -1,52 +1,37 @@
 //! Carries the assignment from block to block, and resolves the phis.
+//!
+//! Few values ever move, so a block's assignment is not stored. It is the locations as they were
+//! at the moment of the file's history when its first predecessor ended.
 
-use std::ops::Range;
+use raddle_isa::Register;
 
-use raddle_isa::{self as isa, Opcode, Register};
-
-use super::file::{Registers, VCC, Value, lowest_run, span};
-use super::{Assigner, COPY, Failure, Lanes, Result};
+use super::file::{Moment, span};
+use super::{Assigner, Failure, Lanes, Result};
 use crate::allocate::copies::Move;
-use crate::allocate::liveness::{BANKS, Edge, Pressure, all_of, each, tracked};
-use crate::finish;
-use crate::mir::{Bank, BlockId, Class, Condition, Operand, Program, Terminator};
+use crate::allocate::flow::Edge;
+use crate::allocate::liveness::Snapshot;
+use crate::allocate::pressure::Pressure;
+use crate::allocate::values::{BANKS, Value, all_of, each, side, tracked};
+use crate::mir::{Bank, BlockId};
 
-/// Where each block expects its values. Per bank, there is one register for each dword that is
-/// live into it, then one for each dword of its phis.
-pub struct Entries {
-    ranges: Vec<[Option<Range<u32>>; 2]>,
-    registers: Vec<u16>,
-}
-
-impl Entries {
-    pub(super) fn new(program: &Program) -> Self {
-        Self {
-            ranges: vec![[None, None]; program.blocks.len()],
-            registers: Vec::new(),
-        }
-    }
-
-    fn range(&self, block: BlockId, bank: Bank) -> Option<Range<usize>> {
-        let range = self.ranges[block.index()][usize::from(bank == Bank::Vgpr)].as_ref()?;
-        Some(range.start as usize..range.end as usize)
-    }
-
-    pub fn of(&self, block: BlockId, bank: Bank) -> &[u16] {
-        &self.registers[self.range(block, bank).unwrap_or_default()]
-    }
+/// How one bank of a block starts.
+#[derive(Clone, Copy)]
+pub struct Entry {
+    moment: Moment,
+    /// Where the registers of its phis start in the list of them.
+    phis: u32,
 }
 
 impl Assigner<'_> {
     pub(super) fn receive_arguments(&mut self) -> Result {
         for &(temp, register) in &self.program.arguments {
-            let bank = self.program.class(temp).bank;
             self.locate(temp, register.index());
             // The hardware writes them whether or not they are used.
             self.file
                 .touched
                 .insert_run(register.index(), register.dwords());
             self.plan_around(temp, register.index());
-            self.reach(bank, register)?;
+            self.reach(register)?;
         }
         for bank in BANKS {
             self.record(Edge {
@@ -59,7 +44,12 @@ impl Assigner<'_> {
     }
 
     /// Widens the limits to a register that the ABI prescribes.
-    fn reach(&mut self, bank: Bank, register: Register) -> Result {
+    pub(super) fn reach(&mut self, register: Register) -> Result {
+        let bank = if register.is_vgpr() {
+            Bank::Vgpr
+        } else {
+            Bank::Sgpr
+        };
         let end = i32::from(register.number()) + i32::from(register.dwords());
         if register.is_vgpr() || register.is_sgpr() {
             if end > self.limits.most[bank] {
@@ -72,121 +62,171 @@ impl Assigner<'_> {
         Ok(())
     }
 
-    pub(super) fn enter_block(&mut self, id: BlockId) -> Result {
-        let (program, liveness) = (self.program, self.liveness);
-        self.file.free = !Registers::default();
+    pub(super) fn enter_block(&mut self, id: BlockId) {
+        let block = self.program.block(id);
         self.lanes = Lanes::Unknown;
-        if id.0 > 0 {
-            self.planned = Registers::default();
+        self.expire_reservations(id);
+        self.enter_bank(id, Bank::Sgpr);
+        // A block that no lane visits leaves the VGPRs as they are.
+        if id.0 == 0
+            || !block.logical_predecessors.is_empty()
+            || !block.logical_successors.is_empty()
+        {
+            self.enter_bank(id, Bank::Vgpr);
         }
-        self.phi_registers.retain(|&(_, last)| last >= id);
-        self.awaited = Registers::default();
-        self.phi_registers
-            .iter()
-            .for_each(|&(index, _)| self.awaited.insert(index));
-        for bank in BANKS {
-            let own = Edge {
-                bank,
-                target: id,
-                index: 0,
-            };
-            let range = match self.entries.range(id, bank) {
-                Some(range) => range,
-                None => self.invent_entry(own),
-            };
-            let mut registers = self.entries.registers[range].iter();
-            for &(temp, dwords) in liveness.live_in(id, bank) {
-                for (dword, &index) in each(dwords).zip(&mut registers) {
-                    self.file
-                        .occupy(index, self.values[temp.index()] + Value::from(dword));
+    }
+
+    #[inline]
+    fn enter_bank(&mut self, id: BlockId, bank: Bank) {
+        let liveness = self.liveness;
+        let live_in = liveness.live_in[id.index()][side(bank)];
+        let held = std::mem::replace(
+            &mut self.held[side(bank)],
+            liveness.live_out[id.index()][side(bank)],
+        );
+        let entry = match self.entries[id.index()][side(bank)] {
+            Some(entry) if entry.moment == self.file.now() => {
+                if held != live_in {
+                    self.change_over(held, live_in);
                 }
+                entry
             }
-            for phi in own.phis(program) {
-                let value = self.values[phi.result.temp.index()];
-                for (dword, &index) in (0..phi.result.class.dwords).zip(&mut registers) {
-                    if liveness.ends[phi.definition] >> dword & 1 == 0 {
-                        self.file.occupy(index, value + Value::from(dword));
+            Some(entry) => {
+                self.file.empty(bank);
+                liveness
+                    .members(live_in)
+                    .for_each(|value| self.file.rewind(value, entry.moment));
+                entry
+            }
+            None => self.invent_entry(id, bank),
+        };
+        let mut next = entry.phis as usize;
+        for phi in liveness.flow.phis(id, bank) {
+            let first = liveness.values.of(phi.result);
+            for dword in each(all_of(phi.result) & !liveness.ends[phi.definition]) {
+                self.file.occupy(
+                    self.phi_registers[next + usize::from(dword)],
+                    first + Value::from(dword),
+                );
+            }
+            next += usize::from(phi.result.class.dwords);
+        }
+        if let Some(claims) = &mut self.claims {
+            let phis = liveness.flow.phis(id, bank).iter().flat_map(|phi| {
+                let used = all_of(phi.result) & !liveness.ends[phi.definition];
+                each(used).map(|dword| liveness.values.of(phi.result) + Value::from(dword))
+            });
+            let values = liveness.members(live_in).chain(phis);
+            claims[id.index()][side(bank)] = values
+                .map(|value| (value, self.file.location(value)))
+                .collect();
+        }
+    }
+
+    /// Frees the values that are only in the old set, and brings back those only in the new.
+    fn change_over(&mut self, old: Snapshot, new: Snapshot) {
+        let only_in = |this: Snapshot, other: Snapshot| {
+            let mut others = self.liveness.words(other);
+            self.liveness
+                .words(this)
+                .iter()
+                .filter_map(move |&(word, mut bits)| {
+                    while let [(other, common), rest @ ..] = others
+                        && *other <= word
+                    {
+                        bits &= if *other == word { !common } else { u64::MAX };
+                        others = rest;
                     }
-                }
+                    (bits != 0).then_some((word * u64::BITS, bits))
+                })
+        };
+        for (first, bits) in only_in(old, new) {
+            each(bits).for_each(|bit| self.file.release(first + Value::from(bit)));
+        }
+        for (first, bits) in only_in(new, old) {
+            for value in each(bits).map(|bit| first + Value::from(bit)) {
+                self.file.occupy(self.file.location(value), value);
             }
         }
-        Ok(())
     }
 
     /// No edge of this graph leads to the block, so any registers will do.
-    fn invent_entry(&mut self, edge: Edge) -> Range<usize> {
-        let live_in = self.liveness.live_in(edge.target, edge.bank).iter();
-        let phis = edge
-            .phis(self.program)
-            .map(|phi| u32::from(phi.result.class.dwords));
-        let count: u32 = live_in
-            .map(|(_, dwords)| dwords.count_ones())
-            .chain(phis)
-            .sum();
-        let start = self.entries.registers.len();
-        self.entries
-            .registers
-            .extend(span(edge.bank, Pressure::of(edge.bank, count as i32)));
-        self.close_entry(edge, start);
-        start..self.entries.registers.len()
-    }
-
-    fn close_entry(&mut self, edge: Edge, start: usize) {
-        let range = start as u32..self.entries.registers.len() as u32;
-        self.entries.ranges[edge.target.index()][usize::from(edge.bank == Bank::Vgpr)] =
-            Some(range);
+    #[cold]
+    fn invent_entry(&mut self, id: BlockId, bank: Bank) -> Entry {
+        self.file.empty(bank);
+        let mut registers = span(bank, Pressure::of(bank, self.liveness.peak[bank]));
+        for (value, index) in self
+            .liveness
+            .members(self.liveness.live_in[id.index()][side(bank)])
+            .zip(&mut registers)
+        {
+            self.file.relocate(value, index);
+            self.file.free.remove(index);
+        }
+        self.file.moved.clear();
+        let entry = Entry {
+            moment: self.file.now(),
+            phis: self.phi_registers.len() as u32,
+        };
+        self.phi_registers.extend(registers);
+        self.entries[id.index()][side(bank)] = Some(entry);
+        entry
     }
 
     /// Makes the current assignment the one that the edge's target starts with.
+    #[inline]
     fn record(&mut self, edge: Edge) {
-        let start = self.entries.registers.len();
-        for &(temp, dwords) in self.liveness.live_in(edge.target, edge.bank) {
-            let locations = &self.file.location[self.values[temp.index()] as usize..];
-            self.entries
-                .registers
-                .extend(each(dwords).map(|dword| locations[usize::from(dword)]));
-        }
-        let target = self.program.block(edge.target);
-        let last_writer = target
-            .loop_end
-            .unwrap_or(BlockId(edge.target.0.saturating_sub(1)));
-        for phi in edge.phis(self.program) {
-            let donor =
-                tracked(self.program.operands[phi.operand]).filter(|_| self.dies(phi.operand));
+        let entry = Entry {
+            moment: self.file.now(),
+            phis: self.phi_registers.len() as u32,
+        };
+        self.entries[edge.target.index()][side(edge.bank)] = Some(entry);
+        for phi in self.liveness.flow.fed_by(edge) {
+            let operand = phi.operand(edge);
+            let donor = tracked(self.program.operands[operand]).filter(|_| self.dies(operand));
             let holder = donor.unwrap_or(phi.result);
+            let target = self.program.block(edge.target);
+            let until = target.loop_end.map_or(target.instructions.start, |last| {
+                self.program.block(last).instructions.end
+            });
             for dword in 0..holder.class.dwords {
                 let index = self.location(holder, dword);
-                self.entries.registers.push(index);
-                self.phi_registers.push((index, last_writer));
+                self.phi_registers.push(index);
+                self.awaited.reserve(index, 1, until);
+                if donor.is_none() {
+                    self.file.free.insert(index);
+                }
             }
             let first = self.location(holder, 0);
             self.plans[phi.result.temp.index()] = Some(first);
             self.plan_around(phi.result.temp, first);
         }
-        self.close_entry(edge, start);
+    }
+
+    pub(super) fn record_first_edges(&mut self, from: BlockId) {
+        for &edge in self
+            .liveness
+            .flow
+            .all_edges(from)
+            .iter()
+            .filter(|edge| edge.index == 0)
+        {
+            self.record(edge);
+        }
     }
 
     /// Emits the copies of a bank's outgoing edges. Returns whether there were any for an edge
     /// that has to adapt, after which the assignment no longer describes the registers.
+    #[inline]
     pub(super) fn prepare_edges(&mut self, from: BlockId, bank: Bank) -> Result<bool> {
-        let edges = Edge::leaving(self.program, from, bank);
-        for &edge in edges.iter().filter(|edge| edge.index == 0) {
-            for phi in edge.phis(self.program) {
-                if !self.dies(phi.operand) {
-                    let first = self.place_copied(phi.result)?;
-                    self.copy(
-                        first,
-                        phi.result.class.dwords,
-                        self.program.operands[phi.operand],
-                    );
-                    self.occupy(phi.result, first);
-                }
-                if !self.file.moved.is_empty() {
-                    self.flush()?;
-                }
-            }
+        let flow = &self.liveness.flow;
+        let edges = flow.edges(from, bank);
+        for &edge in edges
+            .iter()
+            .filter(|edge| edge.index == 0 && !flow.fed_by(**edge).is_empty())
+        {
+            self.seat_phis(edge)?;
         }
-        self.flush()?;
         let before = self.sources.len();
         for &edge in edges.iter().filter(|edge| edge.index > 0) {
             self.adapt(edge)?;
@@ -194,173 +234,52 @@ impl Assigner<'_> {
         Ok(self.sources.len() > before)
     }
 
+    /// Gives registers to the phis that cannot take over their first operand's.
+    fn seat_phis(&mut self, edge: Edge) -> Result {
+        for phi in self.liveness.flow.fed_by(edge) {
+            if !self.dies(phi.operand(edge)) {
+                let first = self.place_copied(phi.result)?;
+                self.copy(
+                    first,
+                    phi.result.class.dwords,
+                    self.program.operands[phi.operand(edge)],
+                );
+                self.occupy(phi.result, first);
+            }
+            if !self.file.moved.is_empty() {
+                self.flush()?;
+            }
+        }
+        self.flush()
+    }
+
     /// Copies everything to where the target, which has its assignment already, expects it.
     fn adapt(&mut self, edge: Edge) -> Result {
-        let range = self.entries.range(edge.target, edge.bank);
-        let range = range.ok_or(Failure::Malformed(
+        let liveness = self.liveness;
+        let entry = self.entries[edge.target.index()][side(edge.bank)];
+        let entry = entry.ok_or(Failure::Malformed(
             "a block's predecessors are out of order",
         ))?;
-        let mut next = range.start;
-        for &(temp, dwords) in self.liveness.live_in(edge.target, edge.bank) {
-            let locations = &self.file.location[self.values[temp.index()] as usize..];
-            for dword in each(dwords) {
-                let (to, from) = (self.entries.registers[next], locations[usize::from(dword)]);
+        if entry.moment != self.file.now() {
+            for value in liveness.members(liveness.live_in[edge.target.index()][side(edge.bank)]) {
+                let (to, from) = (
+                    self.file.location_at(value, entry.moment),
+                    self.file.location(value),
+                );
                 if to != from {
                     self.copies.moves.push(Move::between(to, from));
                 }
-                next += 1;
             }
         }
-        for phi in edge.phis(self.program) {
-            for dword in each(all_of(phi.result) & !self.liveness.ends[phi.definition]) {
-                let to = self.entries.registers[next + usize::from(dword)];
-                let from = self.dword_of(self.program.operands[phi.operand], dword);
+        let mut next = entry.phis as usize;
+        for phi in liveness.flow.fed_by(edge) {
+            for dword in each(all_of(phi.result) & !liveness.ends[phi.definition]) {
+                let to = self.phi_registers[next + usize::from(dword)];
+                let from = self.dword_of(self.program.operands[phi.operand(edge)], dword);
                 self.copies.moves.extend(from.map(|from| Move { to, from }));
             }
             next += usize::from(phi.result.class.dwords);
         }
-        if self.copies.moves.is_empty() {
-            return Ok(());
-        }
-        let mut taken = Registers::default();
-        self.entries.registers[range]
-            .iter()
-            .for_each(|&index| taken.insert(index));
-        self.flush_around(taken)
-    }
-
-    pub(super) fn leave_block(&mut self, id: BlockId) -> Result<finish::Terminator> {
-        let terminator = match self.program.block(id).terminator {
-            Terminator::End => {
-                self.emit(isa::Instruction::sopp(Opcode::SEndpgm, 0), COPY);
-                finish::Terminator::None
-            }
-            Terminator::Jump(address) => {
-                self.jump(address)?;
-                finish::Terminator::None
-            }
-            Terminator::Goto(target) => {
-                self.prepare_edges(id, Bank::Sgpr)?;
-                finish::Terminator::Goto(target.0)
-            }
-            Terminator::Branch {
-                condition,
-                taken,
-                otherwise,
-            } => {
-                let opcode = self.branch(id, condition)?;
-                finish::Terminator::Branch {
-                    opcode,
-                    taken: taken.0,
-                    otherwise: otherwise.0,
-                }
-            }
-        };
-        for edge in BANKS
-            .into_iter()
-            .flat_map(|bank| Edge::leaving(self.program, id, bank))
-        {
-            if edge.index == 0 {
-                self.record(edge);
-            }
-        }
-        Ok(terminator)
-    }
-
-    /// Emits the scalar copies of a conditional branch, and returns its opcode.
-    fn branch(&mut self, id: BlockId, condition: Condition) -> Result<Opcode> {
-        let (opcode, mask) = match condition {
-            Condition::Scc => (Opcode::SCbranchScc1, None),
-            Condition::ExecZero => (Opcode::SCbranchExecz, None),
-            Condition::AnyLane(mask) => (Opcode::SCbranchScc1, Some(mask)),
-        };
-        let Some(mask) = mask else {
-            self.prepare_edges(id, Bank::Sgpr)?;
-            return Ok(opcode);
-        };
-        let wave = self.program.wave;
-        let place = self
-            .physical(mask)
-            .register()
-            .filter(|_| !self.is_scattered(mask));
-        let adapts = Edge::leaving(self.program, id, Bank::Sgpr)
-            .iter()
-            .any(|edge| edge.index > 0);
-        let opcode = if place == Some(Register::exec(wave)) {
-            Opcode::SCbranchExecnz
-        } else if place == Some(Register::vcc(wave)) && !adapts {
-            Opcode::SCbranchVccnz
-        } else {
-            self.test(mask)?;
-            opcode
-        };
-        self.prepare_edges(id, Bank::Sgpr)?;
-        Ok(opcode)
-    }
-
-    /// Sets SCC if a lane mask is not zero.
-    fn test(&mut self, mask: Operand) -> Result {
-        let compare =
-            |opcode, value| isa::Instruction::new(opcode, &[], &[value, isa::Operand::ZERO]);
-        let test = match (self.program.wave.mask_dwords(), tracked(mask)) {
-            (1, _) => compare(Opcode::SCmpLgU32, self.physical(mask)),
-            (_, Some(slice))
-                if self.is_scattered(mask) || !Opcode::SCmpLgU64.exists_on(self.generation) =>
-            {
-                let single = Class::sgpr(1);
-                let spare = self
-                    .any_free(single)
-                    .or(Some(VCC).filter(|&vcc| self.is_open(single, vcc)));
-                let spare = spare.ok_or(Failure::Crowded(Bank::Sgpr))?;
-                self.file.touched.insert(spare);
-                let halves =
-                    [0, 1].map(|dword| Register::new(self.location(slice, dword), 1).into());
-                isa::Instruction::new(Opcode::SOrB32, &[Register::new(spare, 1)], &halves)
-            }
-            _ => compare(Opcode::SCmpLgU64, self.physical(mask)),
-        };
-        self.emit(test, COPY);
-        Ok(())
-    }
-
-    /// Puts what is handed over in place, and the address somewhere else.
-    fn jump(&mut self, address: Operand) -> Result {
-        let mut taken = Registers::default();
-        for &(value, register) in &self.program.handed_over {
-            self.reach(
-                if register.is_vgpr() {
-                    Bank::Vgpr
-                } else {
-                    Bank::Sgpr
-                },
-                register,
-            )?;
-            self.copy(register.index(), register.dwords(), value);
-            taken.insert_run(register.index(), register.dwords());
-        }
-        let pair = Class::sgpr(2);
-        let current = self
-            .physical(address)
-            .register()
-            .filter(|_| !self.is_scattered(address));
-        let current = current
-            .map(Register::index)
-            .filter(|&first| (!taken).contains_run(first, 2));
-        let first = current.or_else(|| {
-            lowest_run(pair, span(Bank::Sgpr, self.limits.most), |word| {
-                !taken[word]
-            })
-        });
-        let first = first.ok_or(Failure::Crowded(Bank::Sgpr))?;
-        self.copy(first, 2, address);
-        taken.insert_run(first, 2);
-        self.file.touched = self.file.touched | taken;
-        self.lanes = Lanes::Own;
-        self.flush_around(taken)?;
-        self.emit(
-            isa::Instruction::new(Opcode::SSetpcB64, &[], &[Register::new(first, 2).into()]),
-            COPY,
-        );
-        Ok(())
+        self.flush()
     }
 }

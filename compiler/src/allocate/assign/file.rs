@@ -4,11 +4,9 @@ use std::ops::{BitAnd, BitOr, Not, Range};
 
 use raddle_isa::Register;
 
-use crate::allocate::liveness::Pressure;
+use crate::allocate::pressure::Pressure;
+use crate::allocate::values::Value;
 use crate::mir::{Bank, Class};
-
-/// One dword of a temporary.
-pub type Value = u32;
 
 const WORDS: usize = Register::SPACE / 64;
 pub const VCC: u16 = Register::VCC_LO.index();
@@ -50,8 +48,21 @@ impl Registers {
         self.0[word + 1] |= high;
     }
 
+    /// Adds some of the registers from `first`.
+    #[inline]
+    pub fn insert_some(&mut self, first: u16, dwords: u32) {
+        let word = usize::from(first / 64) % WORDS;
+        self.0[word] |= u64::from(dwords) << (first % 64);
+        if dwords > 1 {
+            self.0[word + 1] |= u64::from(dwords) >> 1 >> (63 - first % 64);
+        }
+    }
+
     #[inline]
     pub fn contains_run(&self, first: u16, count: u8) -> bool {
+        if count == 1 {
+            return self.contains(first);
+        }
         let (word, low, high) = Self::split(first, count);
         self.0[word] & low == low && self.0[word + 1] & high == high
     }
@@ -154,6 +165,39 @@ impl Not for Registers {
     }
 }
 
+/// Registers that are better left alone for a while.
+#[derive(Default)]
+pub struct Reservations {
+    pub registers: Registers,
+    /// Each run, and the position in the program up to which it is wanted.
+    runs: Vec<(u16, u8, u32)>,
+    soonest: u32,
+}
+
+impl Reservations {
+    #[inline]
+    pub fn reserve(&mut self, first: u16, dwords: u8, until: u32) {
+        self.registers.insert_run(first, dwords);
+        self.runs.push((first, dwords, until));
+        self.soonest = self.soonest.min(until);
+    }
+
+    #[inline]
+    pub fn expire(&mut self, position: u32) {
+        if position >= self.soonest {
+            (self.registers, self.soonest) = (Registers::default(), u32::MAX);
+            self.runs.retain(|&(_, _, until)| until > position);
+            for &(first, dwords, until) in &self.runs {
+                self.registers.insert_run(first, dwords);
+                self.soonest = self.soonest.min(until);
+            }
+        }
+    }
+}
+
+/// A point in the history of the moves: how many had been made.
+pub type Moment = u32;
+
 pub struct File {
     /// Per value. It stays valid for a value that has died, until the instruction is emitted.
     pub location: Vec<u16>,
@@ -165,6 +209,10 @@ pub struct File {
     pub touched: Registers,
     /// The values moved since the last instruction was emitted, and where they were then.
     pub moved: Vec<(Value, u16)>,
+    /// Each move: where the value was, and the moment after its move before that.
+    history: Vec<(u16, Moment)>,
+    /// Per value: the moment after its last move. Empty until there is one.
+    last_moved: Vec<Moment>,
 }
 
 impl File {
@@ -175,6 +223,8 @@ impl File {
             free: !Registers::default(),
             touched: Registers::default(),
             moved: Vec::new(),
+            history: Vec::new(),
+            last_moved: Vec::new(),
         }
     }
 
@@ -187,6 +237,45 @@ impl File {
     }
 
     #[inline]
+    pub fn location(&self, value: Value) -> u16 {
+        self.location[value as usize]
+    }
+
+    #[inline]
+    pub fn now(&self) -> Moment {
+        self.history.len() as Moment
+    }
+
+    pub fn location_at(&self, value: Value, moment: Moment) -> u16 {
+        let (mut location, mut moved) = (self.location(value), self.last_moved[value as usize]);
+        while moved > moment {
+            (location, moved) = self.history[moved as usize - 1];
+        }
+        location
+    }
+
+    /// Puts a value back where it was, in a file that is being filled again.
+    pub fn rewind(&mut self, value: Value, moment: Moment) {
+        let index = self.location_at(value, moment);
+        if index != self.location(value) {
+            self.remember(value);
+        }
+        self.occupy(index, value);
+    }
+
+    fn remember(&mut self, value: Value) {
+        self.last_moved.resize(self.location.len(), 0);
+        self.history
+            .push((self.location(value), self.last_moved[value as usize]));
+        self.last_moved[value as usize] = self.now();
+    }
+
+    pub fn empty(&mut self, bank: Bank) {
+        let first = span(bank, Pressure::default()).start;
+        self.free.0[usize::from(first / 64)..][..WORDS / 2].fill(u64::MAX);
+    }
+
+    #[inline]
     pub fn release(&mut self, value: Value) {
         self.free.insert(self.location[value as usize]);
     }
@@ -196,6 +285,7 @@ impl File {
         if self.moved.iter().all(|&(other, _)| other != value) {
             self.moved.push((value, self.location[value as usize]));
         }
+        self.remember(value);
         self.location[value as usize] = to;
         self.holder[usize::from(to)] = value;
         self.touched.insert(to);

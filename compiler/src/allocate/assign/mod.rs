@@ -5,19 +5,25 @@
 
 mod choose;
 mod edges;
+mod exits;
 mod file;
 mod room;
+
+use std::cell::OnceCell;
 
 use raddle_isa::{self as isa, Chip, Generation, Inline, Opcode, Register};
 
 use super::affinity::{Affinity, affinities};
 use super::copies::{Copies, Move};
+use super::flow::positions;
 use super::intervals::WholeWave;
-use super::liveness::{Liveness, Pressure, all_of, each, positions, tracked};
+use super::liveness::{Liveness, Snapshot};
+use super::pressure::Pressure;
+use super::values::{Value, all_of, each, tracked};
 use crate::finish;
 use crate::mir::{Bank, BlockId, Class, Flags, Instruction, Op, Operand, Program, Slice, Temp};
-pub use edges::Entries;
-use file::{File, Registers, VCC, Value, lowest_run, span};
+use edges::Entry;
+use file::{File, Registers, Reservations, VCC, lowest_run, span};
 
 /// How many registers to use, from the most welcome number to the least.
 #[derive(Clone, Copy)]
@@ -33,10 +39,14 @@ pub struct Assigned {
     pub code: finish::Program,
     /// Per instruction of the code: the position that it came from, or [`COPY`].
     pub sources: Vec<u32>,
-    pub entries: Entries,
+    /// Only on request.
+    pub claims: Option<Claims>,
     /// Without the whole-wave VGPRs.
     pub used: Pressure,
 }
+
+/// Per block and bank: where each value is as it starts.
+pub type Claims = Vec<[Vec<(Value, u16)>; 2]>;
 
 /// The source of the instructions that the assignment itself adds.
 pub const COPY: u32 = u32::MAX;
@@ -64,21 +74,25 @@ struct Assigner<'a> {
     generation: Generation,
     limits: Limits,
     affinities: Vec<Affinity>,
-    /// Per temporary: its first value.
-    values: Vec<Value>,
+
     /// Per temporary: where a phi or tuple is, or is meant to be.
     plans: Vec<Option<u16>>,
-    /// Per value: whether it is part of a tuple, which is dearer to move.
-    in_tuple: Vec<bool>,
+    /// Per value: its temporary. Made when a value first has to give way.
+    owners: OnceCell<Vec<Temp>>,
     file: File,
-    /// Free registers that are better left alone until something is defined in them.
-    planned: Registers,
-    /// The registers of phis that edges ahead will write, each with the last block that may.
-    phi_registers: Vec<(u16, BlockId)>,
-    awaited: Registers,
+    /// For the tuples that are being filled.
+    planned: Reservations,
+    /// For the phis that edges ahead will write.
+    awaited: Reservations,
+    /// Per bank: the crossing values that the file holds between two blocks.
+    held: [Snapshot; 2],
+    /// The position in the program that has been reached.
+    position: u32,
     copies: Copies,
     lanes: Lanes,
-    entries: Entries,
+    entries: Vec<[Option<Entry>; 2]>,
+    phi_registers: Vec<u16>,
+    claims: Option<Claims>,
     code: finish::Program,
     sources: Vec<u32>,
 }
@@ -89,13 +103,8 @@ pub fn assign(
     whole_wave: &WholeWave,
     limits: Limits,
     chip: Chip,
+    makes_claims: bool,
 ) -> Result<Assigned> {
-    let mut values = Vec::with_capacity(program.temps.len());
-    let mut in_tuple = Vec::with_capacity(2 * program.temps.len());
-    for class in &program.temps {
-        values.push(in_tuple.len() as Value);
-        (0..class.dwords).for_each(|_| in_tuple.push(class.dwords > 1));
-    }
     let capacity = program.instructions.len() + program.instructions.len() / 8;
     let mut assigner = Assigner {
         program,
@@ -103,16 +112,18 @@ pub fn assign(
         generation: chip.generation(),
         limits,
         affinities: affinities(program, liveness),
-        values,
         plans: vec![None; program.temps.len()],
-        file: File::new(in_tuple.len()),
-        in_tuple,
-        planned: Registers::default(),
+        file: File::new(liveness.values.count),
+        owners: OnceCell::new(),
+        planned: Reservations::default(),
+        held: Default::default(),
+        position: 0,
         phi_registers: Vec::new(),
-        awaited: Registers::default(),
+        awaited: Reservations::default(),
         copies: Copies::new(chip.generation()),
         lanes: Lanes::Unknown,
-        entries: Entries::new(program),
+        entries: vec![[None; 2]; program.blocks.len()],
+        claims: makes_claims.then(|| vec![Default::default(); program.blocks.len()]),
         code: finish::Program {
             blocks: Vec::with_capacity(program.blocks.len()),
             instructions: Vec::with_capacity(capacity),
@@ -130,14 +141,14 @@ pub fn assign(
     let Assigner {
         code,
         sources,
-        entries,
+        claims,
         file,
         ..
     } = assigner;
     Ok(Assigned {
         code,
         sources,
-        entries,
+        claims,
         used: file.used(limits.most),
     })
 }
@@ -145,7 +156,7 @@ pub fn assign(
 impl Assigner<'_> {
     #[inline]
     fn value(&self, slice: Slice) -> Value {
-        self.values[slice.temp.index()] + Value::from(slice.first)
+        self.liveness.values.of(slice)
     }
 
     /// Where one dword of a slice is.
@@ -156,7 +167,7 @@ impl Assigner<'_> {
 
     /// Says where a temporary is, without taking the registers.
     fn locate(&mut self, temp: Temp, first: u16) {
-        let start = self.values[temp.index()] as usize;
+        let start = self.liveness.values.first(temp) as usize;
         let locations = &mut self.file.location[start..][..self.program.class(temp).dwords.into()];
         locations
             .iter_mut()
@@ -170,7 +181,7 @@ impl Assigner<'_> {
         for dword in 0..slice.class.dwords {
             self.file
                 .occupy(first + u16::from(dword), value + Value::from(dword));
-            self.planned.remove(first + u16::from(dword));
+            self.planned.registers.remove(first + u16::from(dword));
         }
     }
 
@@ -188,7 +199,7 @@ impl Assigner<'_> {
         let program = self.program;
         let block = program.block(id);
         let start = self.code.instructions.len() as u32;
-        self.enter_block(id)?;
+        self.enter_block(id);
         let is_marker =
             |position: &usize| matches!(program.instructions[*position].op, Op::Enter | Op::Leave);
         let last_leave = positions(block)
@@ -196,7 +207,9 @@ impl Assigner<'_> {
             .filter(|&at| program.instructions[at].op == Op::Leave);
         for position in positions(block) {
             let instruction = &program.instructions[position];
+            self.position = position as u32;
             match instruction.op {
+                Op::Hardware(opcode) if self.simple(instruction, opcode) => {}
                 Op::Hardware(opcode) => self.hardware(position, opcode)?,
                 Op::Collect => self.collect(instruction)?,
                 Op::ConstantData => self.constant_data(position)?,
@@ -245,7 +258,85 @@ impl Assigner<'_> {
         }
     }
 
-    #[inline]
+    /// Emits an instruction that needs no copy, as nearly all do. Otherwise it does nothing.
+    #[inline(always)]
+    fn simple(&mut self, instruction: &Instruction, opcode: Opcode) -> bool {
+        let range = instruction.first_operand as usize..instruction.uses().end;
+        let split = usize::from(instruction.definition_count);
+        let (definitions, uses) = self.program.operands[range.clone()].split_at(split);
+        let (unused, dying) = self.liveness.ends[range].split_at(split);
+        if split > 1
+            || instruction.tied.is_some()
+            || instruction.flags.contains(Flags::EARLY_CLOBBER)
+        {
+            return false;
+        }
+        if self.file.now() > 0 && uses.iter().any(|&operand| self.is_scattered(operand)) {
+            return false;
+        }
+        let mut physical = isa::Instruction::new(opcode, &[], &[]).with(instruction.modifiers);
+        for (&operand, &dying) in uses.iter().zip(dying) {
+            let Operand::Temp(slice) = operand else {
+                physical.push_operand(self.physical(operand));
+                continue;
+            };
+            let first = self.location(slice, 0);
+            physical.push_operand(Register::new(first, slice.class.dwords).into());
+            self.file.free.insert_some(first, dying);
+        }
+        match definitions
+            .first()
+            .map(|&definition| (definition, tracked(definition)))
+        {
+            Some((_, Some(slice))) => {
+                let Some(first) = self.choose(Some(instruction), slice) else {
+                    self.reclaim(uses, dying);
+                    return false;
+                };
+                self.occupy(slice, first);
+                physical.push_definition(Register::new(first, slice.class.dwords));
+                if unused[0] != 0 {
+                    self.release_unused(instruction.first_operand as usize, opcode);
+                }
+            }
+            Some((definition, None)) => self
+                .physical(definition)
+                .register()
+                .into_iter()
+                .for_each(|it| physical.push_definition(it)),
+            None => {}
+        }
+        self.emit(physical, self.position);
+        true
+    }
+
+    /// Takes back the registers of operands that were freed too soon.
+    #[cold]
+    fn reclaim(&mut self, uses: &[Operand], dying: &[u32]) {
+        for (slice, &dying) in uses
+            .iter()
+            .zip(dying)
+            .filter_map(|(&it, dying)| Some((tracked(it)?, dying)))
+        {
+            each(dying).for_each(|dword| self.file.free.remove(self.location(slice, dword)));
+        }
+    }
+
+    fn release_unused(&mut self, definition: usize, opcode: Opcode) {
+        self.release(definition);
+        // Whatever took the unused part of a load would have to wait for it.
+        if let (true, Some(slice)) = (
+            opcode.has(isa::Flags::LOAD),
+            tracked(self.program.operands[definition]),
+        ) {
+            for dword in each(self.liveness.ends[definition]) {
+                self.planned
+                    .reserve(self.location(slice, dword), 1, self.position + 1);
+            }
+        }
+    }
+
+    #[inline(never)]
     fn hardware(&mut self, position: usize, opcode: Opcode) -> Result {
         let program = self.program;
         let instruction = &program.instructions[position];
@@ -325,21 +416,9 @@ impl Assigner<'_> {
             let defined = room.defined.iter().flat_map(|register| register.indices());
             defined.for_each(|index| self.file.free.remove(index as u16));
         }
-        for operand in instruction
+        instruction
             .definitions()
-            .filter(|&operand| self.liveness.ends[operand] != 0)
-        {
-            self.release(operand);
-            // Whatever took the unused part of a load would have to wait for it.
-            if let (true, Some(slice)) = (
-                opcode.has(isa::Flags::LOAD),
-                tracked(self.program.operands[operand]),
-            ) {
-                let first = self.location(slice, 0);
-                each(self.liveness.ends[operand])
-                    .for_each(|dword| self.planned.insert(first + u16::from(dword)));
-            }
-        }
+            .for_each(|operand| self.release_unused(operand, opcode));
     }
 
     /// Asks for the copy of an operand into so many registers from `to`.
@@ -521,6 +600,12 @@ impl Assigner<'_> {
             .ok_or(Failure::Crowded(Bank::Sgpr))?;
         self.sources.resize(self.code.instructions.len(), COPY);
         Ok(())
+    }
+
+    fn expire_reservations(&mut self, id: BlockId) {
+        let position = self.program.block(id).instructions.start;
+        self.planned.expire(position);
+        self.awaited.expire(position);
     }
 
     /// Whether all of an operand dies at this use.

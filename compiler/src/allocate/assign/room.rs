@@ -3,9 +3,10 @@
 use raddle_isa::Register;
 use smallvec::SmallVec;
 
-use super::file::{Registers, VCC, Value, alignment, lowest_run, span};
+use super::file::{Registers, VCC, alignment, lowest_run, span};
 use super::{Assigner, Failure, Result};
-use crate::allocate::liveness::{Pressure, each, tracked};
+use crate::allocate::pressure::Pressure;
+use crate::allocate::values::{Value, each, tracked};
 use crate::mir::{Bank, Class, Instruction, Operand, Slice};
 
 /// What moving a dword of a tuple costs beside a lone one: it will have to come back.
@@ -243,7 +244,11 @@ impl Assigner<'_> {
     }
 
     fn cost_of_moving(&self, index: u16) -> u32 {
-        if self.in_tuple[self.file.holder[usize::from(index)] as usize] {
+        let owners = self
+            .owners
+            .get_or_init(|| self.liveness.values.owners(self.program));
+        let owner = owners[self.file.holder[usize::from(index)] as usize];
+        if self.program.class(owner).dwords > 1 {
             TUPLE_COST
         } else {
             1

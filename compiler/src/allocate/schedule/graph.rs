@@ -4,8 +4,13 @@ use std::ops::Range;
 
 use raddle_isa::{self as isa, Format, Rate, Register};
 
-use crate::allocate::liveness::{Liveness, Pressure, positions, tracked};
-use crate::mir::{Condition, Flags, Instruction, Op, Operand, Program, Temp, Terminator};
+use crate::allocate::flow::positions;
+use crate::allocate::liveness::Liveness;
+use crate::allocate::pressure::Pressure;
+use crate::allocate::values::{ValueSet, all_of, pressure_of, tracked};
+use crate::mir::{Bank, Condition, Flags, Instruction, Op, Operand, Program, Temp, Terminator};
+
+const WHOLE_WAVE_LOADS: u32 = 4;
 
 /// A position within the region.
 pub type Index = u32;
@@ -109,6 +114,8 @@ impl Resource {
 pub struct Graph {
     pub nodes: Vec<Node>,
     pub loads: Vec<Index>,
+    /// The values that die in the region.
+    pub dying: ValueSet,
     edges: Vec<Index>,
     /// Each use of a temporary, and what dies there in the original order.
     reads: Vec<(Temp, Pressure)>,
@@ -121,6 +128,8 @@ pub struct Graph {
     scc: Resource,
     m0: Resource,
     memory: Resource,
+    whole_wave: Resource,
+    whole_wave_loads: u32,
 }
 
 #[inline]
@@ -133,11 +142,12 @@ fn implicit(instruction: &Instruction) -> isa::Flags {
 }
 
 impl Graph {
-    pub fn new(program: &Program) -> Self {
+    pub fn new(program: &Program, liveness: &Liveness) -> Self {
         let temps = program.temps.len();
         Self {
             defined_at: vec![u32::MAX; temps],
             unplaced_uses: vec![0; temps],
+            dying: ValueSet::new(&liveness.values),
             ..Self::default()
         }
     }
@@ -186,9 +196,15 @@ impl Graph {
         self.loads.clear();
         self.edges.clear();
         self.reads.clear();
-        [&mut self.scc, &mut self.m0, &mut self.memory]
-            .into_iter()
-            .for_each(Resource::clear);
+        self.whole_wave_loads = 0;
+        [
+            &mut self.scc,
+            &mut self.m0,
+            &mut self.memory,
+            &mut self.whole_wave,
+        ]
+        .into_iter()
+        .for_each(Resource::clear);
         self.find_scc_readers(program, block, region.clone());
         for (node, instruction) in (0..).zip(&program.instructions[region.clone()]) {
             self.add(program, liveness, region.start as u32, node, instruction);
@@ -237,6 +253,7 @@ impl Graph {
     ) {
         let (first_edge, first_read) = (self.edges.len(), self.reads.len());
         let flags = implicit(instruction);
+        let mut names_whole_wave = false;
         let mut reads_m0 = flags.contains(isa::Flags::READS_M0);
         for index in instruction.uses() {
             match program.operands[index] {
@@ -246,10 +263,12 @@ impl Graph {
                         self.edges.push(producer);
                     }
                     self.unplaced_uses[slice.temp.index()] += 1;
-                    self.reads.push((
-                        slice.temp,
-                        Pressure::of_dwords(slice.class.bank, liveness.ends[index]),
-                    ));
+                    let ends = liveness.ends[index];
+                    self.reads.push((slice.temp, pressure_of(slice, ends)));
+                    if ends != 0 {
+                        self.dying.insert(liveness.values.of(slice), ends);
+                    }
+                    names_whole_wave |= slice.class.bank == Bank::WholeWave;
                 }
                 Operand::Fixed(register) => reads_m0 |= register == Register::M0,
                 _ => {}
@@ -272,10 +291,18 @@ impl Graph {
                 self.m0.write(node, &mut self.edges);
             }
             if let Some(slice) = tracked(definition) {
-                let bank = slice.class.bank;
-                defines += Pressure::of(bank, slice.class.dwords.into())
-                    - Pressure::of_dwords(bank, liveness.ends[index]);
+                defines += pressure_of(slice, all_of(slice) & !liveness.ends[index]);
+            } else if definition.is_vector() && kind.is_load() {
+                // Whole-wave registers are outside the budget, so only a few are loaded at once.
+                self.whole_wave_loads += 1;
+                names_whole_wave = self.whole_wave_loads % WHOLE_WAVE_LOADS != 1;
+                if !names_whole_wave {
+                    self.whole_wave.write(node, &mut self.edges);
+                }
             }
+        }
+        if names_whole_wave {
+            self.whole_wave.read(node, &mut self.edges);
         }
         if flags.contains(isa::Flags::READS_SCC) {
             self.scc.read(node, &mut self.edges);

@@ -2,7 +2,7 @@
 
 use super::graph::{Graph, Kind};
 use super::loads::{FAR_LATENCY, NEAR_LATENCY, Step};
-use crate::allocate::liveness::Pressure;
+use crate::allocate::pressure::Pressure;
 
 /// How many instructions are looked at for each place.
 const WINDOW: usize = 12;

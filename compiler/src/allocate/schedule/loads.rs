@@ -5,7 +5,7 @@
 //! every position ahead is kept up to date, so that nothing is pulled past a place with no room.
 
 use super::graph::{Graph, Index, Kind};
-use crate::allocate::liveness::Pressure;
+use crate::allocate::pressure::Pressure;
 
 /// In instructions, which is how this clock counts.
 pub const FAR_LATENCY: u32 = 200;

@@ -11,7 +11,10 @@ use std::ops::Range;
 
 use raddle_isa::{self as isa, Chip, Generation, Register};
 
-use super::liveness::{Liveness, Pressure, positions};
+use super::flow::positions;
+use super::liveness::{Liveness, mark_deaths};
+use super::pressure::Pressure;
+use super::values::all_of;
 use crate::mir::{Instruction, Op, Operand, Program};
 use graph::Graph;
 use loads::Hoister;
@@ -20,9 +23,10 @@ use loads::Hoister;
 const MARGIN: Pressure = Pressure { sgprs: 8, vgprs: 1 };
 const SHORTEST_REGION: usize = 3;
 
-pub fn schedule(program: &mut Program, liveness: &Liveness, budget: Pressure, chip: Chip) {
+/// Keeps what dies where up to date, but not the pressure, of which it estimates the peak.
+pub fn schedule(program: &mut Program, liveness: &mut Liveness, budget: Pressure, chip: Chip) {
     let budget = budget - MARGIN;
-    let mut graph = Graph::new(program);
+    let mut graph = Graph::new(program, liveness);
     let mut hoister = Hoister::default();
     let mut ready = Vec::new();
     let mut original = Vec::new();
@@ -43,8 +47,18 @@ pub fn schedule(program: &mut Program, liveness: &Liveness, budget: Pressure, ch
             }
             original.clear();
             original.extend_from_slice(&program.instructions[region.clone()]);
-            for (slot, step) in program.instructions[region].iter_mut().zip(order) {
+            for (slot, step) in program.instructions[region].iter_mut().zip(&*order).rev() {
                 *slot = original[step.node as usize];
+                liveness.peak = liveness
+                    .peak
+                    .max(budget - step.spare.max(Pressure::default()));
+                let (uses, dying) = (
+                    &program.operands[slot.uses()],
+                    &mut liveness.ends[slot.uses()],
+                );
+                mark_deaths(slot, uses, dying, |slice| {
+                    graph.dying.remove(liveness.values.of(slice), all_of(slice))
+                });
             }
         }
     }

@@ -3,10 +3,10 @@
 use raddle_isa::{Generation, Memory, Opcode};
 
 use super::{Reload, Spiller};
+use crate::allocate::flow::{Edge, Flow, Phi, positions, terminator_operand};
 use crate::allocate::intervals::{Interval, intervals, pack};
-use crate::allocate::liveness::{
-    BANKS, Edge, Incoming, Pressure, positions, terminator_operand, tracked,
-};
+use crate::allocate::pressure::Pressure;
+use crate::allocate::values::{BANKS, tracked};
 use crate::mir::{
     Bank, BlockId, Class, Flags, Instruction, Op, Operand, Program, Slice, Temp, Terminator,
 };
@@ -17,6 +17,7 @@ type Item = (Instruction, Option<(Temp, u8)>);
 
 struct Rewriter<'a> {
     program: &'a mut Program,
+    flow: &'a Flow,
     generation: Generation,
     bank: Bank,
     victims: &'a [bool],
@@ -37,6 +38,7 @@ impl Spiller {
     pub(super) fn rewrite(
         &mut self,
         program: &mut Program,
+        flow: &Flow,
         bank: Bank,
         victims: &[bool],
         constants: &[Option<Operand>],
@@ -44,7 +46,7 @@ impl Spiller {
         let generation = self.chip.generation();
         let mut first_slot = Vec::with_capacity(victims.len());
         let mut dwords: Vec<Interval> = Vec::new();
-        for (index, interval) in intervals(program).into_iter().enumerate() {
+        for (index, interval) in intervals(program, flow).into_iter().enumerate() {
             first_slot.push(dwords.len() as u32);
             if victims[index] && constants[index].is_none() {
                 // Stores and loads may drift to the nearest place where exec allows them.
@@ -62,6 +64,7 @@ impl Spiller {
         let scratch_base = self.scratch_bytes.next_multiple_of(4);
         let mut rewriter = Rewriter {
             program,
+            flow,
             generation,
             bank,
             victims,
@@ -192,14 +195,11 @@ impl Rewriter<'_> {
             .for_each(|slice| self.store_value(slice.temp, Operand::Temp(slice)));
 
         for bank in BANKS.into_iter().rev() {
-            let edges = Edge::leaving(self.program, id, bank);
-            let phis: Vec<_> = edges
-                .iter()
-                .map(|&edge| (edge, edge.phis(self.program).collect::<Vec<_>>()))
-                .collect();
+            let edges = self.flow.edges(id, bank);
             self.before(left_at.as_mut().filter(|_| bank == Bank::Vgpr), |this| {
-                phis.iter()
-                    .for_each(|(edge, phis)| this.feed_phis(phis, edge.target <= id));
+                edges
+                    .iter()
+                    .for_each(|&edge| this.feed_phis(edge, edge.target <= id));
             });
         }
         self.reload_final_uses(id, left_at.filter(|_| is_vector));
@@ -233,13 +233,15 @@ impl Rewriter<'_> {
     }
 
     /// Gives the phis of one edge their operands, all of which are read before any is stored.
-    fn feed_phis(&mut self, phis: &[Incoming], is_back_edge: bool) {
-        let (in_memory, in_registers): (Vec<Incoming>, Vec<Incoming>) = phis
+    fn feed_phis(&mut self, edge: Edge, is_back_edge: bool) {
+        let (in_memory, in_registers): (Vec<Phi>, Vec<Phi>) = self
+            .flow
+            .fed_by(edge)
             .iter()
             .partition(|phi| self.victims[phi.result.temp.index()]);
         in_registers
             .iter()
-            .for_each(|phi| self.reload_operand(phi.operand));
+            .for_each(|phi| self.reload_operand(phi.operand(edge)));
         let mut results: Vec<_> = in_memory.iter().map(|phi| phi.result.temp).collect();
         results.sort_unstable();
 
@@ -247,7 +249,7 @@ impl Rewriter<'_> {
         let mut staging = self.first_staging_slot;
         let mut plain = Vec::new();
         for phi in in_memory {
-            let operand = self.program.operands[phi.operand];
+            let operand = self.program.operands[phi.operand(edge)];
             match operand.temp() {
                 _ if operand == Operand::Undefined || operand == Operand::Temp(phi.result) => {}
                 Some(temp) if is_back_edge && results.binary_search(&temp).is_ok() => {
