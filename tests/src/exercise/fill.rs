@@ -210,6 +210,13 @@ impl Filler {
         }
     }
 
+    /// For integers that may be indices into an array of descriptors.
+    pub fn keep_integers_small(&mut self) {
+        if !matches!(self.integers, Integers::Between(..)) {
+            self.integers = Integers::Between(0, 8);
+        }
+    }
+
     /// `address` gives a buffer of the type that a pointer points to.
     pub fn fill(&mut self, cells: &[Cell], size: usize, address: impl Fn(u32) -> u64) -> Vec<u8> {
         let mut contents = vec![0; size];

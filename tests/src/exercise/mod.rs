@@ -124,9 +124,10 @@ impl Subject {
 
     /// Compares with ACO. Everything is kept under `directory`.
     pub fn compare(&self, driver: Driver, rival: Compiler, directory: &Path) -> Result<Verdict> {
-        if let Err(reason) = scene::Scene::new(&self.stages) {
-            return Ok(Verdict::Skipped(reason.to_string()));
-        }
+        let indexes_descriptors = match scene::Scene::new(&self.stages) {
+            Ok(scene) => scene.indexes_descriptors(),
+            Err(reason) => return Ok(Verdict::Skipped(reason.to_string())),
+        };
         let (ours, said) = self.run(driver, &directory.join("rival"), rival)?;
         if let Some((_, reason)) = said.lines().find_map(|line| line.split_once("fell back ")) {
             return Ok(Verdict::Skipped(format!("fell back {reason}")));
@@ -142,7 +143,12 @@ impl Subject {
         );
         let mut comparison = Comparison::default();
         for (trial, ours) in ours.iter().enumerate() {
-            comparison.add(trial, &theirs[trial], &theirs[TRIALS + trial], ours);
+            // What lies beyond a descriptor array depends on what else the process has allocated.
+            let wild =
+                |fault: &String| fault.contains("`s_load") && fault.ends_with("is not mapped");
+            if !(indexes_descriptors && ours.fault.as_ref().is_some_and(wild)) {
+                comparison.add(trial, &theirs[trial], &theirs[TRIALS + trial], ours);
+            }
         }
         Ok(match (comparison.trials, &theirs[0].fault) {
             (0, Some(fault)) => Verdict::Skipped(format!("the driver's code faults: {fault}")),

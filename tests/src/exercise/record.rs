@@ -37,7 +37,13 @@ pub fn record(
                     .get(&(contents.stage, pointee))
                     .map_or(0, |&buffer| session.address(buffer))
             };
-            let bytes = Filler::new(trial, index, nudged).fill(&contents.cells, size, address);
+            let mut filler = Filler::new(trial, index, nudged);
+            if scene.indexes_descriptors()
+                && scene.script.pipelines[0].push_constants == Some(index)
+            {
+                filler.keep_integers_small();
+            }
+            let bytes = filler.fill(&contents.cells, size, address);
             session.write(index, 0, &bytes)?;
             before.extend(bytes.iter().filter(|_| contents.is_output));
         }

@@ -61,6 +61,8 @@ pub struct Variable {
 pub struct Module {
     /// Those that some function mentions.
     pub variables: Vec<Variable>,
+    /// For each variable, the index of the word that holds its binding number.
+    pub binding_words: HashMap<u32, usize>,
     types: HashMap<u32, Type>,
     decorations: HashMap<(u32, Option<u32>, Decoration), u32>,
 }
@@ -79,7 +81,12 @@ impl Module {
                 (Some(Op::Line), _) => {}
                 _ if in_functions => mentioned.extend(operands),
                 (Some(Op::Decorate), &[id, kind, ref value @ ..]) => {
-                    module.decorate(id, None, kind, value)
+                    if kind == Decoration::Binding as u32 {
+                        module
+                            .binding_words
+                            .insert(id, words.len() - rest.len() - 1);
+                    }
+                    module.decorate(id, None, kind, value);
                 }
                 (Some(Op::MemberDecorate), &[id, member, kind, ref value @ ..]) => {
                     module.decorate(id, Some(member), kind, value)

@@ -20,6 +20,8 @@ const TARGET_SIDE: u32 = 12;
 const VERTICES: u32 = 12;
 /// The descriptors given to an array with no length, or a very long one.
 const MOST_DESCRIPTORS: usize = 48;
+const VERTEX_INDEX: u32 = spirv::BuiltIn::VertexIndex as u32;
+const FIRST_SPARE_BINDING: u32 = 200;
 /// Different resources in an array of descriptors; the rest repeat them.
 const DISTINCT_DESCRIPTORS: usize = 2;
 
@@ -45,7 +47,7 @@ pub struct Scene {
 impl Scene {
     /// `stages` are a compute shader, or a vertex and a fragment shader.
     pub fn new(stages: &[describe::Stage]) -> Result<Scene> {
-        let shaders = stages.iter().map(shader).collect::<Result<Vec<_>>>()?;
+        let mut shaders = stages.iter().map(shader).collect::<Result<Vec<_>>>()?;
         let command = match shaders[..] {
             [_] => Command::Dispatch(0, [2, 1, 1]),
             _ => Command::Draw(Draw {
@@ -76,12 +78,13 @@ impl Scene {
             ..Pipeline::default()
         };
         pipeline.rasterization.depth_clamp_enable = vk::TRUE;
-        for (stage, shader) in shaders.iter().enumerate() {
+        for (stage, shader) in shaders.iter_mut().enumerate() {
             let module = Module::read(&shader.spirv, &shader.specialization);
             let mut builder = Builder {
                 scene: &mut scene,
                 pipeline: &mut pipeline,
                 module: &module,
+                spirv: &mut shader.spirv,
                 stage,
             };
             module
@@ -92,6 +95,13 @@ impl Scene {
         pipeline.shaders = shaders;
         scene.script.pipelines.push(pipeline);
         Ok(scene)
+    }
+
+    pub fn indexes_descriptors(&self) -> bool {
+        self.script.pipelines[0]
+            .bindings
+            .iter()
+            .any(|binding| binding.elements.len() > 1)
     }
 }
 
@@ -140,6 +150,7 @@ struct Builder<'a> {
     scene: &'a mut Scene,
     pipeline: &'a mut Pipeline,
     module: &'a Module,
+    spirv: &'a mut [u32],
     stage: usize,
 }
 
@@ -151,6 +162,13 @@ impl Builder<'_> {
             .into_iter()
             .flat_map(|first| first..first + module.locations(variable.ty) as u32);
         let scalar = module.scalar(variable.ty);
+        // The vertex index often picks a corner from a short table.
+        if let (Some(VERTEX_INDEX), Command::Draw(draw)) = (
+            module.decoration(variable.id, Decoration::BuiltIn),
+            &mut self.scene.command,
+        ) {
+            draw.count = 3;
+        }
         match (variable.class, stage) {
             (StorageClass::Input, vk::ShaderStageFlags::VERTEX) => locations
                 .into_iter()
@@ -304,7 +322,7 @@ impl Builder<'_> {
 
     fn binding(&mut self, variable: &Variable) -> Result<()> {
         let module = self.module;
-        let [set, binding] = [Decoration::DescriptorSet, Decoration::Binding]
+        let [set, mut binding] = [Decoration::DescriptorSet, Decoration::Binding]
             .map(|kind| module.decoration(variable.id, kind).unwrap_or(0));
         let (ty, count) = match *module.ty(variable.ty) {
             Type::Array { element, length } => (
@@ -344,17 +362,20 @@ impl Builder<'_> {
             .iter()
             .find(|other| (other.set, other.binding) == (set, binding))
             .cloned();
-        if let Some(existing) = existing {
-            ensure!(
-                existing.kind == kind,
-                "descriptors of several types in one binding"
-            );
-            let buffers = existing
+        if existing
+            .as_ref()
+            .is_some_and(|other| other.kind != kind || !matches!(resource, Type::Struct(_)))
+        {
+            // One binding with several types would need mutable descriptors, so this one moves out.
+            binding = FIRST_SPARE_BINDING + self.pipeline.bindings.len() as u32;
+            self.spirv[module.binding_words[&variable.id]] = binding;
+        } else if let Some(existing) = existing {
+            let mut blocks = existing
                 .elements
                 .iter()
                 .take(DISTINCT_DESCRIPTORS)
                 .filter_map(|element| element.view);
-            let mut blocks = buffers.filter(|_| matches!(resource, Type::Struct(_)));
+
             return blocks.try_for_each(|view| self.grow_block(view.buffer, ty));
         }
         let distinct = (0..count.min(DISTINCT_DESCRIPTORS)).map(|index| {
