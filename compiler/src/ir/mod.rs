@@ -22,7 +22,8 @@
 //!
 //! # Visibility
 //!
-//! While a function is being optimised, a value may be used wherever its definition dominates.
+//! While a function is being optimised, a value may be used wherever its definition dominates,
+//! not counting edges that only killed lanes take: those lanes see an undefined value.
 //! [`crate::optimise::close`] then makes every value leave its arm through a `Phi`, which is the
 //! form that instruction selection reads. Constants and `Undef` belong to no arm.
 //!

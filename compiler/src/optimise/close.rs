@@ -5,6 +5,13 @@ use smallvec::SmallVec;
 use super::Liveness;
 use crate::ir::{Flags, Function, Note, Op, Type, Value};
 
+/// An escaping value, and its copy on one edge.
+struct Carried {
+    value: Value,
+    edge: u32,
+    copy: Value,
+}
+
 /// A construct whose marker has been copied.
 struct Open {
     label: Value,
@@ -12,8 +19,7 @@ struct Open {
     arm_end: Value,
     /// The length of [`Closer::escaping`] when it opened.
     mark: usize,
-    /// For each edge so far: each escaping value, and its copy there.
-    carried: Vec<(Value, Value)>,
+    carried: Vec<Carried>,
     /// For each edge so far: the copied arguments of the live phis.
     results: Vec<Value>,
 }
@@ -223,8 +229,11 @@ impl<'a> Closer<'a> {
             let copy = |value: Value| self.copies[value.index()];
             let leaving = self.escaping[open.mark..].iter();
             let leaving = leaving.filter(|value| self.horizon[value.index()] > end);
-            open.carried
-                .extend(leaving.map(|&value| (value, copy(value))));
+            open.carried.extend(leaving.map(|&value| Carried {
+                value,
+                edge,
+                copy: copy(value),
+            }));
             open.results
                 .extend(phis.map(|phi| copy(self.old.argument(phi, edge as usize))));
         }
@@ -246,16 +255,31 @@ impl<'a> Closer<'a> {
             let arguments = open.results[position..].iter().step_by(phi_count);
             self.define(phi, &arguments.copied().collect::<SmallVec<[Value; 8]>>());
         }
-        // A value that some edge lacks does not dominate this end: it leaves by an outer one.
-        open.carried.sort_by_key(|&(escaping, _)| escaping);
-        let groups = open.carried.chunk_by(|a, b| a.0 == b.0);
-        for group in groups.filter(|group| group.len() == edges as usize) {
-            let arguments: SmallVec<[Value; 8]> = group.iter().map(|&(_, copy)| copy).collect();
-            let ty = self.old[group[0].0].ty;
+        open.carried.sort_by_key(|carried| carried.value);
+        let mut partial: SmallVec<[Value; 4]> = SmallVec::new();
+        for group in open.carried.chunk_by(|a, b| a.value == b.value) {
+            let mut arguments = SmallVec::<[Value; 8]>::from_elem(Value::NONE, edges as usize);
+            for carried in group {
+                arguments[carried.edge as usize] = carried.copy;
+            }
+            let ty = self.old[group[0].value].ty;
             let phi = self
                 .new
                 .push(Op::Phi, ty, Flags::empty(), Note::NONE, &arguments);
-            self.bind(group[0].0, phi);
+            self.bind(group[0].value, phi);
+            if group.len() < arguments.len() {
+                partial.push(phi);
+            }
+        }
+        // Killed lanes take edges that skip definitions, and see anything in those values.
+        for phi in partial {
+            let ty = self.new[phi].ty;
+            let undefined = self
+                .new
+                .push(Op::Undef, ty, Flags::empty(), Note::NONE, &[]);
+            for argument in self.new.arguments_mut(phi) {
+                *argument = argument.present().unwrap_or(undefined);
+            }
         }
     }
 }

@@ -70,12 +70,27 @@ impl Request {
 impl Translator<'_> {
     pub(super) fn sampled_image(&mut self, instruction: Instruction) -> Result<()> {
         // Some compilers give a combined image sampler for either half.
-        let image = self.scalars(instruction.argument(0))?.first().copied();
-        let sampler = self.scalars(instruction.argument(1))?.last().copied();
-        self.define_handles(
-            instruction,
-            &mut [image, sampler].map(Option::unwrap_or_default),
+        let (image_type, image) = self.data(instruction.argument(0))?;
+        let (sampler_type, sampler) = self.data(instruction.argument(1))?;
+        let result = self.ty(instruction.result_type())?;
+        let (
+            Shape::Image(given) | Shape::SampledImage(given),
+            Shape::Sampler | Shape::SampledImage(_),
+            Shape::SampledImage(wanted),
+        ) = (
+            self.types[image_type].shape,
+            self.types[sampler_type].shape,
+            self.types[result].shape,
         )
+        else {
+            return invalid!("the operands are not an image and a sampler");
+        };
+        if given.resource_kind() != wanted.resource_kind() {
+            return invalid!("the image does not have the result's type");
+        }
+        let scalars = &self.values.scalars;
+        let mut handles = [scalars[image.start], scalars[sampler.end - 1]];
+        self.define_handles(instruction, &mut handles)
     }
 
     pub(super) fn image_of(&mut self, instruction: Instruction) -> Result<()> {
