@@ -3,5 +3,6 @@
 pub mod amber;
 pub mod exercise;
 pub mod generator;
+pub mod picture;
 pub mod rig;
 pub mod suite;

@@ -72,6 +72,26 @@ impl Driver<'_> {
         self.wrapped(&wrappers, program.as_ref())
     }
 
+    /// Runs vkmark on the X display that the caller sets. It is a Debian 13 program.
+    pub fn vkmark(self) -> Command {
+        let mut command = match self {
+            Driver::Shim(Series::Mesa26, _) | Driver::VirtualGpu(Series::Mesa26, _) => {
+                self.command("vkmark")
+            }
+            _ => {
+                let mut command = self.command(script());
+                command.args(["trixie", "vkmark"]);
+                command
+            }
+        };
+        let files = rig_dir().join("trixie/root/usr");
+        command
+            .args(["--winsys", "xcb", "--winsys-dir"])
+            .arg(files.join("lib/x86_64-linux-gnu/vkmark"));
+        command.arg("--data-dir").arg(files.join("share/vkmark"));
+        command
+    }
+
     fn wrapped(self, wrappers: &[&OsStr], program: &OsStr) -> Command {
         let mut command = Command::new(script());
         command.args(wrappers).env("RIG_BUILD_DIR", build_dir());
@@ -105,6 +125,13 @@ impl fmt::Display for Driver<'_> {
 pub fn tool(program: impl AsRef<OsStr>) -> Command {
     let mut command = Command::new(script());
     command.arg("with").arg(program);
+    command
+}
+
+/// Runs its arguments with an X display.
+pub fn xvfb() -> Command {
+    let mut command = Command::new(script());
+    command.arg("xvfb");
     command
 }
 

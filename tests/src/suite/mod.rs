@@ -15,6 +15,7 @@ use self::catalogue::Runner;
 pub use self::catalogue::{List, Test};
 pub use self::transcript::Outcome;
 use self::transcript::Transcript;
+
 use crate::rig::{self, Driver};
 
 /// A runner that is silent for this long has hung.
@@ -53,9 +54,7 @@ impl<'a> Setup<'a> {
             while !batch.is_empty() {
                 let mut command = self.command(batch);
                 command.envs(self.variables.iter().copied());
-                if self.substitute || self.dump.is_some() {
-                    self.load_layer(&mut command, scratch.path())?;
-                }
+                self.load_layer(&mut command, scratch.path())?;
                 batch = &batch[self.run_batch(command, batch, &mut report)?..];
             }
         }
@@ -103,7 +102,20 @@ impl<'a> Setup<'a> {
         command
     }
 
-    fn load_layer(&self, command: &mut Command, scratch: &Path) -> Result<()> {
+    /// Judges a program that succeeded by what it printed: under substitution, did our code run?
+    pub fn judge(&self, log: &str) -> Outcome {
+        let mut transcript = Transcript::default();
+        log.lines()
+            .for_each(|line| drop(transcript.read(line, self.substitute)));
+        transcript.judge("pass", self.substitute)
+    }
+
+    /// Puts a command under the layer, if this setup needs it.
+    pub fn load_layer(&self, command: &mut Command, scratch: &Path) -> Result<()> {
+        if !self.substitute && self.dump.is_none() {
+            return Ok(());
+        }
+
         rig::load_layer(command, scratch)?;
         match self.dump {
             Some(directory) => command.env("RADDLE_OUT", directory),

@@ -68,7 +68,7 @@ impl Transcript {
         lines.cloned().collect::<Vec<_>>().join(" | ")
     }
 
-    fn judge(&self, verdict: &str, substituting: bool) -> Outcome {
+    pub fn judge(&self, verdict: &str, substituting: bool) -> Outcome {
         match (verdict, &self.fall_back) {
             ("pass", Some(reason)) => Outcome::FellBack(reason.clone()),
             ("pass", None) if substituting && !self.ours_ran => {

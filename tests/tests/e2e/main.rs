@@ -10,5 +10,7 @@ mod emulator;
 mod encodings;
 mod layer;
 mod mutation;
+mod pictures;
 mod report;
 mod rig;
+mod suites;

@@ -159,6 +159,15 @@ impl<'a> Session<'a> {
     }
 
     fn clear(&mut self, state: &Pipeline, values: ClearValues) -> Result<()> {
+        for view in state
+            .colours
+            .iter()
+            .flatten()
+            .filter(|view| view.level == 0)
+        {
+            self.resources[view.buffer].discard_contents();
+        }
+
         let pass = self.render_pass(state)?;
         let color = vk::ClearColorValue {
             float32: values.colour,

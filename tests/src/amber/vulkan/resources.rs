@@ -15,6 +15,13 @@ pub struct Resource {
     buffer_is_current: bool,
 }
 
+impl Resource {
+    /// Saves copying into an image that is about to be overwritten.
+    pub fn discard_contents(&mut self) {
+        self.image_is_current = true;
+    }
+}
+
 pub fn aspects(buffer: &Buffer) -> vk::ImageAspectFlags {
     use vk::{Format, ImageAspectFlags as Aspects};
     match buffer.layout.format {

@@ -192,6 +192,13 @@ impl Format {
     /// Writes a texel at the start of `bytes`, clamping each channel to its range. Compressed
     /// formats cannot be written.
     pub fn encode(self, texel: Texel, bytes: &mut [u8]) {
+        if let (Channels([8, 8, 8, 8]), Unorm, Some(bytes)) =
+            (self.layout, self.number, bytes.first_chunk_mut::<4>())
+        {
+            // The only tie, at one half, goes up to an even number.
+            *bytes = texel.map(|bits| (f64::from(f32::from_bits(bits)) * 255.0 + 0.5) as u8);
+            return;
+        }
         let bits = match self.layout {
             Channels(widths) => {
                 let present = widths

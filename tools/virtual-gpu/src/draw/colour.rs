@@ -106,7 +106,7 @@ impl Target {
         pixel: &Pixel,
         sample: u32,
     ) -> Result<&'m mut [u8]> {
-        let slice = (self.slices[0] + pixel.facts.layer).min(self.slices[1]);
+        let slice = (self.slices[0] + pixel.layer).min(self.slices[1]);
         let address = self.level.texel(pixel.at[0], pixel.at[1], slice, sample);
         machine
             .memory

@@ -221,7 +221,7 @@ impl DepthStencil {
         exported_stencil: Option<u8>,
     ) -> Result<bool> {
         let [x, y] = pixel.at;
-        let slice = (self.slices[0] + pixel.facts.layer).min(self.slices[1]);
+        let slice = (self.slices[0] + pixel.layer).min(self.slices[1]);
         let address = |level: &Level| level.texel(x, y, slice, sample as u32 % self.samples);
         let (mut depth_passes, mut new_depth) = (true, 0.0);
         if let Some((level, format)) = &self.depth {
@@ -235,7 +235,7 @@ impl DepthStencil {
             }) {
                 return Ok(false);
             }
-            let ([near, far], depth) = (pixel.facts.depth_range, pixel.depths[sample]);
+            let ([near, far], depth) = (pixel.depth_range, pixel.depths[sample]);
             new_depth = format.quantise(if self.clamps {
                 depth.max(near).min(far)
             } else {
@@ -246,7 +246,7 @@ impl DepthStencil {
                 .is_none_or(|function| holds(function, new_depth.partial_cmp(&stored)));
         }
         if let Some(level) = &self.stencil {
-            let face = &self.faces[usize::from(!pixel.facts.front)];
+            let face = &self.faces[usize::from(!pixel.front)];
             let stored = &mut machine.memory.bytes(address(level), 1)?[0];
             let reference = exported_stencil.unwrap_or(face.reference);
             let ordering = (reference & face.compare_mask).cmp(&(*stored & face.compare_mask));

@@ -8,7 +8,7 @@ use raddle_emulator::{Parameters, Wave};
 use super::colour::Colour;
 use super::depth::DepthStencil;
 use super::exports::{Exports, Outputs};
-use super::interpolation::{self, Inputs, Invocation};
+use super::interpolation::{self, Inputs, Quad};
 use super::raster::{MOST_SAMPLES, SamplePattern, Shape, pixel_of, samples};
 use super::setup::{Facts, Primitive};
 use crate::fault::Result;
@@ -18,7 +18,9 @@ use crate::registers::*;
 /// One lane's pixel. A helper lane has no samples.
 pub struct Pixel {
     pub at: [u32; 2],
-    pub facts: Facts,
+    pub layer: u32,
+    pub front: bool,
+    pub depth_range: [f32; 2],
     pub mask: u8,
     pub depths: [f32; MOST_SAMPLES],
 }
@@ -105,9 +107,8 @@ impl Fragments {
                 continue;
             };
             for sample in 0..self.iterations {
-                let share = (sample..self.pattern.count)
-                    .step_by(self.iterations)
-                    .fold(0, |mask, sample| mask | 1 << sample);
+                // An invocation shades every `iterations`th sample.
+                let share = [0xff, 0x55, 0x11, 0x01][self.iterations.ilog2() as usize] << sample;
                 if pixels.iter().all(|pixel| pixel.mask & share == 0) {
                     continue;
                 }
@@ -115,22 +116,22 @@ impl Fragments {
                     self.add_primitive(machine.registers, primitive, shape.sprite);
                 }
                 self.parameters.primitive_of_quad[self.pixels.len() / 4] = self.primitives - 1;
-                for (place_in_quad, pixel) in pixels.iter().enumerate() {
-                    let invocation = Invocation {
+                let (pattern, top_left) = (&self.pattern, quad);
+                self.inputs.set(
+                    self.pixels.len(),
+                    &Quad {
                         shape,
                         facts,
-                        pattern: &self.pattern,
-                        pixel: pixel_of(quad, place_in_quad),
-                        place_in_quad,
-                        coverage: coverage[place_in_quad],
+                        pattern,
+                        top_left,
+                        coverage,
                         sample,
-                    };
-                    self.inputs.set(self.pixels.len(), &invocation);
-                    self.pixels.push(Pixel {
-                        mask: pixel.mask & share,
-                        ..*pixel
-                    });
-                }
+                    },
+                );
+                self.pixels.extend(pixels.iter().map(|pixel| Pixel {
+                    mask: pixel.mask & share,
+                    ..*pixel
+                }));
                 if self.pixels.len() == lanes {
                     self.flush(machine)?;
                     in_wave = false;
@@ -150,7 +151,9 @@ impl Fragments {
         }
         Pixel {
             at: at.map(|x| x as u32),
-            facts: *facts,
+            layer: facts.layer,
+            front: facts.front,
+            depth_range: facts.depth_range,
             mask,
             depths,
         }

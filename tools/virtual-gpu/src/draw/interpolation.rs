@@ -5,7 +5,7 @@ use std::array::from_fn;
 use half::f16;
 
 use super::GARBAGE;
-use super::raster::{SamplePattern, Shape, Values, samples};
+use super::raster::{SamplePattern, Shape, Values, pixel_of};
 use super::setup::{Facts, Primitive};
 use crate::registers::*;
 
@@ -13,6 +13,7 @@ use crate::registers::*;
 pub type Attribute = [[u32; 3]; 4];
 
 const ONE: u32 = 1f32.to_bits();
+const MINUS_ONE: u32 = (-1f32).to_bits();
 
 pub fn attribute_count(registers: &Registers) -> u32 {
     registers.get(spi_ps_in_control::NUM_INTERP) + registers.get(spi_ps_in_control::NUM_PRIM_INTERP)
@@ -38,7 +39,7 @@ pub fn attribute(
     if sprite && get(PT_SPRITE_TEX) != 0 {
         let upside_down = registers.flag(spi_interp_control_0::PNT_SPRITE_TOP_1);
         let t = if upside_down {
-            [ONE, 0, (-1f32).to_bits()]
+            [ONE, 0, MINUS_ONE]
         } else {
             [0, 0, ONE]
         };
@@ -115,15 +116,14 @@ const INPUTS: [(Input, usize); 16] = [
     (Input::FixedPosition, 1),
 ];
 
-/// The pixel or sample that one lane shades.
-pub struct Invocation<'a> {
+/// The pixels, or one sample of each, that four lanes shade.
+pub struct Quad<'a> {
     pub shape: &'a Shape,
     pub facts: &'a Facts,
     pub pattern: &'a SamplePattern,
-    pub pixel: [i32; 2],
-    pub place_in_quad: usize,
-    /// All the pixel's covered samples, even if the lane shades only one.
-    pub coverage: u8,
+    pub top_left: [i32; 2],
+    /// All of each pixel's covered samples, even if its lane shades only one.
+    pub coverage: [u8; 4],
     pub sample: usize,
 }
 
@@ -168,65 +168,73 @@ impl Inputs {
         indices.map(|index| (index, &self.lanes[index]))
     }
 
-    pub fn set(&mut self, lane: usize, invocation: &Invocation) {
+    /// Fills in the four lanes from `first`.
+    pub fn set(&mut self, first: usize, quad: &Quad) {
         for (input, range) in &self.enabled {
-            let values = self.values(*input, invocation);
-            for (vgpr, value) in self.lanes[range.clone()].iter_mut().zip(values) {
-                vgpr[lane] = value;
+            let values = self.values(*input, quad);
+            for (index, vgpr) in self.lanes[range.clone()].iter_mut().enumerate() {
+                vgpr[first..first + 4].copy_from_slice(&values.map(|lane| lane[index]));
             }
         }
     }
 
-    fn locate(&self, location: Location, invocation: &Invocation) -> ([f64; 2], Values) {
-        let &Invocation {
-            pattern,
-            coverage,
-            pixel,
-            ..
-        } = invocation;
+    fn locate(&self, location: Location, quad: &Quad, place: usize) -> [f64; 2] {
+        let coverage = quad.coverage[place];
         let sample = match location {
-            Location::Sample => Some(invocation.sample),
-            Location::Centroid if coverage != pattern.all() => (self.centroid_order.into_iter())
-                .find(|&sample| samples(coverage).any(|covered| covered == sample)),
+            Location::Sample => Some(quad.sample),
+            Location::Centroid if coverage != quad.pattern.all() => {
+                (self.centroid_order.into_iter())
+                    .find(|&sample| bit(coverage.into(), sample as u32))
+            }
             _ => None,
         };
-        let offset = sample.map_or([0.5; 2], |sample| {
-            pattern.position(invocation.place_in_quad, sample)
-        });
-        let position = [0, 1].map(|axis| f64::from(pixel[axis]) + offset[axis]);
-        (position, invocation.shape.values(position))
+        let offset = sample.map_or([0.5; 2], |sample| quad.pattern.position(place, sample));
+        let [x, y] = pixel_of(quad.top_left, place);
+        [f64::from(x) + offset[0], f64::from(y) + offset[1]]
     }
 
-    fn values(&self, input: Input, invocation: &Invocation) -> [u32; 3] {
-        let floats = |values: [f64; 3]| values.map(|value| (value as f32).to_bits());
-        let Invocation {
-            facts,
-            pixel: [x, y],
-            ..
-        } = *invocation;
+    /// An input at each of a quad's pixels, from its position and the shape's values there.
+    fn floats(
+        &self,
+        location: Location,
+        quad: &Quad,
+        input: impl Fn([f64; 2], Values) -> [f64; 3],
+    ) -> [[u32; 3]; 4] {
+        from_fn(|place| {
+            let position = self.locate(location, quad, place);
+            input(position, quad.shape.values(position)).map(|value| (value as f32).to_bits())
+        })
+    }
+
+    fn values(&self, input: Input, quad: &Quad) -> [[u32; 3]; 4] {
+        let facts = quad.facts;
+        let same = |value: u32| [[value; 3]; 4];
         match input {
             Input::Perspective(location) => {
-                let (_, [_, inverse_w, i, j]) = self.locate(location, invocation);
-                floats([i / inverse_w, j / inverse_w, 0.0])
+                self.floats(location, quad, |_, [_, inverse_w, i, j]| {
+                    [i / inverse_w, j / inverse_w, 0.0]
+                })
             }
-            Input::Linear(location) => {
-                let (_, [_, _, i, j]) = self.locate(location, invocation);
-                floats([i * facts.w[0], j * facts.w[1], 0.0])
-            }
-            Input::PullModel => {
-                let (_, [_, inverse_w, i, j]) = self.locate(Location::Centre, invocation);
-                floats([i, j, inverse_w])
-            }
-            Input::Position(axis) => {
-                let ([x, y], [z, inverse_w, ..]) = self.locate(self.position_location, invocation);
-                floats([[x, y, z, 1.0 / inverse_w][axis]; 3])
-            }
-            Input::LineStipple => [0; 3],
-            Input::FrontFace if self.integer_face => [facts.front.into(); 3],
-            Input::FrontFace => floats([if facts.front { 1.0 } else { -1.0 }; 3]),
-            Input::Ancillary => [(invocation.sample as u32) << 8 | facts.layer << 16; 3],
-            Input::Coverage => [invocation.coverage.into(); 3],
-            Input::FixedPosition => [(x | y << 16) as u32; 3],
+            Input::Linear(location) => self.floats(location, quad, |_, [_, _, i, j]| {
+                [i * facts.w[0], j * facts.w[1], 0.0]
+            }),
+            Input::PullModel => self.floats(Location::Centre, quad, |_, [_, inverse_w, i, j]| {
+                [i, j, inverse_w]
+            }),
+            Input::Position(axis) => self.floats(
+                self.position_location,
+                quad,
+                |[x, y], [z, inverse_w, ..]| [[x, y, z, 1.0 / inverse_w][axis]; 3],
+            ),
+            Input::LineStipple => same(0),
+            Input::FrontFace if self.integer_face => same(facts.front.into()),
+            Input::FrontFace => same(if facts.front { ONE } else { MINUS_ONE }),
+            Input::Ancillary => same((quad.sample as u32) << 8 | facts.layer << 16),
+            Input::Coverage => quad.coverage.map(|mask| [mask.into(); 3]),
+            Input::FixedPosition => from_fn(|place| {
+                let [x, y] = pixel_of(quad.top_left, place);
+                [(x | y << 16) as u32; 3]
+            }),
         }
     }
 }

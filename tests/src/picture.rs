@@ -1,0 +1,138 @@
+//! The last frame that a program presented, and how far two such frames differ.
+
+use std::io::{BufRead, BufReader, Read, Write};
+use std::os::unix::net::UnixStream;
+use std::path::Path;
+use std::process::{Child, Command, Stdio};
+
+use anyhow::{Context, Result, ensure};
+
+use crate::rig;
+
+pub struct Picture {
+    pub width: usize,
+    pub pixels: Vec<[u8; 3]>,
+}
+
+impl Picture {
+    /// Runs a command on an X display of its own. Gives the top left `size` by `size` pixels of
+    /// the screen, and what the command printed to stderr.
+    pub fn take(command: &mut Command, size: u16) -> Result<(Picture, String)> {
+        let mut screen = Screen::open(size)?;
+        let output = rig::succeed(command.env("DISPLAY", &screen.display));
+        let log = String::from_utf8_lossy(&output.stderr).into_owned();
+        Ok((screen.picture()?, log))
+    }
+
+    /// The share of pixels in which some channel differs by more than `steps` of 255.
+    pub fn share_differing(&self, other: &Picture, steps: u8) -> f64 {
+        let differ =
+            |(a, b): &(&[u8; 3], &[u8; 3])| a.iter().zip(*b).any(|(a, b)| a.abs_diff(*b) > steps);
+        self.pixels.iter().zip(&other.pixels).filter(differ).count() as f64
+            / self.pixels.len() as f64
+    }
+
+    pub fn distinct_colours(&self) -> usize {
+        self.pixels
+            .iter()
+            .collect::<std::collections::HashSet<_>>()
+            .len()
+    }
+
+    /// Saves the picture as a PPM file.
+    pub fn save(&self, path: &Path) -> std::io::Result<()> {
+        let header = format!("P6 {} {} 255\n", self.width, self.pixels.len() / self.width);
+        std::fs::write(
+            path,
+            [header.as_bytes(), self.pixels.as_flattened()].concat(),
+        )
+    }
+}
+
+/// An X server with one window of ours. That has no background, so it keeps the last frame of
+/// a window that closes above it. Three requests do not call for an X library.
+struct Screen {
+    server: Child,
+    display: String,
+    socket: UnixStream,
+    window: u32,
+    size: u32,
+}
+
+impl Screen {
+    fn open(size: u16) -> Result<Screen> {
+        const CREATE_WINDOW: u32 = 1;
+        const MAP_WINDOW: u32 = 8;
+        const LITTLE_ENDIAN_VERSION_11: [u8; 12] = *b"l\0\x0b\0\0\0\0\0\0\0\0\0";
+        let mut server = (rig::xvfb().args(["sh", "-c", "echo $DISPLAY; read line"]))
+            .stdin(Stdio::piped())
+            .stdout(Stdio::piped())
+            .spawn()?;
+        let mut lines = BufReader::new(server.stdout.take().context("no pipe")?).lines();
+        let display = lines.next().context("Xvfb did not start")??;
+        let mut socket = UnixStream::connect(display.replace(':', "/tmp/.X11-unix/X"))?;
+        socket.write_all(&LITTLE_ENDIAN_VERSION_11)?;
+        let header = receive(&mut socket, 2)?;
+        let setup = receive(&mut socket, header[1] >> 16)?;
+        let (vendor_bytes, formats) = (setup[4] & 0xffff, setup[5] >> 8 & 0xff);
+        let root = setup[(8 + vendor_bytes.div_ceil(4) + 2 * formats) as usize];
+        let (window, size) = (setup[1], u32::from(size));
+        let mut screen = Screen {
+            server,
+            display,
+            socket,
+            window,
+            size,
+        };
+        screen.send(
+            CREATE_WINDOW,
+            &[window, root, 0, size << 16 | size, 0, 0, 0],
+        )?;
+        screen.send(MAP_WINDOW, &[window])?;
+        // A reply shows that the window is there.
+        screen.picture()?;
+        Ok(screen)
+    }
+
+    fn send(&mut self, request: u32, arguments: &[u32]) -> std::io::Result<()> {
+        let header = request | (1 + arguments.len() as u32) << 16;
+        let words = [&[header], arguments].concat();
+        self.socket.write_all(
+            &words
+                .into_iter()
+                .flat_map(u32::to_le_bytes)
+                .collect::<Vec<_>>(),
+        )
+    }
+
+    fn picture(&mut self) -> Result<Picture> {
+        const GET_IMAGE_AS_PIXELS: u32 = 73 | 2 << 8;
+        const REPLY: u32 = 1;
+        self.send(
+            GET_IMAGE_AS_PIXELS,
+            &[self.window, 0, self.size << 16 | self.size, u32::MAX],
+        )?;
+        let header = receive(&mut self.socket, 8)?;
+        ensure!(header[0] & 0xff == REPLY, "X error {:#x}", header[0]);
+        let pixels = receive(&mut self.socket, header[1])?
+            .into_iter()
+            .map(u32::to_be_bytes);
+        Ok(Picture {
+            width: self.size as usize,
+            pixels: pixels.map(|[_, rgb @ ..]| rgb).collect(),
+        })
+    }
+}
+
+impl Drop for Screen {
+    /// Waiting closes the server's input, which ends it.
+    fn drop(&mut self) {
+        let _ = self.server.wait();
+    }
+}
+
+fn receive(socket: &mut UnixStream, words: u32) -> std::io::Result<Vec<u32>> {
+    let mut words = vec![[0; 4]; words as usize];
+    socket.read_exact(words.as_flattened_mut())?;
+    Ok(words.into_iter().map(u32::from_le_bytes).collect())
+}

@@ -1,0 +1,164 @@
+//! Real programs draw the same on the virtual GPU as on lavapipe, and the same with our code as
+//! with ACO's. Every picture is left in `target/pictures`.
+
+use std::process::Command;
+
+use raddle_tests::picture::Picture;
+use raddle_tests::rig::{self, Driver, Series};
+use raddle_tests::suite::{Outcome, Setup};
+
+const SIZE: u16 = 128;
+
+/// How many steps of 255 a channel may be off, and the share of pixels that may be off by more.
+type Tolerance = (u8, f64);
+
+/// The two differ in texture filtering, and in the odd pixel on an edge.
+const FROM_LAVAPIPE: Tolerance = (4, 0.005);
+/// Only rounding differs, which can tip a pixel over an edge or a threshold.
+const FROM_ACO: Tolerance = (1, 0.001);
+
+#[derive(Clone, Copy, Debug)]
+enum Scene {
+    Vkcube,
+    Vkmark(&'static str),
+    Glmark2(&'static str),
+}
+
+impl Scene {
+    /// The first frames do not depend on the time.
+    fn command(self, driver: Driver) -> Command {
+        let (side, size) = (SIZE.to_string(), format!("{SIZE}x{SIZE}"));
+        let mut command;
+        match self {
+            Scene::Vkcube => {
+                command = driver.command("vkcube");
+                command.args(["--c", "3", "--width", &side, "--height", &side]);
+            }
+            Scene::Vkmark(name) => {
+                command = driver.vkmark();
+                command.args(["-s", &size, "-b", &format!("{name}:duration=0.000001")]);
+            }
+            Scene::Glmark2(name) => {
+                command = driver.zink("glmark2");
+                command.args([
+                    "-s",
+                    &size,
+                    "-b",
+                    &format!("{name}:nframes=1"),
+                    "--data-path",
+                ]);
+                command.arg(rig::rig_dir().join("bookworm/root/usr/share/glmark2"));
+            }
+        }
+        command
+    }
+
+    fn picture(self, driver: Driver, substitute: bool) -> Picture {
+        let (setup, scratch) = (Setup::new(driver, substitute), tempfile::tempdir().unwrap());
+        let mut command = self.command(driver);
+        setup.load_layer(&mut command, scratch.path()).unwrap();
+        let (picture, log) = Picture::take(&mut command, SIZE).unwrap();
+
+        let name = format!(
+            "{self:?} {driver} {}",
+            if substitute { "raddle" } else { "own" }
+        );
+        let words: Vec<_> = name
+            .split(|c: char| !c.is_alphanumeric())
+            .filter(|word| !word.is_empty())
+            .collect();
+        let directory = rig::root().join("target/pictures");
+        std::fs::create_dir_all(&directory).unwrap();
+        picture
+            .save(&directory.join(words.join("-") + ".ppm"))
+            .unwrap();
+        assert_eq!(setup.judge(&log), Outcome::Pass, "{name}");
+        assert!(picture.distinct_colours() > 2, "{name} drew nothing");
+        picture
+    }
+
+    /// Says what is wrong with the scene on each driver.
+    fn faults(self, drivers: &[Driver], with_lavapipe: bool) -> Vec<String> {
+        let reference = with_lavapipe.then(|| self.picture(Driver::Lavapipe, false));
+        let mut faults = Vec::new();
+        for &driver in drivers {
+            let (aco, ours) = (self.picture(driver, false), self.picture(driver, true));
+            let mut compare = |what, other: &Picture, (steps, most): Tolerance| {
+                let share = aco.share_differing(other, steps);
+                let report = format!(
+                    "{self:?} on {driver}: {:.2}% differ from {what}",
+                    100.0 * share
+                );
+                println!("{report}");
+                faults.extend((share > most).then_some(report));
+            };
+            reference
+                .iter()
+                .for_each(|reference| compare("lavapipe", reference, FROM_LAVAPIPE));
+            compare("our code", &ours, FROM_ACO);
+        }
+        faults
+    }
+}
+
+const TWO_GPUS: [Driver; 2] = [
+    Driver::VirtualGpu(Series::Mesa25, "navi31"),
+    Driver::VirtualGpu(Series::Mesa26, "navi21"),
+];
+
+fn assert_right(scenes: &[Scene], drivers: &[Driver], with_lavapipe: bool) {
+    let faults: Vec<_> = scenes
+        .iter()
+        .flat_map(|scene| scene.faults(drivers, with_lavapipe))
+        .collect();
+    assert!(faults.is_empty(), "{}", faults.join("\n"));
+}
+
+#[test]
+fn vkcube_and_a_vkmark_scene() {
+    assert_right(
+        &[Scene::Vkcube, Scene::Vkmark("shading:shading=phong")],
+        &TWO_GPUS,
+        true,
+    );
+}
+
+#[test]
+#[ignore = "long"]
+fn every_vkmark_scene() {
+    let scenes = [
+        "cube",
+        "desktop",
+        "effect2d:kernel=blur",
+        "effect2d:kernel=edge",
+        "shading:shading=blinn-phong-inf",
+        "shading:shading=cel",
+        "shading:shading=gouraud",
+        "texture:anisotropy=0",
+        "vertex",
+    ];
+    let drivers: Vec<_> = Driver::virtual_gpus().collect();
+    assert_right(&[Scene::Vkcube], &drivers, true);
+    assert_right(&scenes.map(Scene::Vkmark), &drivers, true);
+}
+
+#[test]
+#[ignore = "long"]
+fn glmark2_on_zink() {
+    let scenes = [
+        "buffer",
+        "build",
+        "bump:bump-render=height",
+        "conditionals",
+        "desktop:effect=blur",
+        "effect2d",
+        "function",
+        "loop",
+        "pulsar",
+        "shading:shading=phong",
+        "texture:texture-filter=mipmap",
+    ];
+    if rig::fetched("zink") {
+        assert_right(&scenes.map(Scene::Glmark2), &TWO_GPUS, false);
+    }
+}
