@@ -141,13 +141,13 @@ impl Gatherer<'_> {
         let declared = declared.ok_or_else(|| Error::internal("a resource has no binding"))?;
         let (set, binding) = (declared.set, declared.binding);
         let layout = &self.state.layout;
+        if set as usize >= MAX_SETS {
+            return Err(Error::invalid(format!("descriptor set {set}")));
+        }
         let kind = match layout.binding(set, binding) {
-            Some(found) if (set as usize) < MAX_SETS => found.kind,
-            _ if layout.sets.is_empty() && (set as usize) < MAX_SETS => inferred_kind(used_as),
-            _ => {
-                let reason = format!("the layout has no binding {binding} in set {set}");
-                return Err(Error::invalid(reason));
-            }
+            Some(found) => found.kind,
+            None if layout.sets.is_empty() => inferred_kind(used_as),
+            None => return Ok(()),
         };
         let resources = &mut self.found.resources;
         if kind.is_dynamic() {

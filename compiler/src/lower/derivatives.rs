@@ -70,7 +70,7 @@ impl Lowering<'_> {
     }
 
     /// The components of an old value, if each is a constant or an input.
-    fn recompute(&mut self, b: &mut Builder, vector: Value) -> Result<Option<Vector>> {
+    fn recompute(&self, b: &mut Builder, vector: Value) -> Result<Option<Vector>> {
         let function = &self.linked.function;
         let components = match function[vector].op {
             Op::Tuple => function.arguments(vector),

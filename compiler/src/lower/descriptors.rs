@@ -3,7 +3,7 @@
 use super::arguments::load_table;
 use super::uniformity::is_uniform;
 use super::{Context, Lowering, lacks};
-use crate::abi::{BindingAbi, DescriptorKind, ImmutableSamplers, UserData};
+use crate::abi::{Binding, BindingAbi, DescriptorKind, ImmutableSamplers, UserData};
 use crate::build::Builder;
 use crate::ir::vulkan::ResourceKind;
 use crate::ir::{Alu, Flags, Op, SubgroupOp, Type, Value, VulkanOp};
@@ -20,7 +20,8 @@ const RESOURCE_LEVEL: u32 = 1 << 24;
 #[derive(Clone, Copy)]
 pub struct Resource<'a> {
     set: u32,
-    place: &'a BindingAbi,
+    /// Programs use bindings that their layout lacks. Those read as null descriptors.
+    place: Option<&'a BindingAbi>,
     kind: DescriptorKind,
     /// The size of an inline block.
     bytes: u32,
@@ -28,6 +29,8 @@ pub struct Resource<'a> {
     index: Value,
     /// The index may differ between lanes.
     varies: bool,
+    /// Its descriptor can be loaded even where the program does not use it.
+    pub always_exists: bool,
 }
 
 impl Resource<'_> {
@@ -39,6 +42,20 @@ impl Resource<'_> {
 impl<'a> Lowering<'a> {
     /// What an old handle names.
     pub(super) fn resource(&self, r: &mut Rebuild, handle: Value) -> Result<Resource<'a>> {
+        let mut resource = self.resource_at(r, handle)?;
+        let index = r.old.argument(handle, 0);
+        resource.index = r.copy_of(index);
+        if !is_uniform(r.old, index) {
+            resource.varies = r.old[handle].flags.contains(Flags::NON_UNIFORM);
+            if !resource.varies {
+                resource.index = read_first(r.builder, resource.index);
+            }
+        }
+        Ok(resource)
+    }
+
+    /// The same ahead of the handle, with no index unless that is constant.
+    pub(super) fn resource_at(&self, r: &mut Rebuild, handle: Value) -> Result<Resource<'a>> {
         let Context { state, abi, .. } = self.context;
         let Op::Vulkan(VulkanOp::Resource { binding, kind }) = r.old[handle].op else {
             return Err(Error::unsupported("a choice between resources at run time"));
@@ -50,25 +67,21 @@ impl<'a> Lowering<'a> {
             return Err(Error::unsupported("YCbCr conversion"));
         }
         let place = abi.binding(set, binding);
-        let place = place.ok_or_else(|| lacks(format_args!("set {set}, binding {binding}")))?;
-
-        let old_index = r.old.argument(handle, 0);
-        let mut index = r.copy_of(old_index);
-        let mut varies = false;
-        if !is_uniform(r.old, old_index) {
-            varies = r.old[handle].flags.contains(Flags::NON_UNIFORM);
-            if !varies {
-                index = read_first(r.builder, index);
-            }
+        if layout.is_some() && place.is_none() {
+            return Err(lacks(format_args!("set {set}, binding {binding}")));
         }
+        let index = r.old.constant(r.old.argument(handle, 0));
+        let is_allocated =
+            |layout: &Binding| !layout.variable_count && index < Some(layout.count.into());
         Ok(Resource {
             set,
             place,
             kind: layout.map_or(DescriptorKind::Mutable, |layout| layout.kind),
             bytes: layout.map_or(0, |layout| layout.count),
             used_as: kind,
-            index,
-            varies,
+            index: index.map_or(Value::NONE, |index| r.builder.word(index as u32)),
+            varies: false,
+            always_exists: index.is_some() && layout.is_none_or(is_allocated),
         })
     }
 
@@ -134,17 +147,30 @@ impl Context<'_> {
         Ok(load_table(b, table, Value::NONE, 4 * set, 1))
     }
 
+    /// Makes the address that a resource's descriptor will be loaded from.
+    pub(super) fn prepare_set(self, b: &mut Builder, resource: Resource) -> Result<()> {
+        if resource.kind.is_dynamic() {
+            let mut offset = b.word(0);
+            self.dynamic_buffers(b, resource.set, &mut offset, &mut 0)?;
+        } else if resource.place.is_some() {
+            let pointer = self.set_pointer(b, resource.set)?;
+            self.widen(b, pointer);
+        }
+        Ok(())
+    }
+
     /// The address of a resource's set, and the offset of its data, if it is an inline block.
     pub(super) fn inline_block(
         self,
         b: &mut Builder,
         resource: Resource,
     ) -> Result<Option<(Value, u32)>> {
-        if resource.kind != DescriptorKind::InlineUniformBlock {
+        let (DescriptorKind::InlineUniformBlock, Some(place)) = (resource.kind, resource.place)
+        else {
             return Ok(None);
-        }
+        };
         let pointer = self.set_pointer(b, resource.set)?;
-        Ok(Some((self.widen(b, pointer), resource.place.offset)))
+        Ok(Some((self.widen(b, pointer), place.offset)))
     }
 
     /// The descriptor that lies `skip` bytes after the resource's own.
@@ -154,15 +180,18 @@ impl Context<'_> {
         resource: Resource,
         skip: u32,
     ) -> Result<Value> {
-        let Resource { set, place, .. } = resource;
-        if resource.kind == DescriptorKind::InlineUniformBlock {
-            return self.inline_descriptor(b, resource);
-        }
-        let (words, within) = match resource.used_as {
-            ResourceKind::Sampler => (4, place.sampler_offset),
-            ResourceKind::SampledImage | ResourceKind::StorageImage => (8, 0),
-            _ => (4, 0),
+        let words = match resource.used_as {
+            ResourceKind::SampledImage | ResourceKind::StorageImage => 8,
+            _ => 4,
         };
+        let (set, Some(place)) = (resource.set, resource.place) else {
+            let null = [b.word(0); 8];
+            return Ok(b.tuple(&null[..words.into()]));
+        };
+        if resource.kind == DescriptorKind::InlineUniformBlock {
+            return self.inline_descriptor(b, resource, place.offset);
+        }
+        let within = place.sampler_offset * u32::from(resource.used_as == ResourceKind::Sampler);
         let layout = self.state.layout.sets.get(set as usize);
         if layout.is_some_and(|layout| layout.embedded_samplers) {
             let words = place.embedded_samplers.first();
@@ -205,10 +234,10 @@ impl Context<'_> {
         self.user_address(b, UserData::PushConstants)
     }
 
-    fn inline_descriptor(self, b: &mut Builder, resource: Resource) -> Result<Value> {
+    fn inline_descriptor(self, b: &mut Builder, resource: Resource, offset: u32) -> Result<Value> {
         let pointer = self.set_pointer(b, resource.set)?;
         let words = [
-            b.with_constant(Alu::IAdd, pointer, resource.place.offset.into()),
+            b.with_constant(Alu::IAdd, pointer, offset.into()),
             b.word(self.abi.device.address_high & 0xffff),
             b.word(resource.bytes),
             b.word(RAW_BUFFER | (u32::from(!self.is_gfx11()) * RESOURCE_LEVEL)),

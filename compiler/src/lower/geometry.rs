@@ -119,12 +119,15 @@ impl Lowering<'_> {
         stored.sort_unstable();
         stored.dedup();
 
-        let output_start = input_stride * abi.input_vertices;
-        let output_stride = lds::stride(1 + stored.len() as u32);
-        let bytes = output_start + output_stride * abi.output_vertices;
-        if bytes > MAX_LDS_BYTES {
-            return Err(Error::unsupported("a geometry shader with so much output"));
-        }
+        // Places of an odd number of 16-byte units allow the widest accesses, but take more room.
+        let output_start = (input_stride * abi.input_vertices).next_multiple_of(16);
+        let words = 1 + stored.len() as u32;
+        let size = |stride: u32| output_start + stride * abi.output_vertices;
+        let mut strides = [16 * (words.div_ceil(4) | 1), 4 * words].into_iter();
+        let output_stride = strides.find(|&stride| size(stride) <= MAX_LDS_BYTES);
+        let output_stride = output_stride
+            .ok_or_else(|| Error::unsupported("a geometry shader with so much output"))?;
+        let bytes = size(output_stride);
         b.function.info.workgroup_bytes = bytes;
         Ok(Emitter {
             input_stride,
@@ -247,7 +250,7 @@ impl Lowering<'_> {
         let in_wave = b.binary(Alu::USubSat, places, first);
         let in_wave = b.with_constant(Alu::UMin, in_wave, context.shader.wave_size.into());
         let place = b.with_constant(Alu::IMul, thread, emitter.output_stride.into());
-        self.export_vertices(b, in_wave, |b, geometry| {
+        let compute = |b: &mut Builder, geometry: &mut Self| {
             let words = lds::load(
                 b,
                 place,
@@ -260,7 +263,8 @@ impl Lowering<'_> {
                 geometry.outputs.words[at] = word;
             }
             Ok(())
-        })
+        };
+        self.export_vertices(b, in_wave, compute, |_| Ok(()))
     }
 
     /// The primitive that ends at vertex `last`. Every other triangle of a strip swaps two

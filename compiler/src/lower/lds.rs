@@ -2,17 +2,18 @@
 
 use super::Lowering;
 use super::arguments::{merged, sgpr};
+use super::merge::aligned;
 use super::primitive::begin_lanes_below;
 use crate::Result;
 use crate::abi::VaryingSlot;
 use crate::build::Builder;
 use crate::ir::{Access, Alu, Barrier, Coherence, Op, Scope, Space, StorageClasses, Type, Value};
 
-fn access(offset: u32) -> Access {
+fn access(b: &Builder, address: Value, offset: u32) -> Access {
     Access {
         space: Space::Workgroup,
         coherence: Coherence::empty(),
-        align: 4,
+        align: aligned(16, b.function.possible_bits(address) as u32).max(4) as u8,
         offset,
     }
 }
@@ -22,7 +23,7 @@ pub fn load(b: &mut Builder, address: Value, offset: u32, count: u32) -> Vec<Val
         let first = at - at % 4;
         let ty = Type::B32.times((count - first).min(4) as u8);
         let four = b.emit(
-            Op::Load(access(offset + 4 * first)),
+            Op::Load(access(b, address, offset + 4 * first)),
             ty,
             &[Value::NONE, address],
         );
@@ -40,19 +41,26 @@ pub fn store(b: &mut Builder, address: Value, offset: u32, words: &[Value]) {
             .map(|it| it.present().unwrap_or(undef))
             .collect();
         let arguments = [Value::NONE, address, b.tuple(&four)];
-        b.emit(Op::Store(access(offset)), Type::VOID, &arguments);
+        b.emit(
+            Op::Store(access(b, address, offset)),
+            Type::VOID,
+            &arguments,
+        );
     }
 }
 
-/// A word of what [`Lowering::pass_vertices`] left.
+/// A word of what [`Lowering::pass_vertices`] left. It is loaded along with its neighbour.
 pub fn input(b: &mut Builder, vertex: Value, stride: u32, location: u8, component: u8) -> Value {
     let address = b.with_constant(Alu::IMul, vertex, stride.into());
+    let offset = 16 * u32::from(location) + 4 * u32::from(component & !1);
     // Nothing writes it any more, so equal loads may merge across other stores.
     let access = Access {
         coherence: Coherence::READ_ONLY,
-        ..access(16 * u32::from(location) + 4 * u32::from(component))
+        ..access(b, address, offset)
     };
-    b.emit(Op::Load(access), Type::B32, &[Value::NONE, address])
+    let ty = Type::B32.times(if offset + 8 <= stride { 2 } else { 1 });
+    let pair = b.emit(Op::Load(access), ty, &[Value::NONE, address]);
+    b.extract(pair, component & 1)
 }
 
 pub fn barrier(b: &mut Builder) {

@@ -124,9 +124,7 @@ impl Lowering<'_> {
         if !is_load {
             return Ok(Value::NONE);
         }
-        let members = self.memory.plan.members(&group);
-        let own = members.iter().find(|member| member.value == value);
-        let byte = own.map_or(0, |own| own.address.constant - group.address.constant);
+        let byte = Address::of(r.old, value, access).constant - group.address.constant;
         let loaded = self.memory.loaded[index];
         let word = |b: &mut Builder, at: u32| Ok(b.extract(loaded, at as u8));
         pick_bytes(r.builder, word, byte, instruction.ty)

@@ -7,11 +7,14 @@ use std::ops::Range;
 
 use rustc_hash::FxHashMap;
 
+use super::sharing::arm_end;
 use super::uniformity::is_uniform;
 use crate::abi::{BufferRobustness, Robustness};
 use crate::ir::{Access, Alu, Coherence, Effect, Flags, Function, Op, Space, Value, VulkanOp};
 use crate::link::Linked;
 
+/// In instructions. What is loaded early holds SGPRs until then.
+const ABSORBING_REACH: u32 = 400;
 const VECTOR_DWORDS: u32 = 4;
 /// The sizes of scalar loads, and how many of the dwords must be wanted to choose each.
 const SCALAR_SIZES: [(u32, u32); 3] = [(16, 11), (8, 5), (4, 1)];
@@ -75,6 +78,8 @@ pub struct Group {
     members: Range<u32>,
     /// Where the access happens.
     pub leader: Value,
+    /// Of a scalar load from a buffer: up to where its leader dominates.
+    reach: Option<Value>,
 }
 
 #[derive(Clone, Copy)]
@@ -84,6 +89,8 @@ pub struct Member {
     pub address: Address,
     pub bytes: u32,
     pub value: Value,
+    /// The construct that it is in.
+    label: Value,
 }
 
 #[derive(Default)]
@@ -133,6 +140,7 @@ pub fn plan(linked: &Linked, robustness: Robustness, inline_push_mask: u64) -> P
     let mut classes = FxHashMap::<Key, u32>::default();
     let mut members = Vec::<Member>::new();
     let mut stretch = Value::NONE;
+    let mut labels = Vec::new();
     let mut histories = [History::default(); 2];
     for value in function.values() {
         let instruction = &function[value];
@@ -142,6 +150,11 @@ pub fn plan(linked: &Linked, robustness: Robustness, inline_push_mask: u64) -> P
             Op::Store(access) => (access, true),
             Op::Load(_) | Op::Vulkan(VulkanOp::StoreOutput { .. }) => continue,
             op => {
+                match op {
+                    Op::If { .. } | Op::Block { .. } | Op::Loop { .. } => labels.push(value),
+                    Op::End { .. } => drop(labels.pop()),
+                    _ => {}
+                }
                 match op.effect() {
                     Effect::Pure | Effect::ReadsConstant | Effect::ReadsLanes => continue,
                     Effect::Control => stretch = value,
@@ -209,6 +222,7 @@ pub fn plan(linked: &Linked, robustness: Robustness, inline_push_mask: u64) -> P
                 address,
                 bytes,
                 value,
+                label: labels.last().copied().unwrap_or_default(),
             });
         } else if is_store {
             history.stores = None;
@@ -263,18 +277,64 @@ fn group(function: &Function, mut members: Vec<Member>) -> Plan {
             };
             // Scalar loads are of whole dwords, so even a lone byte is widened.
             if count > 1 || is_scalar {
-                plan.add(&rest[..count], start, is_store);
+                let reach = match first.label.present() {
+                    Some(label) => arm_end(function, label, first.value),
+                    None => function.next_value(),
+                };
+                plan.add(&rest[..count], start, is_store, is_scalar.then_some(reach));
             }
             rest = &rest[count..];
             start += count as u32;
         }
     }
     plan.members = members;
+    plan.absorb_later_loads(function);
     plan
 }
 
 impl Plan {
-    fn add(&mut self, members: &[Member], start: u32, is_store: bool) {
+    /// Lets a scalar load also serve a later one nearby that it dominates, if that makes it no
+    /// larger than four dwords, or than it already is.
+    fn absorb_later_loads(&mut self, function: &Function) {
+        let space = |group: &Group| match function[group.leader].op {
+            Op::Load(access) if access.space != Space::Global => {
+                Some((access.space, access.coherence))
+            }
+            _ => None,
+        };
+        let is_candidate = |group: &Group| {
+            group.reach.is_some() && !group.address.may_wrap && space(group).is_some()
+        };
+        let mut order: Vec<usize> = (0..self.groups.len())
+            .filter(|&at| is_candidate(&self.groups[at]))
+            .collect();
+        order.sort_unstable_by_key(|&at| self.groups[at].leader);
+        let mut hosts: Vec<usize> = Vec::new();
+        for index in order {
+            let guest = self.groups[index].clone();
+            hosts.retain(|&at| {
+                let host = &self.groups[at];
+                host.reach > Some(guest.leader) && guest.leader.0 - host.leader.0 < ABSORBING_REACH
+            });
+            let joined = hosts.iter().rev().find_map(|&at| {
+                let host = &self.groups[at];
+                let (span, is_same_space) =
+                    (host.joined_with(&guest)?, space(host) == space(&guest));
+                is_same_space.then_some((at, span))
+            });
+            let Some((at, (constant, dwords))) = joined else {
+                hosts.push(index);
+                continue;
+            };
+            let host = &mut self.groups[at];
+            (host.address.constant, host.dwords) = (constant, dwords);
+            for member in guest.members {
+                self.group_of[self.members[member as usize].value.index()] = at as u32 + 1;
+            }
+        }
+    }
+
+    fn add(&mut self, members: &[Member], start: u32, is_store: bool, reach: Option<Value>) {
         let values = members.iter().map(|member| member.value);
         let leader = if is_store { values.max() } else { values.min() };
         let ends = members.iter().map(|member| member.end_from(&members[0]));
@@ -287,10 +347,24 @@ impl Plan {
             dwords: ends.max().unwrap_or(0).div_ceil(4) as u8,
             members: start..start + members.len() as u32,
             leader: leader.unwrap_or_default(),
+            reach,
         });
         for member in members {
             self.group_of[member.value.index()] = self.groups.len() as u32;
         }
+    }
+}
+
+impl Group {
+    /// The constant and the size of a load that covers both.
+    fn joined_with(&self, other: &Group) -> Option<(u32, u8)> {
+        let (own, others) = (self.address, other.address);
+        let end = |group: &Group| u64::from(group.address.constant) / 4 + u64::from(group.dwords);
+        let first = own.constant.min(others.constant);
+        let dwords = end(self).max(end(other)) - u64::from(first / 4);
+        let fits = dwords <= self.dwords.max(4).next_power_of_two().into();
+        (fits && own.base == others.base && own.variable == others.variable)
+            .then_some((first, dwords as u8))
     }
 }
 

@@ -16,6 +16,7 @@ mod merge;
 mod outputs;
 mod primitive;
 mod queries;
+mod sharing;
 mod tessellation;
 mod uniformity;
 mod vertex_input;
@@ -94,6 +95,7 @@ struct Lowering<'a> {
     linked: &'a Linked,
     interface: &'a StageInterface,
     memory: memory::Memory,
+    sharing: sharing::Sharing,
     outputs: outputs::Outputs,
     attributes: vertex_input::Attributes,
     hoisted: derivatives::Hoisted,
@@ -182,6 +184,7 @@ impl<'a> Lowering<'a> {
             linked,
             interface,
             memory: memory::Memory::new(context, linked, b),
+            sharing: sharing::Sharing::of(linked),
             outputs: outputs::Outputs::new(interface),
             attributes: Default::default(),
             hoisted: Default::default(),
@@ -205,6 +208,9 @@ impl<'a> Lowering<'a> {
 
     fn rewrite(&mut self, r: &mut Rebuild, value: Value) -> Result<Option<Value>> {
         let lowered = match r.old[value].op {
+            Op::If { .. } | Op::Block { .. } | Op::Loop { .. } => {
+                return self.make_shared(r, value).map(|()| None);
+            }
             Op::Load(_) | Op::Store(_) => self.access(r, value)?,
             Op::Atomic(access, op) => self.atomic(r, value, access, op)?,
             Op::LoadLocal { .. } | Op::StoreLocal { .. } => self.local_access(r, value),
@@ -261,7 +267,7 @@ impl<'a> Lowering<'a> {
     }
 
     /// The old `LoadInput` at `load`, given the copies of its arguments.
-    fn input(&mut self, b: &mut Builder, load: Value, arguments: [Value; 3]) -> Result<Value> {
+    fn input(&self, b: &mut Builder, load: Value, arguments: [Value; 3]) -> Result<Value> {
         let instruction = &self.linked.function[load];
         let Op::Vulkan(VulkanOp::LoadInput {
             slot,

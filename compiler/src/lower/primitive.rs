@@ -59,28 +59,33 @@ pub fn pass_through(b: &mut Builder, vertex: &mut Lowering) -> Result<()> {
         context.count(b, Counter::GENERATED_PRIMITIVES, |_| primitives)?;
     }
 
-    let per_primitive = |&&(_, slot): &&(Varying, u8)| slot >= abi.parameter_count;
-    begin_lanes_below(b, primitives);
-    if let Some(&(_, slot)) = abi.parameters.iter().find(per_primitive) {
-        let id = vgpr(b, ngg::PRIMITIVE_ID);
-        context.export_parameter(b, slot, [id, NONE, NONE, NONE])?;
-        context.await_ring(b);
-    }
-    let primitive = vgpr(b, ngg::PRIMITIVE);
-    export_primitive(b, primitive);
-    b.end();
-
-    let vertices = sgpr(b, merged::WAVE_INFO);
-    vertex.export_vertices(b, vertices, |b, vertex| {
-        let exports_id = abi
-            .parameters
-            .iter()
-            .any(|entry| entry.0 == Varying::PrimitiveId);
+    let export_primitives = |b: &mut Builder| {
+        begin_lanes_below(b, primitives);
+        let per_primitive = |entry: &&(Varying, u8)| entry.1 >= abi.parameter_count;
+        if let Some(&(_, slot)) = abi.parameters.iter().find(per_primitive) {
+            let id = vgpr(b, ngg::PRIMITIVE_ID);
+            context.export_parameter(b, slot, [id, NONE, NONE, NONE])?;
+            context.await_ring(b);
+        }
+        let primitive = vgpr(b, ngg::PRIMITIVE);
+        export_primitive(b, primitive);
+        b.end();
+        Ok(())
+    };
+    let compute = |b: &mut Builder, vertex: &mut Lowering| {
+        let exports_id = (abi.parameters.iter()).any(|entry| entry.0 == Varying::PrimitiveId);
         if exports_id && vertex.interface.stage == Stage::TessellationEvaluation {
             vertex.outputs.words[4 * SPECIAL] = vgpr(b, ngg::PATCH_ID);
         }
         vertex.body(b)
-    })
+    };
+    let vertices = sgpr(b, merged::WAVE_INFO);
+    // An export stalls until the workgroup has space, so GFX11 gets the work done first.
+    if context.is_gfx11() {
+        return vertex.export_vertices(b, vertices, compute, export_primitives);
+    }
+    export_primitives(b)?;
+    vertex.export_vertices(b, vertices, compute, |_| Ok(()))
 }
 
 pub fn wave_primitives(b: &mut Builder) -> Value {
@@ -219,11 +224,13 @@ impl Context<'_> {
 
 impl Lowering<'_> {
     /// In the wave's first `count` lanes, has `compute` fill in the outputs, and exports them.
+    /// `meanwhile` runs in all lanes, some time after `compute`.
     pub(super) fn export_vertices(
         &mut self,
         b: &mut Builder,
         count: Value,
         compute: impl FnOnce(&mut Builder, &mut Self) -> Result<()>,
+        meanwhile: impl FnOnce(&mut Builder) -> Result<()>,
     ) -> Result<()> {
         let has_parameters = self.context.primitive()?.parameter_count != 0;
         let uses_ring = has_parameters && self.context.is_gfx11();
@@ -246,7 +253,7 @@ impl Lowering<'_> {
             self.export_position(b)?;
             self.export_parameters(b)?;
             b.end();
-            return Ok(());
+            return meanwhile(b);
         }
 
         let stored = |(word, _): &(&mut Value, &Variable)| !word.is_none();
@@ -262,6 +269,7 @@ impl Lowering<'_> {
         begin_lanes_below(b, rounded);
         self.export_parameters(b)?;
         b.end();
+        meanwhile(b)?;
         self.context.await_ring(b);
         begin_lanes_below(b, count);
         self.export_position(b)?;

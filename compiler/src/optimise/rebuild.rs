@@ -14,7 +14,7 @@ use crate::ir::{Function, Op, Value};
 
 /// Is offered each live instruction that is not arithmetic, a tuple or control flow. It may
 /// build a replacement and give its value ([`Value::NONE`] if it has none), or give `None` to
-/// have the instruction copied.
+/// have the instruction copied. It also sees each construct's label, and may build ahead of it.
 pub type Rewrite<'a> = dyn FnMut(&mut Rebuild, Value) -> Result<Option<Value>> + 'a;
 
 pub struct Rebuild<'a> {
@@ -126,6 +126,7 @@ impl<'a> Rebuild<'a> {
                 }
                 Op::If { end, .. } | Op::Block { end } | Op::Loop { end, .. } => {
                     if is_live {
+                        rewrite(self, value)?;
                         let tail = self.tail_of(arm).filter(|_| open_ifs < MOST_EARLY_EXITS);
                         if self.construct(value, tail, rewrite)? {
                             (open_ifs, left_to) = (open_ifs + 1, tail);

@@ -54,7 +54,9 @@ impl Selector<'_> {
                 function[value].flags.contains(Flags::NO_WRAP) || access.space == Space::Workgroup;
             function.match_alu(value, Alu::IAdd).filter(|_| is_exact)
         };
-        if let Some([rest, constant, _]) = sum(offset)
+        // A vector buffer instruction's constant is added modulo 2^32 too.
+        let with_constant = function.match_alu(offset, Alu::IAdd);
+        if let Some([rest, constant, _]) = sum(offset).or(with_constant.filter(|_| splits_banks))
             && let Some(constant) = function.constant(constant)
             && constant + u64::from(terms.constant) <= largest.into()
             && constant % 4 == 0
