@@ -16,8 +16,10 @@ pub fn and(b: &mut Builder, node: Node) -> Option<Value> {
     if possible & mask == 0 {
         return Some(b.constant(ty, 0));
     }
-    let (alu, [inner, second, _]) = b.function[x].alu()?;
+    let (alu, [inner, second, third]) = b.function[x].alu()?;
     match (alu, b.constant_of(second)) {
+        // A field of unknown width may end below the mask.
+        (UBitField, _) if b.constant_of(third).is_none() => None,
         (And, Some(first_mask)) => Some(b.with_constant(And, inner, first_mask & mask)),
         (Or, Some(set)) if set & mask == 0 => Some(b.and(inner, y)),
         (UShr | SShr | UBitField, Some(offset)) if ty == Type::B32 && is_low_mask(mask) => {
