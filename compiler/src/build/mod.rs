@@ -16,7 +16,7 @@ use rustc_hash::FxHashMap;
 use crate::ir::{Alu, Effect, Flags, Function, Info, Note, Op, Type, Value};
 use control::Construct;
 use numbering::Numbering;
-pub use rules::fold;
+pub use rules::{choose, fold};
 pub use variables::Variable;
 use variables::Variables;
 

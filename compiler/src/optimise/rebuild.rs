@@ -59,7 +59,7 @@ impl Arm {
 }
 
 /// How many early exits of one arm become nested `if`s. Each level costs a lane mask.
-const MOST_EARLY_EXITS: u32 = 4;
+const MOST_EARLY_EXITS: u32 = 16;
 
 /// The live `LoopPhi`s that change, and their variables.
 type Carried = SmallVec<[(Value, Variable); 8]>;

@@ -3,11 +3,8 @@
 //! Reading an element before it is written gives any value, so where each element is only ever
 //! given one constant, the order of loads and stores does not matter.
 
-use crate::build::Builder;
+use crate::build::{Builder, choose};
 use crate::ir::{Access, Alu, Coherence, Function, LocalArray, Op, Space, Type, Value};
-
-/// Up to this many choices, comparing the index is cheaper than loading.
-const MOST_SELECTED: usize = 3;
 
 /// The elements of a constant array.
 pub struct Table {
@@ -77,16 +74,8 @@ impl Table {
             .len()
             .min(b.function.upper_bound(index).saturating_add(1) as usize);
         // Booleans have no form in memory.
-        if count <= MOST_SELECTED || ty == Type::BOOL {
-            let mut chosen = b.undef(ty);
-            for (position, &bits) in (0..).zip(reachable.take(count)) {
-                let (is_chosen, element) = (
-                    b.with_constant(Alu::IEq, index, position),
-                    b.constant(ty, bits),
-                );
-                chosen = b.select(is_chosen, element, chosen);
-            }
-            return chosen;
+        if count <= 1 || ty == Type::BOOL {
+            return choose(b, ty, index, &reachable.take(count).copied().collect::<Vec<_>>());
         }
         let bytes = ty.bytes();
         let access = Access {

@@ -249,7 +249,7 @@ pub fn extreme(b: &mut Builder, node: Node) -> Option<Value> {
     }
     let (inner, [p, q, _]) = b.function[x].alu()?;
     match (inner, b.float_of(q), alu) {
-        (FMax, Some(0.0), FMin) if limit == 1.0 && node.free_of(Flags::KEEP_SIGNED_ZERO) => {
+        (FMax, Some(0.0), FMin) if limit == 1.0 => {
             Some(node.with(b, FSaturate, &[p]))
         }
         // This order turns NaN into 1, where saturation gives 0.

@@ -21,6 +21,11 @@ pub fn and(b: &mut Builder, node: Node) -> Option<Value> {
         // A field of unknown width may end below the mask.
         (UBitField, _) if b.constant_of(third).is_none() => None,
         (And, Some(first_mask)) => Some(b.with_constant(And, inner, first_mask & mask)),
+        // Aligning down leaves an aligned addend as it is.
+        (IAdd, Some(addend)) if is_low_mask(!mask & ty.mask()) && addend & !mask == 0 => {
+            let aligned = b.and(inner, y);
+            Some(b.iadd(aligned, second))
+        }
         (Or, Some(set)) if set & mask == 0 => Some(b.and(inner, y)),
         (UShr | SShr | UBitField, Some(offset)) if ty == Type::B32 && is_low_mask(mask) => {
             let count = (mask & possible).ilog2() + 1;

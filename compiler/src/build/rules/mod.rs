@@ -13,9 +13,11 @@ mod logic;
 mod other;
 mod range;
 mod select;
+mod tables;
 
 pub use fold::fold;
 pub(super) use other::simplify_other;
+pub use tables::choose;
 
 use super::Builder;
 use crate::ir::{Alu, Flags, Op, Type, Value};

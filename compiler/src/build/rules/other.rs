@@ -1,6 +1,6 @@
 //! Rules for what is not arithmetic.
 
-use super::Builder;
+use super::{Builder, tables};
 use crate::ir::{Access, Flags, Op, Space, SubgroupOp, Type, Value};
 
 #[inline]
@@ -16,9 +16,14 @@ pub fn simplify_other(
         Op::Extract(component) => extract(b, first, component, ty),
         Op::Tuple => whole_tuple(b, ty, arguments),
         Op::Load(access) => {
-            let (access, zero) = absorb_offset(b, access, *arguments.get(1)?)?;
-            let folded = constant_data(b, access, ty);
-            Some(folded.unwrap_or_else(|| b.place(Op::Load(access), ty, flags, &[first, zero])))
+            let offset = *arguments.get(1)?;
+            if access.space == Space::ConstantData
+                && let Some(element) = tables::load(b, ty, access.offset, offset)
+            {
+                return Some(element);
+            }
+            let (access, zero) = absorb_offset(b, access, offset)?;
+            Some(b.place(Op::Load(access), ty, flags, &[first, zero]))
         }
         Op::Store(access) => {
             let (access, zero) = absorb_offset(b, access, *arguments.get(1)?)?;
@@ -76,22 +81,6 @@ fn absorb_offset(b: &mut Builder, access: Access, offset: Value) -> Option<(Acce
 }
 
 const MOST_ALIGNED: u8 = 128;
-
-fn constant_data(b: &mut Builder, access: Access, ty: Type) -> Option<Value> {
-    if access.space != Space::ConstantData || ty.count != 1 {
-        return None;
-    }
-    let data = b
-        .function
-        .info
-        .constant_data
-        .get(access.offset as usize..)?;
-    let bytes = data.get(..ty.bytes() as usize)?;
-    let bits = bytes
-        .iter()
-        .rfold(0, |bits, &byte| bits << 8 | u64::from(byte));
-    Some(b.constant(ty, bits))
-}
 
 fn subgroup_of_constant(b: &mut Builder, op: SubgroupOp, ty: Type, data: Value) -> Option<Value> {
     use SubgroupOp::*;

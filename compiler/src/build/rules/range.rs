@@ -90,6 +90,7 @@ fn within(b: &Builder, value: Value, reach: u32) -> Range {
     match alu {
         FSaturate | FFract => UNIT,
         FAbs | FExp2 | FSqrt | UToF => NOT_NEGATIVE,
+        FRcp if of(x).least >= 1.0 => UNIT,
         FNeg => of(x).negated(),
         FMul => product(),
         FFma => both(product(), z, Range::plus),
