@@ -18,6 +18,9 @@ pub fn sum(b: &mut Builder, node: Node) -> Option<Value> {
     let Node { alu, ty, x, y, .. } = node;
     let opposite = if alu == FAdd { FSub } else { FAdd };
     if let Some(addend) = b.float_of(y) {
+        if addend.is_nan() {
+            return Some(b.float(ty, f64::NAN));
+        }
         if alu == FSub {
             let negated = b.fneg(y);
             return Some(node.with(b, FAdd, &[x, negated]));
@@ -141,6 +144,9 @@ pub fn product(b: &mut Builder, node: Node) -> Option<Value> {
     };
     if factor == 0.0 && (alu == FMulLegacy || node.free_of(ANYTHING)) {
         return Some(b.constant(ty, 0));
+    }
+    if factor.is_nan() && alu == FMul {
+        return Some(b.float(ty, f64::NAN));
     }
     if alu == FMulLegacy {
         let is_plain = factor.is_finite() && node.free_of(ZEROS);
