@@ -5,23 +5,53 @@ use std::os::unix::net::UnixStream;
 use std::path::Path;
 use std::process::{Child, Command, Stdio};
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result, bail, ensure};
 
 use crate::rig;
 
+/// As `tools/rig` makes it.
+const SCREEN_SIZE: u32 = 512;
+/// The colour of the screen where no window has been.
+const UNTOUCHED: u32 = 0xfe01fd;
+
 pub struct Picture {
-    pub width: usize,
-    pub pixels: Vec<[u8; 3]>,
+    width: usize,
+    pixels: Vec<[u8; 3]>,
 }
 
 impl Picture {
-    /// Runs a command on an X display of its own. Gives the top left `size` by `size` pixels of
-    /// the screen, and what the command printed to stderr.
-    pub fn take(command: &mut Command, size: u16) -> Result<(Picture, String)> {
-        let mut screen = Screen::open(size)?;
-        let output = rig::succeed(command.env("DISPLAY", &screen.display));
-        let log = String::from_utf8_lossy(&output.stderr).into_owned();
-        Ok((screen.picture()?, log))
+    /// Runs a command on an X display of its own. Gives the last frame of its window,
+    /// which must be `size` pixels each way, and what the command printed to stderr.
+    ///
+    /// Mesa presents from a thread, and drops a frame that is still queued when the program ends.
+    /// So the program should draw just one, and is run again until that appears.
+    pub fn take(command: &mut Command, size: usize) -> Result<(Picture, String)> {
+        const MOST_TRIES: usize = 20;
+        for _ in 0..MOST_TRIES {
+            let mut screen = Screen::open()?;
+            let output = rig::succeed(command.env("DISPLAY", &screen.display));
+            let log = String::from_utf8_lossy(&output.stderr).into_owned();
+            let picture = Picture::of_window(&screen.pixels()?, size);
+            if let Some(picture) = picture.filter(|picture| picture.distinct_colours() > 2) {
+                return Ok((picture, log));
+            }
+        }
+        bail!("{command:?} shows nothing")
+    }
+
+    fn of_window(screen: &[u32], size: usize) -> Option<Picture> {
+        // A window may leave a trail as it moves from the top left, so go by its other corner.
+        let last = screen.iter().rposition(|&pixel| pixel != UNTOUCHED)?;
+        let corner = last.checked_sub((size - 1) * (SCREEN_SIZE as usize + 1))?;
+        let rows = screen[corner..].chunks(SCREEN_SIZE as usize).take(size);
+        let pixels = rows
+            .flat_map(|row| row.iter().take(size))
+            .map(|pixel| pixel.to_be_bytes());
+        let pixels = pixels.map(|[_, colour @ ..]| colour).collect();
+        Some(Picture {
+            width: size,
+            pixels,
+        })
     }
 
     /// The share of pixels in which some channel differs by more than `steps` of 255.
@@ -32,7 +62,7 @@ impl Picture {
             / self.pixels.len() as f64
     }
 
-    pub fn distinct_colours(&self) -> usize {
+    fn distinct_colours(&self) -> usize {
         self.pixels
             .iter()
             .collect::<std::collections::HashSet<_>>()
@@ -50,19 +80,21 @@ impl Picture {
 }
 
 /// An X server with one window of ours. That has no background, so it keeps the last frame of
-/// a window that closes above it. Three requests do not call for an X library.
+/// a window that closes above it. Four requests do not call for an X library.
 struct Screen {
     server: Child,
     display: String,
     socket: UnixStream,
     window: u32,
-    size: u32,
 }
 
 impl Screen {
-    fn open(size: u16) -> Result<Screen> {
+    fn open() -> Result<Screen> {
         const CREATE_WINDOW: u32 = 1;
+        const CHANGE_WINDOW: u32 = 2;
         const MAP_WINDOW: u32 = 8;
+        const NO_BACKGROUND: [u32; 2] = [1, 0];
+        const BACKGROUND: [u32; 2] = [2, UNTOUCHED];
         const LITTLE_ENDIAN_VERSION_11: [u8; 12] = *b"l\0\x0b\0\0\0\0\0\0\0\0\0";
         let mut server = (rig::xvfb().args(["sh", "-c", "echo $DISPLAY; read line"]))
             .stdin(Stdio::piped())
@@ -76,21 +108,21 @@ impl Screen {
         let setup = receive(&mut socket, header[1] >> 16)?;
         let (vendor_bytes, formats) = (setup[4] & 0xffff, setup[5] >> 8 & 0xff);
         let root = setup[(8 + vendor_bytes.div_ceil(4) + 2 * formats) as usize];
-        let (window, size) = (setup[1], u32::from(size));
+        let (window, size) = (setup[1], SCREEN_SIZE << 16 | SCREEN_SIZE);
         let mut screen = Screen {
             server,
             display,
             socket,
             window,
-            size,
         };
         screen.send(
             CREATE_WINDOW,
-            &[window, root, 0, size << 16 | size, 0, 0, 0],
+            &[&[window, root, 0, size, 0, 0][..], &BACKGROUND].concat(),
         )?;
         screen.send(MAP_WINDOW, &[window])?;
+        screen.send(CHANGE_WINDOW, &[&[window][..], &NO_BACKGROUND].concat())?;
         // A reply shows that the window is there.
-        screen.picture()?;
+        screen.pixels()?;
         Ok(screen)
     }
 
@@ -105,22 +137,16 @@ impl Screen {
         )
     }
 
-    fn picture(&mut self) -> Result<Picture> {
+    fn pixels(&mut self) -> Result<Vec<u32>> {
         const GET_IMAGE_AS_PIXELS: u32 = 73 | 2 << 8;
         const REPLY: u32 = 1;
         self.send(
             GET_IMAGE_AS_PIXELS,
-            &[self.window, 0, self.size << 16 | self.size, u32::MAX],
+            &[self.window, 0, SCREEN_SIZE << 16 | SCREEN_SIZE, u32::MAX],
         )?;
         let header = receive(&mut self.socket, 8)?;
         ensure!(header[0] & 0xff == REPLY, "X error {:#x}", header[0]);
-        let pixels = receive(&mut self.socket, header[1])?
-            .into_iter()
-            .map(u32::to_be_bytes);
-        Ok(Picture {
-            width: self.size as usize,
-            pixels: pixels.map(|[_, rgb @ ..]| rgb).collect(),
-        })
+        Ok(receive(&mut self.socket, header[1])?)
     }
 }
 
