@@ -3,6 +3,7 @@
 use smallvec::SmallVec;
 
 use super::Liveness;
+use super::sink::{self, Sinker};
 use crate::ir::{Flags, Function, Note, Op, Type, Value};
 
 /// An escaping value, and its copy on one edge.
@@ -36,6 +37,7 @@ struct Closer<'a> {
     unopened: Vec<Value>,
     /// The values in scope that are used after their arm.
     escaping: Vec<Value>,
+    sinker: Sinker,
 }
 
 /// The result has no `Nop` but [`Value::NONE`], and its constants come first.
@@ -51,8 +53,10 @@ pub fn close(mut old: Function) -> Function {
         open: Vec::new(),
         unopened: Vec::new(),
         escaping: Vec::new(),
+        sinker: Sinker::new(&old),
     };
     closer.each_live(Closer::survey);
+    closer.sinker.conclude(&old);
     closer.each_live(Closer::copy);
     closer.new
 }
@@ -105,14 +109,23 @@ impl<'a> Closer<'a> {
             }
             Op::Repeat { label } => (label, 1),
             _ => {
-                for argument in old.arguments(value) {
+                let is_candidate = sink::is_candidate(old, value);
+                if is_candidate {
+                    self.sinker.note_candidate(value);
+                }
+                for &argument in old.arguments(value) {
                     self.horizon[argument.index()] = value;
+                    if !is_candidate {
+                        self.sinker.note_use(argument, value);
+                    }
                 }
                 return;
             }
         };
         for phi in self.live_phis(marker) {
-            self.horizon[old.argument(phi, edge).index()] = value;
+            let argument = old.argument(phi, edge);
+            self.horizon[argument.index()] = value;
+            self.sinker.note_use(argument, value);
         }
     }
 
@@ -143,19 +156,56 @@ impl<'a> Closer<'a> {
                 self.push_marker(value, Op::Repeat { label: new_label });
             }
             // A loop that never repeats still gives its phis two arguments.
-            Op::LoopPhi => self.define(value, &[self.argument(value, 0); 2]),
-            _ => match *old.arguments(value) {
-                [a, b] => self.define(value, &[a, b].map(|each| self.copies[each.index()])),
-                ref all => {
-                    let copies = all.iter().map(|each| self.copies[each.index()]);
-                    self.define(value, &copies.collect::<SmallVec<[Value; 16]>>());
-                }
-            },
+            Op::LoopPhi => {
+                let initial = self.argument(value, 0);
+                self.define(value, &[initial; 2]);
+            }
+            _ if sink::is_candidate(old, value) && self.sinker.holds(value, self.arm_end()) => {}
+            _ => self.instruction(value),
         }
     }
 
-    fn argument(&self, value: Value, position: usize) -> Value {
-        self.copies[self.old.argument(value, position).index()]
+    #[inline]
+    fn instruction(&mut self, value: Value) {
+        let old = self.old;
+        let mut arguments = [Value::NONE; 3];
+        match old.arguments(value) {
+            few @ ([] | [_] | [_, _] | [_, _, _]) => {
+                for (copy, &argument) in arguments.iter_mut().zip(few) {
+                    *copy = self.copy_of(argument);
+                }
+                self.define(value, &arguments[..few.len()]);
+            }
+            many => {
+                let copies: SmallVec<[_; 16]> =
+                    many.iter().map(|&each| self.copy_of(each)).collect();
+                self.define(value, &copies);
+            }
+        }
+    }
+
+    #[inline]
+    fn copy_of(&mut self, value: Value) -> Value {
+        if self.copies[value.index()].is_none() && !value.is_none() {
+            self.release(value);
+        }
+        self.copies[value.index()]
+    }
+
+    /// Copies a value that was held back.
+    #[inline(never)]
+    fn release(&mut self, value: Value) {
+        self.instruction(value);
+    }
+
+    fn argument(&mut self, value: Value, position: usize) -> Value {
+        self.copy_of(self.old.argument(value, position))
+    }
+
+    fn arm_end(&self) -> Value {
+        self.open
+            .last()
+            .map_or(self.old.next_value(), |open| open.arm_end)
     }
 
     #[inline]
@@ -179,8 +229,7 @@ impl<'a> Closer<'a> {
     #[inline]
     fn bind(&mut self, value: Value, copy: Value) {
         self.copies[value.index()] = copy;
-        let horizon = self.horizon[value.index()];
-        if self.open.last().is_some_and(|open| horizon > open.arm_end) {
+        if self.horizon[value.index()] > self.arm_end() {
             self.escaping.push(value);
         }
     }
@@ -201,6 +250,9 @@ impl<'a> Closer<'a> {
     }
 
     fn begin(&mut self, label: Value, arm_end: Value) {
+        for held in self.sinker.due_before(self.old, label) {
+            self.copy_of(held);
+        }
         let condition = self.argument(label, 0).present();
         self.copies[label.index()] = self.push(label, condition.as_slice());
         self.open.push(Open {
@@ -224,7 +276,10 @@ impl<'a> Closer<'a> {
 
     fn exit(&mut self, value: Value, label: Value, edge: u32) {
         let end = self.old.end_of(label);
-        let phis = self.live_phis(end);
+        let results = self
+            .live_phis(end)
+            .map(|phi| self.argument(phi, edge as usize));
+        let results: SmallVec<[Value; 8]> = results.collect();
         if let Some(open) = self.open.iter_mut().rfind(|open| open.label == label) {
             let copy = |value: Value| self.copies[value.index()];
             let leaving = self.escaping[open.mark..].iter();
@@ -234,8 +289,7 @@ impl<'a> Closer<'a> {
                 edge,
                 copy: copy(value),
             }));
-            open.results
-                .extend(phis.map(|phi| copy(self.old.argument(phi, edge as usize))));
+            open.results.extend(results);
         }
         let label = self.copies[label.index()];
         self.push_marker(value, Op::Exit { label, edge });

@@ -5,6 +5,7 @@ mod arrays;
 mod close;
 mod liveness;
 mod rebuild;
+mod sink;
 mod tables;
 #[cfg(test)]
 mod tests;

@@ -75,7 +75,12 @@ impl Table {
             .min(b.function.upper_bound(index).saturating_add(1) as usize);
         // Booleans have no form in memory.
         if count <= 1 || ty == Type::BOOL {
-            return choose(b, ty, index, &reachable.take(count).copied().collect::<Vec<_>>());
+            return choose(
+                b,
+                ty,
+                index,
+                &reachable.take(count).copied().collect::<Vec<_>>(),
+            );
         }
         let bytes = ty.bytes();
         let access = Access {

@@ -255,9 +255,7 @@ pub fn extreme(b: &mut Builder, node: Node) -> Option<Value> {
     }
     let (inner, [p, q, _]) = b.function[x].alu()?;
     match (inner, b.float_of(q), alu) {
-        (FMax, Some(0.0), FMin) if limit == 1.0 => {
-            Some(node.with(b, FSaturate, &[p]))
-        }
+        (FMax, Some(0.0), FMin) if limit == 1.0 => Some(node.with(b, FSaturate, &[p])),
         // This order turns NaN into 1, where saturation gives 0.
         (FMin, Some(1.0), FMax) if limit == 0.0 && node.free_of(ANYTHING) => {
             Some(node.with(b, FSaturate, &[p]))

@@ -55,7 +55,13 @@ fn packed(b: &mut Builder, index: Value, elements: &[u64]) -> Option<Value> {
     let ty = Type::B32;
     let is_whole = |&bits: &u64| ty.float_bits(f64::from(ty.float(bits) as i16)) == bits;
     let are_floats = elements.iter().all(is_whole);
-    let number = |bits| if are_floats { ty.float(bits) as i64 } else { ty.signed(bits) };
+    let number = |bits| {
+        if are_floats {
+            ty.float(bits) as i64
+        } else {
+            ty.signed(bits)
+        }
+    };
     let least = elements.iter().map(|&bits| number(bits)).min()?;
     let fields = || elements.iter().map(|&bits| number(bits).abs_diff(least));
     let width = fields().max()?.checked_ilog2()? + 1;
@@ -70,5 +76,9 @@ fn packed(b: &mut Builder, index: Value, elements: &[u64]) -> Option<Value> {
     let word = b.resize(ty, shifted, false);
     let field = b.bit_field(word, 0, width);
     let number = b.with_constant(IAdd, field, least as u64);
-    Some(if are_floats { b.convert(SToF, ty, number) } else { number })
+    Some(if are_floats {
+        b.convert(SToF, ty, number)
+    } else {
+        number
+    })
 }
