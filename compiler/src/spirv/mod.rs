@@ -4,7 +4,7 @@
 //! hands each instruction that it reaches to the builder, so that dead functions, branches on
 //! constants and unused types cost nothing more. [`inspect()`] describes a module's interface.
 
-pub mod capabilities;
+mod capabilities;
 mod error;
 mod inspect;
 pub mod limits;

@@ -1,6 +1,6 @@
 //! The one pass over all of a module's instructions.
 
-use spirv::{AddressingModel, ExecutionModel, GlslStd450Op, Op, StorageClass};
+use spirv::{AddressingModel, Capability, ExecutionModel, GlslStd450Op, Op, StorageClass};
 
 use super::{Entry, EntryPoint, HEADER_WORDS, Id, Instruction, Marks, Module, Usage, Write};
 use crate::spirv::error::{Result, invalid, unsupported};
@@ -70,7 +70,13 @@ impl<'a> Indexer<'a> {
                 self.module.annotate(op, instruction)?;
             }
             Op::GroupDecorate | Op::GroupMemberDecorate => self.module.annotate(op, instruction)?,
-            Op::Capability => self.module.capabilities.push(first),
+            Op::Capability => {
+                self.module.has_untyped_pointers |= first == Capability::UntypedPointersKHR as u32;
+                self.module.capabilities.push(first);
+            }
+            Op::ExtInst => {
+                self.define(instruction.result(), instruction)?;
+            }
             Op::MemoryModel => match AddressingModel::from_u32(first) {
                 Some(AddressingModel::Logical | AddressingModel::PhysicalStorageBuffer64) => {}
                 _ => return unsupported!("OpenCL's physical addressing"),
@@ -126,6 +132,12 @@ impl<'a> Indexer<'a> {
                 self.derive(instruction)?;
             }
             Op::PtrAccessChain | Op::InBoundsPtrAccessChain => self.derive(instruction)?,
+            Op::UntypedAccessChainKHR
+            | Op::UntypedInBoundsAccessChainKHR
+            | Op::UntypedPtrAccessChainKHR
+            | Op::UntypedInBoundsPtrAccessChainKHR => {
+                self.define(instruction.result(), instruction)?;
+            }
             Op::Variable => self.variable(instruction)?,
             // A parameter holds what the caller gave it, so no store is its birth.
             Op::FunctionParameter => {
@@ -167,7 +179,12 @@ impl<'a> Indexer<'a> {
 
     fn label(&mut self, instruction: Instruction) -> Result<()> {
         self.block = instruction.operand(0);
-        let first_branch = self.define(self.block, instruction)?.link;
+        if !instruction.rest(1).is_empty() {
+            return invalid!("block %{} has a label of the wrong length", self.block);
+        }
+        let entry = self.define(self.block, instruction)?;
+        entry.marks |= Marks::BLOCK;
+        let first_branch = entry.link;
         // The first branch to this block jumps over all the blocks after its own.
         while let Some(&last) = self.dominators.last()
             && first_branch != 0

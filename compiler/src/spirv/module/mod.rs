@@ -22,6 +22,8 @@ use super::limits;
 use crate::abi::Stage;
 
 const HEADER_WORDS: usize = 5;
+/// A guess at how many words there are to each decoration, variable and store.
+const WORDS_PER_RECORD: usize = 24;
 const NEWEST_VERSION: u32 = 0x0001_06ff;
 
 bitflags::bitflags! {
@@ -45,6 +47,7 @@ bitflags::bitflags! {
         const UNORDERED = 1 << 10;
         /// A variable outside all functions.
         const GLOBAL = 1 << 11;
+        const BLOCK = 1 << 12;
     }
 }
 
@@ -96,6 +99,7 @@ pub struct Module<'a> {
     /// In the order of the module.
     writes: Vec<Write>,
     pub capabilities: Vec<u32>,
+    pub has_untyped_pointers: bool,
     pub entry_points: Vec<EntryPoint>,
     pub execution_modes: Vec<Instruction<'a>>,
     pub variables: Vec<Id>,
@@ -128,6 +132,9 @@ impl<'a> Module<'a> {
         index::build(Module {
             words,
             entries: vec![Entry::default(); bound as usize],
+            annotations: Vec::with_capacity(words.len() / WORDS_PER_RECORD),
+            usages: Vec::with_capacity(words.len() / WORDS_PER_RECORD),
+            writes: Vec::with_capacity(words.len() / WORDS_PER_RECORD),
             ..Module::default()
         })
     }
@@ -168,6 +175,18 @@ impl<'a> Module<'a> {
     #[inline]
     pub fn position(&self, id: Id) -> u32 {
         self.entry(id).definition
+    }
+
+    /// Where the instructions of one of `function`'s blocks start.
+    #[inline]
+    pub fn block(&self, id: Id, function: Id) -> Result<u32> {
+        const LABEL_WORDS: u32 = 2;
+        let entry = self.entry(id);
+        if !entry.marks.contains(Marks::BLOCK) || !self.extent(function).contains(&entry.definition)
+        {
+            return invalid!("%{id} is not a block of this function");
+        }
+        Ok(entry.definition + LABEL_WORDS)
     }
 
     /// The instruction that defines something global, a function, a block or a local pointer.

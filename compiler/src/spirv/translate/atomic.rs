@@ -112,7 +112,13 @@ impl Translator<'_> {
     pub(super) fn atomic(&mut self, op: Op, instruction: Instruction) -> Result<()> {
         let operands = instruction.rest(if op == Op::AtomicStore { 0 } else { 2 });
         let operand = |index: usize| operands.get(index).copied().unwrap_or(0);
-        let pointer = self.pointer(operand(0))?;
+        let mut pointer = self.pointer(operand(0))?;
+        if self.module.has_untyped_pointers {
+            pointer = match op {
+                Op::AtomicStore => self.retyped_like(pointer, operand(3))?,
+                _ => self.retyped(pointer, instruction.result_type())?,
+            };
+        }
         let ty = self.types[pointer.pointee].component;
         if ty.bits < 32 || self.types[pointer.pointee].scalars != 1 {
             return unsupported!("an atomic on anything but a 32-bit or 64-bit scalar");
@@ -163,7 +169,7 @@ impl Translator<'_> {
         if let Update::Load = update {
             address.coherence |= Coherence::VOLATILE;
         } else {
-            self.note_write(address.space)?;
+            self.note_write(address)?;
         }
         let field = address.field(ty);
         let access = address.access(field);

@@ -30,6 +30,7 @@ impl Translator<'_> {
         let size = sizes.get(usize::from(component)).copied().unwrap_or(1);
         Some(match name {
             BuiltIn::HelperInvocation => self.b.emit(ir::Op::IsHelper, Type::BOOL, &[]),
+            BuiltIn::SubgroupSize => self.b.word(self.source.required_wave_size?.into()),
             BuiltIn::DeviceIndex => self.b.word(0),
             BuiltIn::WorkgroupSize => self.b.word(size),
             BuiltIn::LocalInvocationId if size == 1 => self.b.word(0),

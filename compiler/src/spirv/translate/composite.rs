@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use super::Translator;
 use super::types::Ty;
-use super::values::{Class, Scalars, Vector};
+use super::values::{Class, Meaning, Scalars, Vector};
 use crate::build::Builder;
 use crate::ir::{Alu, Type, Value};
 use crate::spirv::error::{Result, invalid};
@@ -51,6 +51,19 @@ impl Translator<'_> {
     }
 
     pub(super) fn extract(&mut self, instruction: Instruction) -> Result<()> {
+        if let (
+            Meaning::Data {
+                start,
+                component,
+                count: count @ 2..,
+                ..
+            },
+            &[index],
+        ) = (self.meaning(instruction.argument(0))?, instruction.rest(3))
+            && index < count.into()
+        {
+            return self.define_vector(instruction, (start + index) as usize, component, 1);
+        }
         let (ty, whole) = self.data(instruction.argument(0))?;
         let part = self.part_range(ty, instruction.rest(3))?;
         self.define_as(
@@ -74,17 +87,21 @@ impl Translator<'_> {
     }
 
     pub(super) fn shuffle(&mut self, instruction: Instruction) -> Result<()> {
-        let first = self.vector(instruction.argument(0), Class::Any)?;
-        let second = self.vector(instruction.argument(1), Class::Any)?;
-        let picks = instruction.rest(4);
-        let result = Vector::from_fn(picks.len(), |index| {
-            let pick = picks[index] as usize;
-            match first.get(pick).or_else(|| second.get(pick - first.len())) {
-                Some(&component) => component,
-                None => self.b.undef(self.b.ty(first[0])),
-            }
-        });
-        self.define(instruction, &result)
+        let (first, component, first_count) = self.operand(instruction.argument(0), Class::Any)?;
+        let (second, other, second_count) = self.operand(instruction.argument(1), Class::Any)?;
+        let (picks, scalars) = (instruction.rest(4), &mut self.values.scalars);
+        if other != component {
+            return invalid!("the operands differ in type");
+        }
+        let start = scalars.len();
+        for &pick in picks {
+            scalars.push(match pick as usize {
+                pick if pick < first_count => scalars[first + pick],
+                pick if pick - first_count < second_count => scalars[second + pick - first_count],
+                _ => self.b.undef(component),
+            });
+        }
+        self.define_vector(instruction, start, component, picks.len())
     }
 
     pub(super) fn extract_dynamic(&mut self, instruction: Instruction) -> Result<()> {

@@ -137,9 +137,10 @@ impl<'a> Translator<'a> {
 
     /// Makes the variables for a construct with this target, unless an enclosing one has them.
     pub(super) fn carried_for(&mut self, target: Id) -> Result<Variable> {
-        if self.module.marks(target).contains(Marks::HAS_PHIS)
-            && let Some(index) = self.flow.find(target)
-        {
+        if !self.module.marks(target).contains(Marks::HAS_PHIS) {
+            return Ok(self.b.next_variable());
+        }
+        if let Some(index) = self.flow.find(target) {
             return Ok(self.flow.open[index].carried);
         }
         let first = self.b.next_variable();
@@ -297,10 +298,7 @@ impl<'a> Translator<'a> {
     }
 
     pub(super) fn enter_block(&mut self, block: Id, arrival: Arrival) -> Result<Step> {
-        let label = self.module.expect(block, Op::Label)?;
-        if !self.module.extent(self.flow.function()).contains(&label.at) {
-            return invalid!("block %{block} is in another function");
-        }
+        let start = self.module.block(block, self.flow.function())?;
         if self.module.marks(block).contains(Marks::HAS_PHIS) {
             let scalars = match arrival {
                 Arrival::From(predecessor) => self.phi_operands(block, predecessor)?,
@@ -316,7 +314,7 @@ impl<'a> Translator<'a> {
             }
         }
         self.flow.block = block;
-        Ok(Step::Run(label.end()))
+        Ok(Step::Run(start))
     }
 
     /// `OpBranchConditional`, with the merge block that its header names, if it is one.

@@ -19,10 +19,10 @@ impl Translator<'_> {
             Result::Ok(StorageClass::from_u32(class))
         };
         for &id in &self.module.variables {
-            let ty = self.module.definition(id)?.result_type();
+            let variable = self.module.definition(id)?;
             match class_of(&self, id)? {
                 Some(StorageClass::PushConstant) => {
-                    let (_, block) = self.pointer_type(ty)?;
+                    let (_, block) = self.variable_type(variable)?;
                     let bytes = Layout::default().size(&self.types, block);
                     found.push_constant_bytes = found.push_constant_bytes.max(bytes);
                 }
@@ -31,7 +31,7 @@ impl Translator<'_> {
                     | StorageClass::Uniform
                     | StorageClass::StorageBuffer,
                 ) => {
-                    let (class, pointee) = self.pointer_type(ty)?;
+                    let (class, pointee) = self.variable_type(variable)?;
                     found
                         .descriptors
                         .push(self.descriptor_use(id, class, pointee)?);

@@ -7,7 +7,7 @@ use super::control::{Arrival, Step};
 use super::values::Meaning;
 use crate::abi::Stage;
 use crate::build::Builder;
-use crate::ir::{self, Note, NoteText, Type};
+use crate::ir::{self, Type};
 use crate::spirv::error::{Result, invalid, unsupported};
 use crate::spirv::module::{Id, Instruction};
 
@@ -18,7 +18,8 @@ pub enum InstructionSet {
     AmdGcn,
     AmdTrinary,
     AmdVertexParameter,
-    /// Debug information and the like.
+    DebugInfo,
+    /// What changes no code.
     Ignored,
 }
 
@@ -38,7 +39,7 @@ impl<'a> Translator<'a> {
             Some(op @ (FAdd | FSub | FMul)) => self.float_arithmetic(op, instruction),
             Some(Variable) => self.function_variable(instruction),
             Some(Phi | LoopMerge | Nop | AssumeTrueKHR | LifetimeStart | LifetimeStop) => Ok(()),
-            Some(Line | NoLine) => self.source_line(instruction),
+            Some(Line | NoLine) => self.source_line(first, instruction.operand(1)),
             Some(Branch) => return self.branch(first, Arrival::From(self.flow.block)).map(Some),
             Some(BranchConditional) => return self.conditional(instruction, None).map(Some),
             Some(SelectionMerge) => return self.selection(instruction).map(Some),
@@ -90,7 +91,15 @@ impl<'a> Translator<'a> {
         match op {
             ExtInst | ExtInstWithForwardRefsKHR => self.extended(instruction),
             CopyMemory => self.copy_memory(instruction),
-            ArrayLength => self.array_length(instruction),
+            ArrayLength => {
+                let block = self.pointer(instruction.argument(0))?;
+                self.array_length(instruction, block, instruction.argument(1))
+            }
+            UntypedAccessChainKHR
+            | UntypedInBoundsAccessChainKHR
+            | UntypedPtrAccessChainKHR
+            | UntypedInBoundsPtrAccessChainKHR
+            | UntypedArrayLengthKHR => self.untyped(op, instruction),
             PtrEqual | PtrNotEqual | PtrDiff => self.compare_pointers(op, instruction),
             ConvertPtrToU | ConvertUToPtr => self.convert_pointer(instruction),
             CopyObject | CopyLogical | ExpectKHR => self.copy_object(instruction),
@@ -219,6 +228,7 @@ impl<'a> Translator<'a> {
             InstructionSet::AmdGcn => self.amd_gcn(number, instruction),
             InstructionSet::AmdTrinary => self.amd_trinary(number, operands, instruction),
             InstructionSet::AmdVertexParameter => self.amd_vertex_parameter(instruction),
+            InstructionSet::DebugInfo => self.debug_info(number, operands),
             InstructionSet::Ignored => Ok(()),
         }
     }
@@ -233,30 +243,12 @@ impl<'a> Translator<'a> {
             "SPV_AMD_gcn_shader" => InstructionSet::AmdGcn,
             "SPV_AMD_shader_trinary_minmax" => InstructionSet::AmdTrinary,
             "SPV_AMD_shader_explicit_vertex_parameter" => InstructionSet::AmdVertexParameter,
+            "NonSemantic.Shader.DebugInfo.100" => InstructionSet::DebugInfo,
             "OpenCL.DebugInfo.100" | "DebugInfo" => InstructionSet::Ignored,
             name if name.starts_with("NonSemantic.") => InstructionSet::Ignored,
             name => return unsupported!("the instruction set {name:?}"),
         };
         self.values.set(id, Meaning::Instructions(set))?;
         Ok(set)
-    }
-
-    /// `OpLine` and `OpNoLine`. A line that names no file is dropped, as it changes no code.
-    fn source_line(&mut self, instruction: Instruction) -> Result<()> {
-        if !self.notes {
-            return Ok(());
-        }
-        let (id, line) = (instruction.operand(0), instruction.operand(1));
-        if let (Meaning::Unknown, Ok(name)) = (self.values.get(id), self.module.expect(id, String))
-        {
-            let files = &mut self.b.function.info.source_files;
-            self.values.set(id, Meaning::File(files.len() as u32))?;
-            files.push(name.string(1));
-        }
-        self.b.note = match self.values.get(id) {
-            Meaning::File(file) => self.info().add_note(NoteText::Line { file, line }),
-            _ => Note::NONE,
-        };
-        Ok(())
     }
 }

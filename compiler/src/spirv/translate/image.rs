@@ -234,12 +234,16 @@ impl Translator<'_> {
 
     fn issue(&mut self, mut request: Request, ty: Type) -> Value {
         request.op.coherence = super::memory::settle(request.op.coherence);
-        self.resources.written |= matches!(
-            request.op.action,
-            ImageAction::Store | ImageAction::Atomic(_)
-        );
         let op = ir::Op::Vulkan(VulkanOp::Image(request.op));
-        self.b.emit(op, ty, &request.arguments)
+        let result = self.b.emit(op, ty, &request.arguments);
+        match request.op.action {
+            ImageAction::Store | ImageAction::Atomic(_) => {
+                self.note_written(request[ImageArgument::Image])
+            }
+            ImageAction::Load if request.image.storage => self.resources.reads.push(result),
+            _ => {}
+        }
+        result
     }
 
     /// Gives the four channels as words, and the residency code if the read is sparse.

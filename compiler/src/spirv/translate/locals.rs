@@ -61,7 +61,6 @@ struct Table {
     stride: u32,
 }
 
-#[derive(Default)]
 pub struct Locals {
     variables: Vec<Flat>,
     arrays: Vec<Array>,
@@ -96,6 +95,14 @@ pub struct Extent {
 }
 
 impl Locals {
+    pub fn with_capacity(variables: usize) -> Self {
+        Self {
+            variables: Vec::with_capacity(variables),
+            arrays: Vec::new(),
+            tables: Vec::new(),
+        }
+    }
+
     #[inline]
     fn array_at(&self, variable: u32, scalar: u32) -> Option<Array> {
         let arrays = &self.arrays[self.variables[variable as usize].arrays.clone()];

@@ -219,6 +219,9 @@ impl Translator<'_> {
         for field in self.fields(address, ty)? {
             let op = Op::Load(address.access(field));
             let loaded = self.access(address, field, op, stored(field.ty), &[]);
+            if matches!(address.space, Space::Storage | Space::Global) {
+                self.resources.reads.push(loaded);
+            }
             scalars.push(narrow(&mut self.b, loaded, field.ty));
         }
         Ok(())
@@ -230,7 +233,7 @@ impl Translator<'_> {
         ty: Ty,
         scalars: &[Value],
     ) -> Result<()> {
-        self.note_write(address.space)?;
+        self.note_write(address)?;
         for (field, &scalar) in self.fields(address, ty)?.into_iter().zip(scalars) {
             self.require_type(scalar, field.ty)?;
             let data = widen(&mut self.b, scalar, stored(field.ty));
@@ -245,9 +248,9 @@ impl Translator<'_> {
         Ok(())
     }
 
-    pub(super) fn note_write(&mut self, space: Space) -> Result<()> {
-        match space {
-            Space::Storage | Space::Global => self.resources.written = true,
+    pub(super) fn note_write(&mut self, address: Address) -> Result<()> {
+        match address.space {
+            Space::Storage | Space::Global => self.note_written(address.base),
             Space::Workgroup | Space::TaskPayload => {}
             _ => return invalid!("uniform storage cannot be written"),
         }

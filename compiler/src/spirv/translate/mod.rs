@@ -1,5 +1,6 @@
 //! The walk from the entry point. Each file adds one subject's methods to [`Translator`].
 
+mod aliasing;
 mod amd;
 mod arithmetic;
 mod atomic;
@@ -23,9 +24,11 @@ mod memory;
 mod packing;
 mod pointer;
 mod resources;
+mod source_lines;
 mod subgroup;
 mod switch;
 mod types;
+mod untyped;
 mod values;
 
 use super::error::Result;
@@ -37,6 +40,7 @@ use crate::ir::Info;
 
 /// About how many words of a module make one IR instruction.
 const WORDS_PER_INSTRUCTION: usize = 4;
+const INSTRUCTIONS_PER_VARIABLE: usize = 8;
 
 pub struct Translator<'a> {
     module: &'a Module<'a>,
@@ -71,7 +75,7 @@ impl<'a> Translator<'a> {
             values: values::Values::new(module.bound(), expected),
             types: Default::default(),
             flow: Default::default(),
-            locals: Default::default(),
+            locals: locals::Locals::with_capacity(expected / INSTRUCTIONS_PER_VARIABLE),
             interface: Default::default(),
             resources: Default::default(),
             floats: Default::default(),

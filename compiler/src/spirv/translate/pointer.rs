@@ -35,7 +35,7 @@ pub enum Place {
 }
 
 impl Translator<'_> {
-    #[inline]
+    #[inline(always)]
     pub(super) fn pointer(&mut self, id: Id) -> Result<Pointer> {
         match self.meaning(id)? {
             Meaning::Pointer(index) => Ok(self.values.pointers[index as usize]),
@@ -51,11 +51,16 @@ impl Translator<'_> {
     }
 
     /// A pointer that was loaded, converted, selected or merged.
+    #[inline(never)]
     fn pointer_from_scalars(&mut self, id: Id) -> Result<Pointer> {
         let (ty, range) = self.data(id)?;
         let (class, pointee) = self.pointer_type(self.types[ty].id)?;
         let scalars = Scalars::from_slice(&self.values.scalars[range]);
-        let scalar_align = self.types[pointee].align;
+        let scalar_align = if pointee == ty {
+            1
+        } else {
+            self.types[pointee].align
+        };
         let address = match (class, &scalars[..]) {
             (StorageClass::PhysicalStorageBuffer, &[base]) => Address {
                 base,
@@ -118,10 +123,21 @@ impl Translator<'_> {
         let mut pointer = self.pointer(instruction.argument(0))?;
         let mut indices = instruction.rest(3);
         if matches!(op, Op::PtrAccessChain | Op::InBoundsPtrAccessChain) {
-            pointer = self.step_aside(pointer, instruction)?;
+            pointer = self.step_aside(pointer, instruction.argument(0), instruction.argument(1))?;
             indices = instruction.rest(4);
         }
-        let mut marks = self.module.marks(instruction.result());
+        self.follow(instruction.result(), pointer, indices)
+    }
+
+    /// Defines `result` as the part of a pointee that `indices` lead to.
+    #[inline(always)]
+    pub(super) fn follow(
+        &mut self,
+        result: Id,
+        mut pointer: Pointer,
+        indices: &[Id],
+    ) -> Result<()> {
+        let mut marks = self.module.marks(result);
         for &id in indices {
             let index = self.scalar(id, Class::Integer)?;
             if let Place::Descriptor(_) = pointer.place {
@@ -139,7 +155,7 @@ impl Translator<'_> {
                 self.mark_non_uniform(&mut pointer);
             }
         }
-        self.define_pointer(instruction.result(), pointer)
+        self.define_pointer(result, pointer)
     }
 
     /// The index of a structure's member, which must be constant.
@@ -152,8 +168,8 @@ impl Translator<'_> {
     }
 
     /// Applies the `Element` operand of an `OpPtrAccessChain`, which may be negative.
-    fn step_aside(&mut self, pointer: Pointer, instruction: Instruction) -> Result<Pointer> {
-        let element = self.scalar(instruction.argument(1), Class::Integer)?;
+    pub(super) fn step_aside(&mut self, pointer: Pointer, id: Id, element: Id) -> Result<Pointer> {
+        let element = self.scalar(element, Class::Integer)?;
         if self.b.constant_of(element) == Some(0) {
             return Ok(pointer);
         }
@@ -167,8 +183,7 @@ impl Translator<'_> {
             }
             _ => return invalid!("only a pointer to memory has neighbours"),
         };
-        let stride =
-            self.pointer_stride(instruction.argument(0), pointer.pointee, address.layout)?;
+        let stride = self.pointer_stride(id, pointer.pointee, address.layout)?;
         address.offset = self.whole_offset(address);
         address.align = super::memory::common_alignment(address.align, address.constant);
         address.constant = 0;
@@ -177,12 +192,16 @@ impl Translator<'_> {
         Ok(Pointer { place, ..pointer })
     }
 
+    pub(super) fn type_of_pointer(&mut self, id: Id) -> Result<Ty> {
+        match self.meaning(id)? {
+            Meaning::Data { ty, .. } => Ok(ty),
+            _ => self.ty(self.module.definition(id)?.result_type()),
+        }
+    }
+
     /// The `ArrayStride` of the type of the pointer `id`.
     fn pointer_stride(&mut self, id: Id, pointee: Ty, layout: Layout) -> Result<u32> {
-        let ty = match self.meaning(id)? {
-            Meaning::Data { ty, .. } => ty,
-            _ => self.ty(self.module.definition(id)?.result_type())?,
-        };
+        let ty = self.type_of_pointer(id)?;
         Ok(match self.types[ty].stride {
             stride @ 1.. if !layout.natural => stride,
             _ => layout.size(&self.types, pointee),
@@ -255,11 +274,14 @@ impl Translator<'_> {
 
     #[inline]
     pub(super) fn load(&mut self, instruction: Instruction) -> Result<()> {
-        let pointer = self.pointer(instruction.argument(0))?;
+        let mut pointer = self.pointer(instruction.argument(0))?;
         if let Some(variables) = self.plain_variables(&pointer) {
             let start = self.values.scalars.len();
             (self.values.scalars).extend(variables.map(|each| self.b.read(Variable(each))));
             return self.define_checked(instruction.result(), pointer.pointee, start);
+        }
+        if self.module.has_untyped_pointers {
+            pointer = self.retyped(pointer, instruction.result_type())?;
         }
         let mut scalars = Scalars::new();
         self.read_through(pointer, instruction.rest(3), &mut scalars)?;
@@ -268,7 +290,7 @@ impl Translator<'_> {
 
     #[inline]
     pub(super) fn store(&mut self, instruction: Instruction) -> Result<()> {
-        let pointer = self.pointer(instruction.operand(0))?;
+        let mut pointer = self.pointer(instruction.operand(0))?;
         if let Some(variables) = self.plain_variables(&pointer)
             && let Meaning::Data { ty, start, .. } = self.meaning(instruction.operand(1))?
             && ty == pointer.pointee
@@ -278,13 +300,20 @@ impl Translator<'_> {
             }
             return Ok(());
         }
+        if self.module.has_untyped_pointers {
+            pointer = self.retyped_like(pointer, instruction.operand(1))?;
+        }
         let scalars = self.scalars(instruction.operand(1))?;
         self.write_through(pointer, instruction.rest(2), &scalars)
     }
 
     pub(super) fn copy_memory(&mut self, instruction: Instruction) -> Result<()> {
-        let target = self.pointer(instruction.operand(0))?;
-        let source = self.pointer(instruction.operand(1))?;
+        let ids = [0, 1].map(|index| instruction.operand(index));
+        let mut pointers = [self.pointer(ids[0])?, self.pointer(ids[1])?];
+        if self.module.has_untyped_pointers {
+            pointers = self.agree_on_type(ids, pointers)?;
+        }
+        let [target, source] = pointers;
         let for_target = instruction.rest(2);
         let for_source = match instruction.rest(2 + super::memory::operand_words(for_target)) {
             [] => for_target,
@@ -332,12 +361,16 @@ impl Translator<'_> {
     }
 
     /// `OpArrayLength`.
-    pub(super) fn array_length(&mut self, instruction: Instruction) -> Result<()> {
-        let pointer = self.pointer(instruction.argument(0))?;
+    pub(super) fn array_length(
+        &mut self,
+        instruction: Instruction,
+        pointer: Pointer,
+        member: u32,
+    ) -> Result<()> {
         let member = self
             .types
             .members(pointer.pointee)
-            .get(instruction.argument(1) as usize)
+            .get(member as usize)
             .copied();
         let (Place::Memory(address), Some(member)) = (self.open_buffer(pointer).place, member)
         else {

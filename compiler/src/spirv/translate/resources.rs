@@ -29,12 +29,23 @@ pub struct DescriptorPlace {
     flags: Flags,
 }
 
+/// What a descriptor's variable says about the memory behind it.
+#[derive(Clone, Copy)]
+pub struct Declared {
+    pub coherence: Coherence,
+    /// It may overlap other bindings, which is otherwise ruled out.
+    pub is_aliased: bool,
+    pub is_written: bool,
+}
+
 #[derive(Default)]
 pub struct Resources {
-    /// By binding: what the variable's decorations say.
-    coherence: Vec<Coherence>,
-    /// Whether anything writes a buffer or an image.
-    pub written: bool,
+    /// By binding.
+    pub declared: Vec<Declared>,
+    /// Whether anything writes through an address, and so perhaps to any buffer.
+    pub writes_anywhere: bool,
+    /// The loads of memory that its declaration does not promise to be read-only.
+    pub reads: Vec<Value>,
     /// Whether workgroup memory is made of blocks, which all start at 0.
     pub workgroup_blocks: bool,
 }
@@ -42,10 +53,7 @@ pub struct Resources {
 impl Translator<'_> {
     pub(super) fn declare_global(&mut self, id: Id) -> Result<()> {
         let definition = self.module.definition(id)?;
-        if definition.op != Some(Op::Variable) {
-            return unsupported!("an untyped variable");
-        }
-        let (class, pointee) = self.pointer_type(definition.result_type())?;
+        let (class, pointee) = self.variable_type(definition)?;
         let place = match class {
             StorageClass::Private => return self.declare_local(id),
             StorageClass::Input | StorageClass::Output => {
@@ -63,6 +71,18 @@ impl Translator<'_> {
             _ => return unsupported!("the {class:?} storage class"),
         };
         self.define_pointer(id, Pointer { pointee, place })
+    }
+
+    /// The storage class of a global variable, and the type of what it holds.
+    pub(super) fn variable_type(&mut self, variable: Instruction) -> Result<(StorageClass, Ty)> {
+        let (class, pointee) = self.pointer_type(variable.result_type())?;
+        match (variable.op, class) {
+            (Some(Op::Variable), _) => Ok((class, pointee)),
+            (_, StorageClass::Private | StorageClass::Input | StorageClass::Output) => {
+                invalid!("an untyped variable needs an explicit layout")
+            }
+            _ => Ok((class, self.ty(variable.argument(1))?)),
+        }
     }
 
     fn has_decoration(&self, ty: Ty, decoration: Decoration) -> bool {
@@ -101,12 +121,17 @@ impl Translator<'_> {
         let binding = self.binding_of(id, ty);
         self.info().bindings.push(binding);
         let decorations = self.module.decorations(id);
-        let coherence = decorations
+        let coherence: Coherence = decorations
             .map(|each| coherence_of(each.decoration))
             .collect();
-        self.resources.coherence.push(coherence);
+        let is_aliased = self.module.decoration(id, Decoration::Aliased).is_some();
+        self.resources.declared.push(Declared {
+            coherence,
+            is_aliased,
+            is_written: false,
+        });
         DescriptorPlace {
-            binding: self.resources.coherence.len() as u32 - 1,
+            binding: self.resources.declared.len() as u32 - 1,
             buffer: self.buffer_kind(class, ty),
             index: self.b.word(0),
             flags: Flags::empty(),
@@ -193,7 +218,7 @@ impl Translator<'_> {
         };
         let place = Place::Memory(Address {
             base: self.handle(place, kind),
-            coherence: self.resources.coherence[place.binding as usize],
+            coherence: self.resources.declared[place.binding as usize].coherence,
             ..Address::start_of(space)
         });
         Pointer { place, ..pointer }
@@ -228,7 +253,7 @@ impl Translator<'_> {
     pub(super) fn coherence_of_handle(&self, handle: Value) -> Coherence {
         match self.b.function[handle].op {
             ir::Op::Vulkan(VulkanOp::Resource { binding, .. }) => {
-                self.resources.coherence[binding as usize]
+                self.resources.declared[binding as usize].coherence
             }
             _ => Coherence::COHERENT,
         }
@@ -274,22 +299,5 @@ impl Translator<'_> {
             }
         }
         self.define(instruction, scalars)
-    }
-
-    /// In a shader that writes no buffer and no image, all loads may be merged and moved.
-    pub(super) fn infer_read_only(&mut self) {
-        if self.resources.written {
-            return;
-        }
-        for value in self.b.function.values() {
-            let coherence = match &mut self.b.function[value].op {
-                ir::Op::Load(access) if matches!(access.space, Space::Storage | Space::Global) => {
-                    &mut access.coherence
-                }
-                ir::Op::Vulkan(VulkanOp::Image(image)) => &mut image.coherence,
-                _ => continue,
-            };
-            *coherence = super::memory::settle(*coherence | Coherence::READ_ONLY);
-        }
     }
 }

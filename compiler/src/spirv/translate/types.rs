@@ -217,6 +217,8 @@ impl Translator<'_> {
     pub(super) fn pointer_type(&mut self, id: Id) -> Result<(StorageClass, Ty)> {
         let ty = self.ty(id)?;
         match self.types[ty].shape {
+            // An untyped pointer is given a pointee by each instruction that uses it.
+            Shape::Pointer(class, 0) => Ok((class, ty)),
             Shape::Pointer(class, pointee) => Ok((class, self.ty(pointee)?)),
             _ => invalid!("%{id} is not a pointer type"),
         }
@@ -260,6 +262,7 @@ impl Translator<'_> {
             Some(Op::TypeRuntimeArray) => self.sequence(id, Shape::Array, first, 0)?,
             Some(Op::TypeStruct) => self.structure(id, definition.rest(1))?,
             Some(Op::TypePointer) => self.read_pointer_type(id, first, second)?,
+            Some(Op::TypeUntypedPointerKHR) => self.read_pointer_type(id, first, 0)?,
             Some(Op::TypeSampler) => TypeInfo::leaf(id, Shape::Sampler, Type::HANDLE, 1),
             Some(Op::TypeImage) => TypeInfo::leaf(
                 id,

@@ -176,7 +176,7 @@ impl Translator<'_> {
 
     /// A scalar or vector operand: where its scalars start, their type, and their number.
     #[inline(always)]
-    fn operand(&mut self, id: Id, class: Class) -> Result<(usize, Type, usize)> {
+    pub(super) fn operand(&mut self, id: Id, class: Class) -> Result<(usize, Type, usize)> {
         match self.meaning(id)? {
             Meaning::Data {
                 start,
@@ -194,7 +194,7 @@ impl Translator<'_> {
         Ok(Vector::of(&self.values.scalars[start..][..count]))
     }
 
-    #[inline]
+    #[inline(always)]
     pub(super) fn scalar(&mut self, id: Id, class: Class) -> Result<Value> {
         match self.operand(id, class)? {
             (start, _, 1) => Ok(self.values.scalars[start]),
@@ -269,7 +269,25 @@ impl Translator<'_> {
             let operands = std::array::from_fn(|operand| scalars[starts[operand] + index]);
             scalars.push(each(&mut self.b, operands));
         }
-        self.define_as(instruction, start..start + count)
+        let component = self.b.ty(scalars[start]);
+        self.define_vector(instruction, start, component, count)
+    }
+
+    /// Defines a scalar or vector result from stored scalars that are all of one type.
+    #[inline(always)]
+    pub(super) fn define_vector(
+        &mut self,
+        instruction: Instruction,
+        start: usize,
+        component: Type,
+        count: usize,
+    ) -> Result<()> {
+        let ty = self.ty(instruction.result_type())?;
+        let declared = &self.types[ty];
+        if (declared.component, declared.scalars as usize) != (component, count) {
+            return wrong_type(instruction.result());
+        }
+        self.define_checked(instruction.result(), ty, start)
     }
 
     /// The type of a value, and where its scalars are.
@@ -292,7 +310,9 @@ impl Translator<'_> {
         }
         let (_, range) = self.data(id)?;
         self.spend(range.len())?;
-        scalars.extend_from_slice(&self.values.scalars[range]);
+        self.values.scalars[range]
+            .iter()
+            .for_each(|&scalar| scalars.push(scalar));
         Ok(())
     }
 
@@ -307,7 +327,9 @@ impl Translator<'_> {
     #[inline]
     pub(super) fn define(&mut self, instruction: Instruction, scalars: &[Value]) -> Result<()> {
         let start = self.values.scalars.len();
-        self.values.scalars.extend(scalars.iter().copied());
+        scalars
+            .iter()
+            .for_each(|&scalar| self.values.scalars.push(scalar));
         self.define_as(instruction, start..start + scalars.len())
     }
 
