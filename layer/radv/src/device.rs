@@ -104,7 +104,16 @@ impl Device {
         let predicted = model::abi(series, chip, state, interface);
         let mut differences = Vec::new();
         for (real, predicted) in abi.shaders.iter().zip(&predicted.shaders) {
-            if real != predicted {
+            // The model only bounds how many primitives a geometry shader's workgroup takes.
+            let mut real = real.clone();
+            if let Some((real, predicted)) = real.primitive.as_mut().zip(predicted.primitive.as_ref())
+                && real.output_vertices != 0
+            {
+                real.workgroup_size = predicted.workgroup_size;
+                real.input_vertices = predicted.input_vertices;
+                real.output_vertices = predicted.output_vertices;
+            }
+            if real != *predicted {
                 differences.push(format!(
                     "the driver has {real:?}\nthe model has {predicted:?}"
                 ));

@@ -36,8 +36,13 @@ fn edited(program: &Program, edit: usize) -> Option<Program> {
         return Some(program);
     }
     // Variables are numbered modulo their count.
-    program.variables /= 2;
-    (editor.countdown == 0 && program.variables > 0).then_some(program)
+    let fewer = [1, 2, 3, 4, 7, program.variables / 2].into_iter();
+    let mut fewer = fewer.filter(|count| (1..program.variables).contains(count));
+    let variables = fewer.nth(editor.countdown)?;
+    Some(Program {
+        variables,
+        ..program
+    })
 }
 
 struct Editor {

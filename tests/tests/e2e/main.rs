@@ -13,4 +13,5 @@ mod mutation;
 mod pictures;
 mod report;
 mod rig;
+mod substitution;
 mod suites;

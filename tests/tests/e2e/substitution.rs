@@ -1,0 +1,318 @@
+//! Substitution: what runs, what is refused, the cache, and the commands around it.
+
+use std::fs;
+use std::process::{Command, Output};
+
+use raddle_tests::generator::Trial;
+use raddle_tests::rig::{self, Driver, Series};
+use xxhash_rust::xxh3::xxh3_64;
+
+use crate::desk::{self, Desk, ends_with, text};
+
+const GPU: Driver = Driver::VirtualGpu(Series::Mesa25, "navi31");
+
+const SCRIPT: &str = "#!amber
+SHADER compute triple GLSL
+#version 450
+layout(local_size_x = 4) in;
+layout(binding = 0) buffer Words { uint words[]; };
+void main() { words[gl_LocalInvocationIndex] *= 3; }
+END
+BUFFER words DATA_TYPE uint32 DATA 1 2 3 4 END
+PIPELINE compute pipeline
+  ATTACH triple
+  BIND BUFFER words AS storage DESCRIPTOR_SET 0 BINDING 0
+END
+RUN pipeline 1 1 1
+EXPECT words IDX 0 EQ 3 6 9 12
+";
+
+/// Runs the script under the layer, with Mesa's cache and ours on.
+fn script(desk: &Desk, driver: Driver) -> Command {
+    desk.write("triple.amber", SCRIPT);
+    let mut command = desk.at_home(driver.command(rig::built("amber")));
+    desk.add_layer(&mut command);
+    command.arg("triple.amber").envs([
+        ("RADDLE_SUBSTITUTE", "1"),
+        ("RADDLE_VIRTUAL_GPU_TRACE", "1"),
+        ("MESA_SHADER_CACHE_DISABLE", "false"),
+    ]);
+    command
+}
+
+/// Whether the GPU launched the code that the one dump in `out` has.
+fn launched_dump(desk: &Desk, out: &str, output: &Output) -> bool {
+    let record = desk.records(out).remove(0);
+    let code = desk.read(&format!(
+        "{out}/pipelines/{}/compute.bin",
+        record["id"].as_str().unwrap()
+    ));
+    let length = record["shaders"][0]["code_bytes"].as_u64().unwrap() as usize;
+    let launch = format!("launched compute {:016x}", xxh3_64(&code[..length]));
+    let launched = text(&output.stderr).contains(&launch);
+    assert_eq!(record["substituted"], launched);
+    launched
+}
+
+fn cache_entries(desk: &Desk) -> Vec<String> {
+    let folders = desk.list("data/raddle/pipelines").into_iter();
+    let folders = folders.map(|folder| format!("data/raddle/pipelines/{folder}"));
+    let entries = |folder: String| {
+        desk.list(&folder)
+            .into_iter()
+            .map(move |name| format!("{folder}/{name}"))
+    };
+    folders.flat_map(entries).collect()
+}
+
+#[test]
+fn the_selftest_passes_on_each_chip_and_series() {
+    for driver in Driver::virtual_gpus() {
+        ends_with(0, &mut Desk::new().raddle_on(driver, "selftest"));
+    }
+}
+
+#[test]
+fn the_selftest_does_not_pass_where_nothing_executes() {
+    let desk = Desk::new();
+    let output = ends_with(
+        1,
+        &mut desk.raddle_on(Driver::Shim(Series::Mesa25, "vangogh"), "selftest"),
+    );
+    assert!(text(&output.stdout).contains("the driver's own code had no effect"));
+    assert_eq!(desk.list("home/.cache/raddle/selftest"), [""; 0]);
+    let output = ends_with(2, &mut desk.raddle_on(Driver::Lavapipe, "selftest"));
+    assert!(text(&output.stderr).contains("not RADV"));
+}
+
+#[test]
+fn the_selftests_spirv_is_that_of_its_sources() {
+    let (desk, shaders) = (
+        Desk::new(),
+        rig::root().join("tools/cli/src/commands/selftest/shaders"),
+    );
+    let files = fs::read_dir(shaders)
+        .unwrap()
+        .map(|entry| entry.unwrap().path());
+    let modules = Vec::from_iter(files.filter(|path| path.extension().unwrap() == "spv"));
+    assert!(!modules.is_empty());
+    for module in modules {
+        let mut compile = rig::tool("glslangValidator");
+        compile.args(["-V", "-g0", "--target-env", "vulkan1.1", "-o"]);
+        rig::succeed(compile.args([desk.path("new.spv"), module.with_extension("")]));
+        assert!(
+            desk.read("new.spv") == fs::read(&module).unwrap(),
+            "rerun {compile:?}"
+        );
+    }
+}
+
+#[test]
+fn the_dump_is_the_code_that_ran_whatever_the_cache_holds() {
+    let desk = Desk::new();
+    let run = |out: &str| {
+        let output = ends_with(0, script(&desk, GPU).env("RADDLE_OUT", out));
+        assert!(launched_dump(&desk, out, &output), "{out}");
+    };
+    run("cold");
+    let [entry] = &cache_entries(&desk)[..] else {
+        panic!("the cache has {:?}", cache_entries(&desk));
+    };
+    let written = || fs::metadata(desk.path(entry)).unwrap().modified().unwrap();
+    let (bytes, first_written) = (desk.read(entry), written());
+    run("warm");
+    assert_eq!(written(), first_written, "the second run missed");
+    assert!(desk.dumps("warm") == desk.dumps("cold"));
+
+    desk.write(entry, &bytes[..bytes.len() - 8]);
+    run("torn");
+    assert!(desk.read(entry).len() == bytes.len());
+}
+
+#[test]
+fn drivers_and_their_options_share_no_entry() {
+    let desk = Desk::new();
+    for driver in Driver::virtual_gpus() {
+        ends_with(0, &mut script(&desk, driver));
+    }
+    ends_with(0, script(&desk, GPU).env("RADV_PERFTEST", "cswave32"));
+    assert_eq!(cache_entries(&desk).len(), 5);
+}
+
+#[test]
+fn our_code_does_not_enter_the_drivers_cache() {
+    let desk = Desk::new();
+    let ours = ends_with(0, &mut script(&desk, GPU));
+    assert!(launched_dump(&desk, "out", &ours));
+    let mut again = script(&desk, GPU);
+    let theirs = ends_with(
+        0,
+        again.envs([("RADDLE_SUBSTITUTE", "0"), ("RADDLE_OUT", "later")]),
+    );
+    assert!(!launched_dump(&desk, "later", &theirs));
+}
+
+/// The device must be refused in one line, which the dump repeats.
+#[track_caller]
+fn assert_refused(desk: &Desk, command: &mut Command, reason: &str) {
+    let said = text(&command.output().unwrap().stderr);
+    let lines = Vec::from_iter(
+        said.lines()
+            .filter(|line| line.contains("not substituting")),
+    );
+    assert!(lines.len() == 1 && lines[0].contains(reason), "{said}");
+    let record = desk.records("out").remove(0);
+    assert_eq!(record["substituted"], false);
+    let recorded = record["reason"].as_str().unwrap();
+    assert!(recorded.contains(reason) || record["status"] == "unsupported", "{record}");
+}
+
+#[test]
+fn other_drivers_and_chips_get_dumps_and_a_reason() {
+    let shim = |chip| Driver::Shim(Series::Mesa26, chip);
+    for (driver, opt_in, reason) in [
+        (Driver::Lavapipe, "1", "not RADV"),
+        (shim("navi10"), "1", "only RDNA 2 and RDNA 3"),
+        (shim("vangogh"), "0", "is not verified"),
+        (shim("vangogh"), "1", "`raddle selftest` has not passed"),
+    ] {
+        let desk = Desk::new();
+        assert_refused(
+            &desk,
+            script(&desk, driver).env("RADDLE_UNVERIFIED", opt_in),
+            reason,
+        );
+    }
+}
+
+#[test]
+fn a_workaround_that_changes_code_leaves_the_program_to_the_driver() {
+    let desk = Desk::new();
+    assert_refused(
+        &desk,
+        script(&desk, GPU).env("radv_split_fma", "true"),
+        "radv_split_fma",
+    );
+    let rule = |option| {
+        format!(
+            r#"<driconf><device driver="radv"><application name="test" executable="amber">
+               <option name="{option}" value="true"/></application></device></driconf>"#
+        )
+    };
+    desk.write("home/.drirc", rule("radv_tex_non_uniform"));
+    assert_refused(&desk, &mut script(&desk, GPU), "radv_tex_non_uniform");
+    desk.write("home/.drirc", rule("radv_disable_trunc_coord"));
+    let output = ends_with(0, &mut script(&desk, GPU));
+    assert!(launched_dump(&desk, "out", &output));
+}
+
+#[test]
+fn bisect_names_the_pipeline_that_breaks_a_command() {
+    let desk = Desk::new();
+    ends_with(0, &mut desk.scene("plain 12"));
+    let culprit = desk.list("out/pipelines").remove(7);
+    let bisect = |options: &str, id: &str| {
+        let mut command = desk.raddle_on(desk::RADV, &format!("bisect {options} -- sh -c"));
+        let test =
+            r#"! RADDLE_LOG=raddle::substitute=debug "$0" plain . 12 2>&1 | grep "substituted $1""#;
+        command.arg(test).arg(rig::built("staged")).arg(id);
+        command
+    };
+    assert_eq!(
+        text(&ends_with(1, &mut bisect("", &culprit)).stdout).trim(),
+        culprit
+    );
+    assert_eq!(ends_with(0, &mut bisect("", "nothing")).stdout, b"");
+    assert_eq!(
+        ends_with(0, &mut bisect(&format!("--skip {culprit}"), &culprit)).stdout,
+        b""
+    );
+
+    desk.write(
+        "answers",
+        " Good\r\nwhat?\nBAD\n".to_owned() + &"b\n".repeat(8),
+    );
+    let answers = fs::File::open(desk.path("answers")).unwrap();
+    let asked = ends_with(1, bisect("--ask", "nothing").stdin(answers));
+    assert_eq!(text(&asked.stdout).trim(), desk.list("out/pipelines")[0]);
+}
+
+/// Replays corpus pipelines with substitution. The model must predict each carrier's ABI.
+fn replay_corpus(driver: Driver, only: &str) {
+    let Some(corpus) = rig::shared("corpus") else {
+        return;
+    };
+    let desk = Desk::new();
+    let mut replay = desk.raddle_on(driver, &format!("replay --only {only}"));
+    desk.add_layer(&mut replay);
+    let log = "raddle::substitute=debug,raddle::model=debug";
+    replay.envs([
+        ("RADDLE_SUBSTITUTE", "1"),
+        ("RADDLE_DUMP", "none"),
+        ("RADDLE_LOG", log),
+    ]);
+    let said = text(&ends_with(0, replay.arg(corpus)).stderr);
+    let lines = |start| Vec::from_iter(said.lines().filter(|line| line.trim().starts_with(start)));
+    let (substituted, fell_back) = (
+        lines("raddle: substituted").len(),
+        lines("raddle: fell back"),
+    );
+    assert!(
+        substituted > 0 && substituted >= 9 * fell_back.len(),
+        "{driver}: {fell_back:#?}"
+    );
+    assert!(
+        lines("raddle: the model agrees").len() >= substituted,
+        "{driver}: {:#?}",
+        lines("the ")
+    );
+}
+
+#[test]
+fn a_sample_of_the_corpus_substitutes_as_the_model_predicts() {
+    replay_corpus(Driver::Shim(Series::Mesa25, "navi21"), "00-03");
+    replay_corpus(Driver::Shim(Series::Mesa26, "navi31"), "04-07");
+}
+
+#[test]
+#[ignore = "long"]
+fn the_corpus_substitutes_as_the_model_predicts() {
+    for series in Series::ALL {
+        for chip in rig::CHIPS {
+            replay_corpus(Driver::Shim(series, chip), "0-f");
+        }
+    }
+}
+
+fn assert_programs_agree(driver: Driver, seeds: std::ops::Range<u64>) {
+    let trial = Trial {
+        driver,
+        lavapipe: true,
+        shrink: 1,
+    };
+    let tally = trial.run(seeds.clone(), |_| {}).unwrap();
+    if let [first, ..] = &tally.failures[..] {
+        panic!(
+            "{driver}: {} failures; program {}: {}\n{}",
+            tally.failures.len(),
+            first.seed,
+            first.reason,
+            first.script
+        );
+    }
+    assert_eq!(tally.agreed, seeds.count());
+    assert!(tally.budgeted > 0 && tally.confirmed > 0);
+}
+
+#[test]
+fn some_random_programs_agree_with_aco_and_lavapipe() {
+    assert_programs_agree(Driver::VirtualGpu(Series::Mesa26, "navi31"), 92..108);
+}
+
+#[test]
+#[ignore = "long"]
+fn ten_thousand_random_programs_agree_with_aco_and_lavapipe() {
+    for (driver, first) in Driver::virtual_gpus().zip((0..).step_by(2500)) {
+        assert_programs_agree(driver, first..first + 2500);
+    }
+}
