@@ -290,7 +290,12 @@ impl Program {
         uses: &[Operand],
     ) -> Instruction {
         let first_operand = self.operands.len() as u32;
-        self.operands.extend(definitions.iter().chain(uses));
+        // Too few to be worth a call to `memcpy`.
+        for group in [definitions, uses] {
+            group
+                .iter()
+                .for_each(|&operand| self.operands.push(operand));
+        }
         Instruction {
             op,
             modifiers: Modifiers::default(),

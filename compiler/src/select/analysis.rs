@@ -66,6 +66,8 @@ pub struct Analysis {
     pub has_halves: bool,
     /// Something may round to a half or a double.
     pub rounds_others: bool,
+    /// There is a swizzle or a shuffle.
+    pub moves_lanes: bool,
 }
 
 /// An arm that is nothing but an `Exit`. Its `if` is a conditional exit, followed by the other arm.
@@ -114,6 +116,7 @@ impl Analysis {
             terminates: false,
             has_halves: false,
             rounds_others: false,
+            moves_lanes: false,
         };
         analysis.survey(function, options);
         let mut walk = Divergence {
@@ -124,7 +127,12 @@ impl Analysis {
         };
         let mut value = Value::NONE.next();
         while value < function.next_value() {
-            value = walk.visit(value);
+            // What is divergent cannot rise further, so a loop's later passes skip most of it.
+            value = if walk.analysis.is_uniform(value) {
+                walk.visit(value)
+            } else {
+                value.next()
+            };
         }
         walk.analysis
     }
@@ -154,6 +162,12 @@ impl Analysis {
         self.costs[to.index()].wrapping_sub(self.costs[from.index() + 1])
     }
 
+    #[inline]
+    fn count_use(&mut self, value: Value) {
+        let uses = &mut self.facts[value.index()].uses;
+        *uses = uses.saturating_add(1);
+    }
+
     fn survey(&mut self, function: &Function, options: Options) {
         let is_fragment = function.info.stage == Stage::Fragment;
         let interpolates_in_quads = options.chip.generation() >= Generation::Gfx11
@@ -171,32 +185,42 @@ impl Analysis {
             if own_cost != 0 {
                 self.last_work = value;
             }
-            let whole = !matches!(op, Op::Extract(_));
-            for argument in function.arguments(value) {
-                let facts = &mut self.facts[argument.index()];
-                facts.uses = facts.uses.saturating_add(1);
-                facts.marks.set(
-                    Marks::USED_WHOLE,
-                    whole | facts.marks.contains(Marks::USED_WHOLE),
-                );
+            if let Some((alu, arguments)) = function[value].alu() {
+                arguments
+                    .into_iter()
+                    .for_each(|argument| self.count_use(argument));
+                let bits = function[value].ty.bits;
+                if bits == 16 || bits == 64 {
+                    self.has_halves |= bits == 16;
+                    self.rounds_others |= !has_scalar_form(alu);
+                }
+                continue;
+            }
+            let marks = if matches!(op, Op::Extract(_)) {
+                Marks::empty()
+            } else {
+                Marks::USED_WHOLE
+            };
+            for &argument in function.arguments(value) {
+                self.count_use(argument);
+                self.facts[argument.index()].marks |= marks;
             }
             use HardwareOp::*;
             match op {
                 Op::If { .. } | Op::Block { .. } | Op::Loop { .. } => depth += 1,
                 Op::End { .. } => depth -= 1,
                 Op::Terminate => self.terminates = true,
-                Op::Alu(alu) => {
-                    let bits = function[value].ty.bits;
-                    self.has_halves |= bits == 16;
-                    self.rounds_others |= (bits == 16 || bits == 64) && !has_scalar_form(*alu);
-                }
                 Op::Subgroup(SubgroupOp::Derivative { .. } | SubgroupOp::Reduce { .. })
                     if function[value].ty.bits != 32 =>
                 {
                     self.rounds_others = true;
                     needs_helpers |= is_fragment;
                 }
-                Op::Subgroup(op) => needs_helpers |= is_fragment && reads_quad(op),
+                Op::Subgroup(op) => {
+                    needs_helpers |= is_fragment && reads_quad(op);
+                    self.moves_lanes |=
+                        reads_quad(op) && !matches!(op, SubgroupOp::Derivative { .. });
+                }
                 Op::Hardware(Image(image)) => {
                     needs_helpers |= is_fragment && image.needs_derivatives();
                 }
@@ -259,19 +283,13 @@ pub fn starts_uniform_division(function: &Function, analysis: &Analysis, value: 
 
 /// Whether the scalar unit can do it.
 #[inline]
-pub fn has_scalar_form(alu: Alu) -> bool {
+#[rustfmt::skip]
+fn has_scalar_form(alu: Alu) -> bool {
     use Alu::*;
-    matches!(
-        alu,
-        Select | IAdd | ISub | IMul | UMulHigh | SMulHigh | UMul24 | IAbs
-    ) || matches!(
-        alu,
-        UMin | UMax | SMin | SMax | And | Or | Xor | Not | Shl | UShr | SShr
-    ) || matches!(
-        alu,
-        UBitField | SBitField | BitSelect | BitReverse | BitCount
-    ) || matches!(alu, FindLsb | UFindMsb | SFindMsb | FNeg | FAbs)
-        || matches!(alu, ZeroExtend | SignExtend | Truncate | High | Pack)
+    matches!(alu, Select | IAdd | ISub | IMul | UMulHigh | SMulHigh | UMul24 | IAbs
+        | UMin | UMax | SMin | SMax | And | Or | Xor | Not | Shl | UShr | SShr
+        | UBitField | SBitField | BitSelect | BitReverse | BitCount | FindLsb | UFindMsb | SFindMsb
+        | FNeg | FAbs | ZeroExtend | SignExtend | Truncate | High | Pack)
 }
 
 struct Open {
@@ -310,7 +328,11 @@ impl Divergence<'_> {
                 } else {
                     Level::Vector
                 };
-                own.max(self.highest(value))
+                let [a, b, c] = instruction
+                    .alu()
+                    .map_or([Value::NONE; 3], |(_, arguments)| arguments);
+                let level = |each| self.analysis.level(each);
+                own.max(level(a)).max(level(b)).max(level(c))
             }
             Op::Nop | Op::Constant | Op::Undef | Op::Clock { .. } => return value.next(),
             Op::Tuple | Op::Extract(_) => self.highest(value),

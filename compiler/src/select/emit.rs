@@ -269,6 +269,31 @@ impl Selector<'_> {
         self.alu_results(opcode, sources, valu, false)[0]
     }
 
+    /// The common case, without the general one's cost: a 32-bit float operation that reads at
+    /// most one operand over the constant bus.
+    #[inline]
+    pub(super) fn plain_float(&mut self, opcode: Opcode, arguments: [Value; 3]) -> Option<Operand> {
+        let count = opcode.operands().len();
+        let (mut valu, mut uses, mut on_bus) = (Valu::default(), [Operand::Off; 3], 0);
+        for index in 0..count {
+            let (value, neg, abs) = self.without_signs(arguments[index]);
+            uses[index] = self.word(value, 0);
+            valu.neg |= u8::from(neg) << index;
+            valu.abs |= u8::from(abs) << index;
+            on_bus +=
+                u32::from(!uses[index].is_vector() && !matches!(uses[index], Operand::Inline(_)));
+        }
+        if on_bus > 1 || !opcode.exists_on(self.generation) {
+            return None;
+        }
+        let result = self.temp(Class::vgpr(1));
+        let instruction = self.pseudo(Op::Hardware(opcode), &[result], &uses[..count]);
+        if valu.neg | valu.abs != 0 {
+            instruction.modifiers = Modifiers::Valu(valu);
+        }
+        Some(result)
+    }
+
     /// The sum or difference, and the carry.
     pub(super) fn alu_with_carry(&mut self, opcode: Opcode, sources: &[Source]) -> [Operand; 2] {
         self.alu_results(opcode, sources, Valu::default(), true)
@@ -346,7 +371,8 @@ impl Selector<'_> {
                 uses[index] = self.copy_to_vector(source.place, uses[index], ty);
             }
             scalars += usize::from(!uses[index].is_vector());
-            constrained |= matches!(ty, Type::Sgpr | Type::Vgpr);
+            constrained |= matches!(ty, Type::Sgpr | Type::Vgpr)
+                || ty == Type::Mask && uses[index].temp().is_none();
         }
         let has_halves = self.analysis.has_halves && opcode.has(isa::Flags::HALVES);
         if has_halves || !self.is_gfx11() && types.first() == Some(&Type::B32) {
@@ -410,8 +436,16 @@ impl Selector<'_> {
     }
 
     /// The operand that an instruction would read as `ty`, if nothing else limited it.
-    #[inline]
+    #[inline(always)]
     fn resolve(&mut self, place: Place, ty: Type) -> Operand {
+        match (place, ty) {
+            (Place::Value(value), Type::B32 | Type::F32) => self.word(value, 0),
+            (Place::Operand(operand), Type::B32 | Type::F32 | Type::Mask) => operand,
+            _ => self.resolve_typed(place, ty),
+        }
+    }
+
+    fn resolve_typed(&mut self, place: Place, ty: Type) -> Operand {
         let operand = match place {
             Place::Constant(bits) => return self.constant(bits, ty),
             Place::Value(value) if ty.is_64_bit() => return self.wide_operand(value, ty),

@@ -7,7 +7,7 @@ use super::analysis::{Analysis, Level};
 use crate::ir::{Alu, Function, Op, Type, Value};
 
 /// How far apart the two of a pair may be.
-const REACH: u32 = 8;
+const REACH: u32 = 12;
 
 /// The low half of a pair is the earlier instruction.
 #[derive(Default)]
@@ -122,6 +122,8 @@ impl Pairs {
             .iter()
             .copied()
             .zip(function.arguments(high).iter().copied());
+        // The high half of a pair exists as soon as the low one does.
+        let exists = |value: Value| self.low_of(value).unwrap_or(value) < low;
         let is_whole = |(a, b)| matches!(self.fit(function, a, b), Fit::Constants | Fit::InOrder);
         let [a, b] = [low, high].map(|each| function.argument(each, 0));
         match function[low].op {
@@ -144,7 +146,7 @@ impl Pairs {
                     && [a, b].map(|each| function[each].ty) == [Type::B32; 2]
             }
             Op::Alu(Alu::Select) => {
-                a == b && both.skip(1).all(|pair| pair.1 < low && is_whole(pair))
+                a == b && both.skip(1).all(|pair| exists(pair.1) && is_whole(pair))
             }
             Op::Alu(alu) if is_packable(alu) => {
                 let mut loose = 0;
@@ -155,7 +157,7 @@ impl Pairs {
                             .map_or(each, |[inner, ..]| inner)
                     });
                     match self.fit(function, a, b) {
-                        fit if b >= low || fit == Fit::Bad => return false,
+                        fit if !exists(b) || fit == Fit::Bad => return false,
                         fit => loose += u32::from(fit == Fit::Loose),
                     }
                 }

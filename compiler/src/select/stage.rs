@@ -12,6 +12,8 @@ use crate::ir::{Alu, HardwareOp, Op, Value};
 use crate::mir::{Bank, Class, Flags, Operand, Terminator};
 
 const M0: Operand = Operand::Fixed(Register::M0);
+/// Finishing lowers a `wait_exp` to what the instruction needs.
+const NO_WAIT: u8 = 7;
 const EVEN_LANES: u32 = 0x5555_5555;
 
 impl Selector<'_> {
@@ -110,8 +112,20 @@ impl Selector<'_> {
         self.load_m0(primitive);
         let result = if self.is_gfx11() {
             let parameters = self.parameters(attribute, channel);
-            let partial = emit!(self, VInterpP10F32, parameters, i, parameters);
-            emit!(self, VInterpP2F32, parameters, j, partial)
+            let unhurried = Valu {
+                wait_exp: NO_WAIT,
+                ..Valu::default()
+            };
+            let partial = self.alu_with(
+                VInterpP10F32,
+                &[parameters, i, parameters].map(Into::into),
+                unhurried,
+            );
+            self.alu_with(
+                VInterpP2F32,
+                &[parameters, j, partial].map(Into::into),
+                unhurried,
+            )
         } else {
             let modifiers = Modifiers::from(Interpolate {
                 attribute,

@@ -108,10 +108,13 @@ impl Selector<'_> {
         self.locations.words[self.locations.values[value.index()].first_word as usize + index]
     }
 
-    pub(super) fn words(&self, value: Value) -> Words {
+    fn word_range(&self, value: Value) -> std::ops::Range<usize> {
         let first = self.locations.values[value.index()].first_word as usize;
-        let count = usize::from(dwords_of(self.function[value].ty));
-        Words::from_slice(&self.locations.words[first..first + count])
+        first..first + usize::from(dwords_of(self.function[value].ty))
+    }
+
+    pub(super) fn words(&self, value: Value) -> Words {
+        Words::from_slice(&self.locations.words[self.word_range(value)])
     }
 
     pub(super) fn wide_words(&self, value: Value) -> [Operand; 2] {
@@ -138,7 +141,9 @@ impl Selector<'_> {
 
     pub(super) fn define_words(&mut self, value: Value, words: &[Operand]) {
         self.locations.values[value.index()].first_word = self.locations.words.len() as u32;
-        self.locations.words.extend_from_slice(words);
+        words
+            .iter()
+            .for_each(|&word| self.locations.words.push(word));
     }
 
     /// From one register or a tuple.
@@ -190,13 +195,13 @@ impl Selector<'_> {
             dwords: step,
             ..class
         };
-        let parts: Words = (0..class.dwords / step).map(|_| self.temp(part)).collect();
+        let mut parts = Words::new();
+        for _ in 0..class.dwords / step {
+            let part = self.temp(part);
+            parts.push(part);
+            (0..step).for_each(|at| words.push(part.part(at, 1)));
+        }
         self.pseudo(Op::Split, &parts, &[tuple]);
-        words.extend(
-            parts
-                .iter()
-                .flat_map(|part| (0..step).map(|at| part.part(at, 1))),
-        );
     }
 
     pub(super) fn define_result(&mut self, value: Value, tuple: Operand) {
@@ -312,6 +317,12 @@ impl Selector<'_> {
     pub(super) fn in_bank(&mut self, bank: Bank, value: Value) -> Operand {
         if let Some(copy) = self.remembered(value, bank) {
             return copy;
+        }
+        let words = self.word_range(value);
+        if let Some(slice) = as_slice(&self.locations.words[words])
+            .filter(|slice| slice.is_vector() == (bank != Bank::Sgpr))
+        {
+            return slice;
         }
         let before = self.position();
         let words = self.words(value);

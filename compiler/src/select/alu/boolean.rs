@@ -251,6 +251,7 @@ impl Selector<'_> {
             Alu::Not => return self.invert_comparison(value, a),
             Alu::Select => return self.choose_masks(value, [a, b, c]),
             Alu::And | Alu::Or if self.merge_comparisons(value, alu, a, b) => return,
+            Alu::And | Alu::Or if self.join_with_scc(value, alu, a, b) => return,
             _ => {}
         }
         let (mut a, mut b) = (self.logic_operand(a), self.logic_operand(b));
@@ -277,6 +278,36 @@ impl Selector<'_> {
         if self.analysis.is_uniform(value) && (within_exec || is_filled) {
             self.scc = Some((value, false));
         }
+    }
+
+    /// Where one side is a scalar comparison, SCC chooses between the other and a constant.
+    fn join_with_scc(&mut self, value: Value, join: Alu, a: Value, b: Value) -> bool {
+        let is_test = |side: Value| {
+            self.is_scalar_comparison(self.without_not(side).0) && self.analysis.uses(side) == 1
+        };
+        let (test, other) = if is_test(b) { (b, a) } else { (a, b) };
+        let (inner, inverted) = self.without_not(other);
+        if !is_test(test) || inverted && self.has_place(inner) {
+            return false;
+        }
+        let mask = self.mask(other);
+        let choices = if join == Alu::And {
+            [mask, Operand::ZERO]
+        } else {
+            [ALL_LANES, mask]
+        };
+        let [yes, no] = if self.test_in_scc(test) {
+            [choices[1], choices[0]]
+        } else {
+            choices
+        };
+        let joined = self.mask_op(MaskOp::SELECT, &[yes, no]);
+        self.define_mask(
+            value,
+            joined,
+            join == Alu::And && self.is_within_exec(other),
+        );
+        true
     }
 
     /// Whether a mask is all zeros or all ones, in inactive lanes too.

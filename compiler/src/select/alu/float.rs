@@ -55,22 +55,27 @@ pub(in crate::select) fn float_opcode(alu: Alu, bits: u8) -> Option<Opcode> {
 }
 
 impl Selector<'_> {
-    /// `value` as an operand that takes `neg` and `abs`.
-    #[inline]
-    pub(in crate::select) fn float(&self, mut value: Value) -> Source {
+    /// What is under the negations and absolute values around `value`, then `neg` and `abs`.
+    #[inline(always)]
+    pub(in crate::select) fn without_signs(&self, mut value: Value) -> (Value, bool, bool) {
         let (mut neg, mut abs) = (false, false);
         loop {
             match self.function[value].alu() {
                 Some((Alu::FNeg, [inner, ..])) => (value, neg) = (inner, neg ^ !abs),
                 Some((Alu::FAbs, [inner, ..])) => (value, abs) = (inner, true),
-                _ => {
-                    return Source {
-                        neg,
-                        abs,
-                        ..value.into()
-                    };
-                }
+                _ => return (value, neg, abs),
             }
+        }
+    }
+
+    /// `value` as an operand that takes `neg` and `abs`.
+    #[inline]
+    pub(in crate::select) fn float(&self, value: Value) -> Source {
+        let (value, neg, abs) = self.without_signs(value);
+        Source {
+            neg,
+            abs,
+            ..value.into()
         }
     }
 
@@ -105,7 +110,19 @@ impl Selector<'_> {
         };
         let result = match (special, float_opcode(alu, ty.bits)) {
             (Some(result), _) => result,
+            (_, Some(opcode))
+                if self.analysis.moves_lanes
+                    && let Some(result) = self.fuse_lane_move(opcode, arguments) =>
+            {
+                result
+            }
             (_, Some(opcode)) if alu == Alu::FLdexp => emit!(self, opcode, self.float(a), b),
+            (_, Some(opcode))
+                if ty == Type::B32
+                    && let Some(result) = self.plain_float(opcode, arguments) =>
+            {
+                return self.define_word(value, result);
+            }
             (_, Some(opcode)) => {
                 let sources = arguments.map(|each| self.float(each));
                 self.alu(opcode, &sources[..opcode.operands().len()])
@@ -230,12 +247,25 @@ impl Selector<'_> {
 
     /// Two Newton steps.
     fn double_reciprocal(&mut self, x: Source) -> Operand {
-        let mut estimate = emit!(self, VRcpF64, x);
+        let estimate = emit!(self, VRcpF64, x);
+        let mut refined = estimate;
         for _ in 0..2 {
-            let error = emit!(self, VFmaF64, x.negated(), estimate, 1.0);
-            estimate = emit!(self, VFmaF64, estimate, error, estimate);
+            let error = emit!(self, VFmaF64, x.negated(), refined, 1.0);
+            refined = emit!(self, VFmaF64, refined, error, refined);
         }
-        emit!(self, VDivFixupF64, estimate, x, 1.0)
+        self.refined_if_ordinary(estimate, refined, estimate)
+    }
+
+    /// Refining an estimate that is zero or infinite gives NaN.
+    fn refined_if_ordinary(
+        &mut self,
+        estimate: Operand,
+        refined: Operand,
+        unrefined: Operand,
+    ) -> Operand {
+        let is_ordinary = emit!(self, VCmpClassF64, estimate, FINITE_AND_NOT_ZERO);
+        let words = self.choose_pair(is_ordinary, halves(refined), halves(unrefined));
+        self.pair(words, isa::Type::F64)
     }
 
     /// Goldschmidt's iteration refines the root and half its reciprocal together.
@@ -257,8 +287,6 @@ impl Selector<'_> {
         } else {
             (emit!(self, VAddF64, half, half), estimate)
         };
-        let is_ordinary = emit!(self, VCmpClassF64, x, FINITE_AND_NOT_ZERO);
-        let words = self.choose_pair(is_ordinary, halves(refined), halves(unrefined));
-        self.pair(words, isa::Type::F64)
+        self.refined_if_ordinary(estimate, refined, unrefined)
     }
 }

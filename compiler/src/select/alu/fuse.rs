@@ -3,7 +3,7 @@
 use raddle_isa::Opcode::{self, *};
 
 use crate::ir::{Alu, Flags, Value};
-use crate::mir::Operand;
+use crate::mir::{Op, Operand};
 use crate::select::Selector;
 use crate::select::emit::{Source, emit};
 
@@ -75,6 +75,11 @@ impl Selector<'_> {
         }
         if !self.is_vector(a) && !self.is_vector(b) {
             return self.fuse_scalar(alu, a, b);
+        }
+        if alu == Or
+            && let Some(word) = self.funnel_shift(a, b).or_else(|| self.funnel_shift(b, a))
+        {
+            return Some(word);
         }
         let patterns: &[(Alu, Opcode)] = match alu {
             IAdd => &[
@@ -163,6 +168,55 @@ impl Selector<'_> {
             }
             _ => None,
         }
+    }
+
+    /// A binary operation that takes one operand from another lane itself.
+    pub(super) fn fuse_lane_move(
+        &mut self,
+        opcode: Opcode,
+        [a, b, c]: [Value; 3],
+    ) -> Option<Operand> {
+        let is_binary =
+            opcode.operands().len() == 2 && c.is_none() && opcode.has_short_form(self.generation);
+        let orders = [
+            Some((a, b)),
+            (opcode.commuted() == Some(opcode)).then_some((b, a)),
+        ];
+        let (position, other) = orders
+            .into_iter()
+            .flatten()
+            .filter(|_| is_binary)
+            .find_map(|(moved, other)| {
+                let (position, VMovB32) = self.sole_producer(moved)? else {
+                    return None;
+                };
+                (self.is_under_this_exec(position) && self.is_vector(other))
+                    .then_some((position, other))
+            })?;
+        let lane_move = self.program.instructions[position];
+        let word = self.program.uses(&lane_move)[0];
+        Some(self.alu_with(
+            opcode,
+            &[word.into(), other.into()],
+            lane_move.modifiers.valu(),
+        ))
+    }
+
+    /// Whether an instruction is near, and no marker lies between.
+    fn is_under_this_exec(&self, position: usize) -> bool {
+        const REACH: usize = 32;
+        let since = &self.program.instructions[position..];
+        since.len() <= REACH && since.iter().all(|instruction| instruction.op != Op::Leave)
+    }
+
+    /// `(a << 32 - n) | (b >> n)`.
+    fn funnel_shift(&mut self, left: Value, right: Value) -> Option<Operand> {
+        let ([high, up, _], [low, down, _]) = (
+            self.fusible(left, Alu::Shl)?,
+            self.fusible(right, Alu::UShr)?,
+        );
+        let [up, down] = [self.function.constant(up)?, self.function.constant(down)?];
+        (up % 32 + down % 32 == 32).then(|| emit!(self, VAlignbitB32, high, low, down as u32 % 32))
     }
 
     /// Minimums and maximums of three, and clamps.

@@ -13,6 +13,7 @@ use crate::select::values::{Words, dwords_of};
 
 impl Selector<'_> {
     /// The class of each word of a phi, and how many it has.
+    #[inline]
     pub(super) fn phi_shape(&self, phi: Value) -> (Class, u8) {
         match self.function[phi].ty {
             Type::BOOL => (self.mask_class(), 1),
@@ -361,7 +362,7 @@ impl Selector<'_> {
         let stride = frame.results.len() / frame.arrivals.len();
         let mut variable = frame.variables.start + usize::from(frame.gathering == Gathering::Mask);
         let mut column = 0;
-        let mut words = Words::new();
+        let (mut words, mut incoming) = (Words::new(), Words::new());
         for phi in self.function.phis(frame.end) {
             let (class, count) = self.phi_shape(phi);
             for _ in 0..count {
@@ -370,11 +371,9 @@ impl Selector<'_> {
                     variable += 1;
                     continue;
                 }
-                let incoming: Words = frame.results[column..]
-                    .iter()
-                    .step_by(stride)
-                    .copied()
-                    .collect();
+                incoming.clear();
+                (0..frame.arrivals.len())
+                    .for_each(|edge| incoming.push(frame.results[edge * stride + column]));
                 column += 1;
                 // An SGPR may have changed, or been skipped, since the lanes left with it.
                 let in_sgpr = |word: &Operand| word.temp().is_some() && !word.is_vector();

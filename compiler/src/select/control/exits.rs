@@ -4,7 +4,7 @@ use raddle_isa::Opcode;
 
 use super::graph::{PENDING, Test, branch};
 use super::{Edges, Gathering};
-use crate::ir::{self, Type, Value};
+use crate::ir::{self, Alu, SubgroupOp, Type, Value};
 use crate::mir::{BlockId, Condition, Operand, Terminator};
 use crate::select::Selector;
 use crate::select::analysis::{BareArm, Marks};
@@ -37,9 +37,10 @@ impl Lanes {
 }
 
 /// The lanes that take an exit, where it is not all of exec.
-#[derive(Clone, Copy)]
 struct Takers {
     lanes: Lanes,
+    /// The same as an exact mask, once something has asked for it.
+    mask: Option<Operand>,
     /// A boolean whose value is known in these lanes, and that value.
     known: (Value, bool),
 }
@@ -209,7 +210,7 @@ impl Selector<'_> {
     }
 
     /// Hands an exit's values to its label.
-    fn carry(&mut self, target: usize, edge: usize, takers: Option<Takers>) {
+    fn carry(&mut self, target: usize, edge: usize, mut takers: Option<&mut Takers>) {
         let frame = &self.flow.frames[target];
         let is_divergent = frame.gathering != Gathering::Together;
         let mut variable = frame.variables.start + usize::from(frame.gathering == Gathering::Mask);
@@ -228,7 +229,8 @@ impl Selector<'_> {
                 }
             } else {
                 debug_assert_eq!(self.function[phi].ty, Type::BOOL);
-                let true_lanes = self.true_lanes(self.function.argument(phi, edge), takers);
+                let true_lanes =
+                    self.true_lanes(self.function.argument(phi, edge), takers.as_deref_mut());
                 self.add_lanes(variable, true_lanes);
                 variable += 1;
             }
@@ -236,14 +238,28 @@ impl Selector<'_> {
         self.flow.frames[target].results.extend_from_slice(&results);
     }
 
+    fn mask_of(&mut self, takers: &mut Takers) -> Operand {
+        let mask = takers.mask.unwrap_or_else(|| self.exact_mask(takers.lanes));
+        *takers.mask.insert(mask)
+    }
+
+    /// Whether a condition holds in at least the first active lane.
+    fn holds_somewhere(&self, condition: Value) -> bool {
+        let function = self.function;
+        let reads_first = |first: Value, of| {
+            function[first].op == ir::Op::Subgroup(SubgroupOp::ReadFirst)
+                && function.argument(first, 0) == of
+        };
+        match function.match_alu(condition, Alu::IEq) {
+            Some([a, b, _]) => reads_first(a, b) || reads_first(b, a),
+            None => function[condition].op == ir::Op::Subgroup(SubgroupOp::Elect),
+        }
+    }
+
     /// The lanes that take an exit with `value` true.
-    fn true_lanes(&mut self, value: Value, takers: Option<Takers>) -> Operand {
+    fn true_lanes(&mut self, value: Value, takers: Option<&mut Takers>) -> Operand {
         let mut lanes = self.lanes_where(value, false);
-        if let Some(Takers {
-            known: (known, holds),
-            ..
-        }) = takers
-        {
+        if let Some((known, holds)) = takers.as_ref().map(|takers| takers.known) {
             let (inner, flips) = self.without_not(value);
             if inner == known {
                 lanes.mask = if holds { ALL_LANES } else { Operand::ZERO };
@@ -259,7 +275,7 @@ impl Selector<'_> {
             None if lanes.mask == always => self.exec(),
             None => self.exact_mask(lanes),
             Some(takers) => {
-                let taking = self.exact_mask(takers.lanes);
+                let taking = self.mask_of(takers);
                 match lanes.inverted {
                     _ if lanes.mask == always => taking,
                     true => self.mask_op(MaskOp::AND_NOT, &[taking, lanes.mask]),
@@ -343,14 +359,12 @@ impl Selector<'_> {
         let (target, edge) = self.target_of(arm.exit);
         let (inner, flips) = self.without_not(condition);
         let lanes = self.lanes_where(condition, arm.is_else);
-        self.carry(
-            target,
-            edge,
-            Some(Takers {
-                lanes,
-                known: (inner, arm.is_else == flips),
-            }),
-        );
+        let mut takers = Takers {
+            lanes,
+            mask: None,
+            known: (inner, arm.is_else == flips),
+        };
+        self.carry(target, edge, Some(&mut takers));
         let from = self.logical_block();
         let frame = &self.flow.frames[target];
         let gathered = (frame.gathering == Gathering::Mask).then_some(frame.variables.start);
@@ -359,7 +373,7 @@ impl Selector<'_> {
             self.arrive(target);
             let mut staying = lanes.opposite();
             if let Some(variable) = gathered {
-                let taking = self.exact_mask(lanes);
+                let taking = self.mask_of(&mut takers);
                 self.add_lanes(variable, taking);
                 staying.producer = None;
             }
@@ -386,7 +400,12 @@ impl Selector<'_> {
             self.write_exec(MaskOp::XOR, &[saved, self.exec()]);
             self.flow.change_exec(None);
         }
-        self.go_on_if_any(self.current, from);
+        if arm.is_else != flips && self.holds_somewhere(inner) {
+            let linear = self.end_block(Terminator::Goto(self.next_block()));
+            self.continue_from(linear, from);
+        } else {
+            self.go_on_if_any(self.current, from);
+        }
     }
 
     /// No lane gets here, but the wave may, with none.

@@ -9,9 +9,7 @@ use crate::select::Selector;
 impl Selector<'_> {
     /// The data of an atomic, followed in the same tuple by what a compare-exchange expects.
     pub(super) fn atomic_data(&mut self, data: Value, expected: Value) -> Operand {
-        if expected.is_none() {
-            return self.vector(data);
-        }
+        // The result may overwrite it, so a copy is not worth sharing.
         let mut words = self.words(data);
         words.extend(self.words(expected));
         self.gather(Bank::Vgpr, &words)
