@@ -1,12 +1,16 @@
 //! The end-to-end tests: one module a topic, in one binary so that it links once.
 //! Tests marked `#[ignore]` are long, and run with `tools/test --full`.
 
+mod arithmetic;
 mod checker;
 mod commands;
+mod control_flow;
 mod corpus;
 mod corpus_code;
 mod desk;
 mod emulator;
+mod emulator;
+mod encodings;
 mod encodings;
 mod layer;
 mod mutation;
