@@ -71,7 +71,14 @@ pub fn affinities(program: &Program, liveness: &Liveness) -> Vec<Affinity> {
                 .filter(|phi| liveness.ends[phi.operand(edge)] != 0)
             {
                 if let Some(slice) = tracked(program.operands[phi.operand(edge)]) {
-                    all[slice.temp.index()].follow(slice, (phi.result.temp, 0));
+                    let (source, result) = (slice.temp, phi.result.temp);
+                    all[source.index()].follow(slice, (result, 0));
+                    // Phis that share out a tuple lie side by side, as its parts do.
+                    if program.class(source).dwords > slice.class.dwords {
+                        let end = &mut all[source.index()].position;
+                        *end = block.instructions.end.max(*end);
+                        all[result.index()].follow(phi.result, (source, slice.first as i8));
+                    }
                 }
             }
         }

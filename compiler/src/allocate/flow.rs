@@ -49,6 +49,21 @@ pub struct Edge {
     pub index: u32,
 }
 
+impl Edge {
+    /// Whether this first edge gives a phi nothing, and so leaves a later one to choose its registers.
+    #[inline]
+    pub fn defers(self, program: &Program, phi: Phi) -> bool {
+        let target = program.block(self.target);
+        let edges = match self.bank {
+            Bank::Vgpr => &target.logical_predecessors,
+            _ => &target.linear_predecessors,
+        };
+        program.operands[phi.operand(self)] == Operand::Undefined
+            && edges.len() > 1
+            && target.loop_end.is_none()
+    }
+}
+
 #[derive(Clone, Copy)]
 pub struct Phi {
     pub result: Slice,

@@ -26,14 +26,20 @@ impl Interval {
 
 /// The interval of every temporary. The result of a phi is written at the end of each predecessor.
 pub fn intervals(program: &Program, flow: &Flow) -> Vec<Interval> {
-    intervals_within(program, flow, 0..program.blocks.len() as u32)
+    intervals_within(
+        program,
+        flow,
+        0..program.blocks.len() as u32,
+        mir::Operand::temp,
+    )
 }
 
-/// As far as the given blocks, which are in order, tell.
+/// Of the temporaries that `temp_of` picks, which only these blocks name.
 fn intervals_within(
     program: &Program,
     flow: &Flow,
     blocks: impl Iterator<Item = u32>,
+    temp_of: impl Fn(mir::Operand) -> Option<Temp>,
 ) -> Vec<Interval> {
     let mut blocks = blocks.peekable();
     let mut intervals = vec![Interval::NEVER; program.temps.len()];
@@ -59,8 +65,8 @@ fn intervals_within(
         if blocks.next_if_eq(&id.0).is_none() {
             continue;
         }
-        let mut mention = |temp: Option<Temp>, position: u32| {
-            let Some(interval) = temp.map(|temp| &mut intervals[temp.index()]) else {
+        let mut mention = |operand: mir::Operand, position: u32| {
+            let Some(interval) = temp_of(operand).map(|temp| &mut intervals[temp.index()]) else {
                 return;
             };
             interval.start = interval.start.min(position);
@@ -78,19 +84,19 @@ fn intervals_within(
                 program
                     .uses(instruction)
                     .iter()
-                    .for_each(|it| mention(it.temp(), reads));
+                    .for_each(|&it| mention(it, reads));
             }
             program
                 .definitions(instruction)
                 .iter()
-                .for_each(|it| mention(it.temp(), reads + 1));
+                .for_each(|&it| mention(it, reads + 1));
         }
         let end = 2 * block.instructions.end;
-        final_uses(program, block).for_each(|operand| mention(operand.temp(), end));
+        final_uses(program, block).for_each(|operand| mention(operand, end));
         for &edge in flow.all_edges(id) {
             for phi in flow.fed_by(edge) {
-                mention(program.operands[phi.operand(edge)].temp(), end);
-                mention(Some(phi.result.temp), end.saturating_sub(1));
+                mention(program.operands[phi.operand(edge)], end);
+                mention(mir::Operand::Temp(phi.result), end.saturating_sub(1));
             }
         }
     }
@@ -119,6 +125,15 @@ pub fn pack(items: &[Interval]) -> (Vec<u32>, u32) {
     (slots, count)
 }
 
+#[inline]
+fn whole_wave(operand: mir::Operand) -> Option<Temp> {
+    operand.temp().filter(|_| {
+        operand
+            .class()
+            .is_some_and(|class| class.bank == Bank::WholeWave)
+    })
+}
+
 /// The whole-wave VGPRs. While the others are assigned they sit at the very top of the file.
 #[derive(Default)]
 pub struct WholeWave {
@@ -133,7 +148,8 @@ impl WholeWave {
         if blocks.is_empty() {
             return Self::default();
         }
-        let intervals = intervals_within(program, &liveness.flow, blocks.iter().copied());
+        let intervals =
+            intervals_within(program, &liveness.flow, blocks.iter().copied(), whole_wave);
         let mut home_of = vec![None; program.temps.len()];
         let mut homes = Vec::new();
         // Per register: the position up to which it is taken.
@@ -144,10 +160,12 @@ impl WholeWave {
         {
             let instruction = &program.instructions[position];
             let reads = 2 * position as u32;
-            let definitions = program.definitions(instruction).iter();
-            for temp in definitions
-                .filter(|it| it.class().is_some_and(|it| it.bank == Bank::WholeWave))
-                .filter_map(|it| it.temp())
+
+            for temp in program
+                .definitions(instruction)
+                .iter()
+                .copied()
+                .filter_map(whole_wave)
             {
                 if home_of[temp.index()].is_some() {
                     continue;

@@ -110,7 +110,7 @@ impl Liveness {
             peak: Pressure::default(),
         };
         let mut set = LiveSet::new(&liveness.values);
-        liveness.walk(&mut set, program, 0..blocks, true);
+        liveness.walk(&mut set, program);
         for &(temp, _) in &program.arguments {
             set.define(
                 &liveness.values,
@@ -141,27 +141,39 @@ impl Liveness {
         })
     }
 
-    fn walk(
-        &mut self,
-        set: &mut LiveSet,
-        program: &Program,
-        blocks: Range<usize>,
-        follows_back_edges: bool,
-    ) {
-        let mut open_loops: Vec<BlockId> = Vec::new();
+    /// Finds the values that the blocks of a loop need, but for those that go round it.
+    fn survey_loop(&mut self, set: &mut LiveSet, program: &Program, blocks: Range<usize>) {
         for index in blocks.rev() {
+            self.start_block(set, program, BlockId(index as u32), &[]);
+            for instruction in program.instructions_of(&program.blocks[index]).iter().rev() {
+                let crossing =
+                    |&operand: &Operand| tracked(operand).filter(|it| self.values.crosses(it.temp));
+                for slice in program.definitions(instruction).iter().filter_map(crossing) {
+                    set.define(&self.values, slice);
+                }
+                if instruction.op != Op::Phi {
+                    for slice in program.uses(instruction).iter().filter_map(crossing) {
+                        set.read(&self.values, slice);
+                    }
+                }
+            }
+            self.live_in[index] = BANKS.map(|bank| self.save(set, bank));
+        }
+    }
+
+    fn walk(&mut self, set: &mut LiveSet, program: &Program) {
+        let mut open_loops: Vec<BlockId> = Vec::new();
+        for index in (0..program.blocks.len()).rev() {
             let (id, block) = (BlockId(index as u32), &program.blocks[index]);
             let back_edge = self
                 .flow
                 .edges(id, Bank::Sgpr)
                 .iter()
                 .find(|edge| edge.target <= id);
-            let header = back_edge
-                .map(|edge| edge.target)
-                .filter(|_| follows_back_edges);
+            let header = back_edge.map(|edge| edge.target);
             if let Some(header) = header {
                 if open_loops.is_empty() {
-                    self.walk(set, program, header.index()..index + 1, false);
+                    self.survey_loop(set, program, header.index()..index + 1);
                 }
                 open_loops.push(header);
             }
@@ -335,7 +347,7 @@ impl Liveness {
                 gives
             });
             self.ends[phi.operand(edge)] = if gives { all_of(phi.result) } else { 0 };
-            if !gives && edge.index == 0 {
+            if !gives && edge.index == 0 && !edge.defers(program, *phi) {
                 copies += pressure_of(phi.result, all_of(phi.result));
             }
         }
@@ -374,9 +386,13 @@ impl Liveness {
         if instruction.op == Op::Phi {
             return after;
         }
-        let is_in_place = mark_deaths(instruction, uses, dying, |slice| {
-            set.read(&self.values, slice)
-        });
+        let is_in_place = mark_deaths(
+            instruction,
+            uses,
+            dying,
+            #[inline(always)]
+            |slice| set.read(&self.values, slice),
+        );
         if is_in_place && !instruction.flags.contains(Flags::EARLY_CLOBBER) {
             after.max(set.pressure)
         } else {

@@ -60,21 +60,25 @@ pub fn allocate(
     let machine = Machine::new(&program, chip, usage, options);
 
     let mut liveness = Liveness::of(&mut program)?;
-    let mut whole_wave = WholeWave::of(&program, &liveness);
 
     if !options.skip.contains(Skip::SCHEDULE) {
-        let budget = machine.budget(liveness.peak, whole_wave.count);
+        let whole_wave = if liveness.values.whole_wave_blocks.is_empty() {
+            0
+        } else {
+            schedule::WHOLE_WAVE_LOADS
+        };
+        let budget = machine.budget(liveness.peak, whole_wave as i32);
         schedule::schedule(&mut program, &mut liveness, budget, chip);
-        whole_wave = WholeWave::of(&program, &liveness);
     }
 
     let mut spiller = Spiller::new(&program, chip);
     let mut headroom = Pressure::default();
     for _ in 0..MOST_ROUNDS {
+        let whole_wave = WholeWave::of(&program, &liveness);
         let most = machine.most - Pressure::of(Bank::Vgpr, whole_wave.count);
         if let Some(bank) = liveness.peak.excess(most - headroom) {
             liveness = spiller.spill(&mut program, bank, (most - headroom)[bank])?;
-            whole_wave = WholeWave::of(&program, &liveness);
+
             continue;
         }
         let limits = Limits {

@@ -5,14 +5,17 @@
 
 use raddle_isa::Register;
 
-use super::file::{Moment, span};
+use super::file::{Moment, Registers, lowest_run, span};
 use super::{Assigner, Failure, Lanes, Result};
 use crate::allocate::copies::Move;
-use crate::allocate::flow::Edge;
+use crate::allocate::flow::{Edge, Phi};
 use crate::allocate::liveness::Snapshot;
 use crate::allocate::pressure::Pressure;
 use crate::allocate::values::{BANKS, Value, all_of, each, side, tracked};
 use crate::mir::{Bank, BlockId};
+
+/// In place of the register of a phi that no edge has given a value yet.
+const UNSEATED: u16 = u16::MAX;
 
 /// How one bank of a block starts.
 #[derive(Clone, Copy)]
@@ -182,6 +185,11 @@ impl Assigner<'_> {
         };
         self.entries[edge.target.index()][side(edge.bank)] = Some(entry);
         for phi in self.liveness.flow.fed_by(edge) {
+            if edge.defers(self.program, *phi) {
+                self.phi_registers
+                    .extend((0..phi.result.class.dwords).map(|_| UNSEATED));
+                continue;
+            }
             let operand = phi.operand(edge);
             let donor = tracked(self.program.operands[operand]).filter(|_| self.dies(operand));
             let holder = donor.unwrap_or(phi.result);
@@ -237,7 +245,7 @@ impl Assigner<'_> {
     /// Gives registers to the phis that cannot take over their first operand's.
     fn seat_phis(&mut self, edge: Edge) -> Result {
         for phi in self.liveness.flow.fed_by(edge) {
-            if !self.dies(phi.operand(edge)) {
+            if !self.dies(phi.operand(edge)) && !edge.defers(self.program, *phi) {
                 let first = self.place_copied(phi.result)?;
                 self.copy(
                     first,
@@ -251,6 +259,63 @@ impl Assigner<'_> {
             }
         }
         self.flush()
+    }
+
+    /// Gives registers to the phis that the first edge left without: if possible, those in which
+    /// this edge has their operands.
+    fn seat_late(&mut self, edge: Edge, entry: Entry) -> Result {
+        let liveness = self.liveness;
+        let mut open = !Registers::default();
+        for value in liveness.members(liveness.live_in[edge.target.index()][side(edge.bank)]) {
+            open.remove(self.file.location_at(value, entry.moment));
+        }
+        let mut unseated: Vec<(Phi, usize)> = Vec::new();
+        let mut next = entry.phis as usize;
+        for &phi in liveness.flow.fed_by(edge) {
+            let seats = &self.phi_registers[next..][..phi.result.class.dwords.into()];
+            match seats {
+                [UNSEATED, ..] => unseated.push((phi, next)),
+                _ => seats.iter().for_each(|&index| open.remove(index)),
+            }
+            next += seats.len();
+        }
+        for is_last_resort in [false, true] {
+            for &(phi, seats) in &unseated {
+                let class = phi.result.class;
+                let operand = tracked(self.program.operands[phi.operand(edge)]);
+                let wishes = [
+                    operand.map(|it| self.location(it, 0)),
+                    self.planned_place(phi.result.temp),
+                ];
+                let mut wishes = wishes
+                    .into_iter()
+                    .take(1 + usize::from(is_last_resort))
+                    .flatten();
+                let mut first = wishes
+                    .find(|&it| self.is_valid(class, it) && open.contains_run(it, class.dwords));
+                if self.phi_registers[seats] != UNSEATED {
+                    continue;
+                }
+                while first.is_none() && is_last_resort {
+                    first =
+                        lowest_run(class, span(edge.bank, self.limits.roomy), |word| open[word]);
+                    if first.is_none() {
+                        self.grow(edge.bank)?;
+                    }
+                }
+                let Some(first) = first else { continue };
+                for (seat, index) in self.phi_registers[seats..][..class.dwords.into()]
+                    .iter_mut()
+                    .zip(first..)
+                {
+                    *seat = index;
+                    open.remove(index);
+                }
+                self.plans[phi.result.temp.index()] = Some(first);
+                self.plan_around(phi.result.temp, first);
+            }
+        }
+        Ok(())
     }
 
     /// Copies everything to where the target, which has its assignment already, expects it.
@@ -271,7 +336,16 @@ impl Assigner<'_> {
                 }
             }
         }
+        let dwords: usize = liveness
+            .flow
+            .fed_by(edge)
+            .iter()
+            .map(|phi| usize::from(phi.result.class.dwords))
+            .sum();
         let mut next = entry.phis as usize;
+        if self.phi_registers[next..next + dwords].contains(&UNSEATED) {
+            self.seat_late(edge, entry)?;
+        }
         for phi in liveness.flow.fed_by(edge) {
             for dword in each(all_of(phi.result) & !liveness.ends[phi.definition]) {
                 let to = self.phi_registers[next + usize::from(dword)];

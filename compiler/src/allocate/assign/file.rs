@@ -247,7 +247,10 @@ impl File {
     }
 
     pub fn location_at(&self, value: Value, moment: Moment) -> u16 {
-        let (mut location, mut moved) = (self.location(value), self.last_moved[value as usize]);
+        let (mut location, mut moved) = (
+            self.location(value),
+            self.last_moved.get(value as usize).copied().unwrap_or(0),
+        );
         while moved > moment {
             (location, moved) = self.history[moved as usize - 1];
         }

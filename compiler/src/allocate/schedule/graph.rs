@@ -10,7 +10,8 @@ use crate::allocate::pressure::Pressure;
 use crate::allocate::values::{ValueSet, all_of, pressure_of, tracked};
 use crate::mir::{Bank, Condition, Flags, Instruction, Op, Operand, Program, Temp, Terminator};
 
-const WHOLE_WAVE_LOADS: u32 = 4;
+/// Whole-wave registers are outside the budget, so only so many are loaded at once.
+pub const WHOLE_WAVE_LOADS: u32 = 4;
 
 /// A position within the region.
 pub type Index = u32;
@@ -66,6 +67,8 @@ pub struct Node {
     pub defines: Pressure,
     /// The last far load or effect that it depends on, however indirectly.
     pub blocker: Option<Index>,
+    /// The last of its predecessors, or itself if it has none.
+    pub latest: Index,
 }
 
 /// Something implicit that instructions read and write.
@@ -293,7 +296,6 @@ impl Graph {
             if let Some(slice) = tracked(definition) {
                 defines += pressure_of(slice, all_of(slice) & !liveness.ends[index]);
             } else if definition.is_vector() && kind.is_load() {
-                // Whole-wave registers are outside the budget, so only a few are loaded at once.
                 self.whole_wave_loads += 1;
                 names_whole_wave = self.whole_wave_loads % WHOLE_WAVE_LOADS != 1;
                 if !names_whole_wave {
@@ -338,6 +340,11 @@ impl Graph {
             reads: first_read as u32..self.reads.len() as u32,
             defines,
             blocker,
+            latest: self.edges[first_edge..]
+                .iter()
+                .copied()
+                .max()
+                .unwrap_or(node),
         });
     }
 }

@@ -12,13 +12,14 @@ pub const FAR_LATENCY: u32 = 200;
 pub const NEAR_LATENCY: u32 = 20;
 /// How far ahead loads and other work are looked for.
 const FAR_REACH: u32 = 512;
-const NEAR_REACH: u32 = 128;
+const NEAR_REACH: u32 = 192;
 const MOST_CANDIDATES: usize = 48;
-const MOST_FAILURES: usize = 3;
+/// Of near loads, and of far ones.
+const MOST_FAILURES: usize = 2;
 /// The most instructions that are pulled up to make the address of one load.
 const LARGEST_CONE: usize = 160;
 /// A group of loads is not held back for more address arithmetic than this.
-const MOST_BEFORE_GROUP: usize = 32;
+const MOST_BEFORE_GROUP: usize = 20;
 /// Loads that were issued together are taken to arrive together.
 const TOLERANCE: u32 = 32;
 
@@ -77,8 +78,8 @@ impl Spare {
 }
 
 #[inline]
-fn fits(growth: Pressure, spare: Pressure) -> bool {
-    growth.excess(spare.max(Pressure::default())).is_none()
+pub fn fits(growth: Pressure, spare: Pressure) -> bool {
+    growth.sgprs <= spare.sgprs.max(0) && growth.vgprs <= spare.vgprs.max(0)
 }
 
 #[derive(Default)]
@@ -189,11 +190,14 @@ impl Hoister {
         {
             self.next_load += 1;
         }
-        let (mut failures, mut candidates) = (0, 0);
+        let (mut failures, mut candidates) = ([0; 2], 0);
         for index in self.next_load..graph.loads.len() {
             let load = graph.loads[index];
             let distance = load.saturating_sub(self.cursor);
-            if distance > FAR_REACH || candidates == MOST_CANDIDATES || failures == MOST_FAILURES {
+            if distance > FAR_REACH
+                || candidates == MOST_CANDIDATES
+                || failures == [MOST_FAILURES; 2]
+            {
                 break;
             }
             let node = &graph.nodes[load as usize];
@@ -202,13 +206,15 @@ impl Hoister {
             {
                 continue;
             }
-            if node
-                .blocker
-                .is_some_and(|blocker| self.blocks(graph, blocker))
+            let failures = &mut failures[usize::from(node.kind == Kind::FarLoad)];
+            if *failures == MOST_FAILURES
+                || node
+                    .blocker
+                    .is_some_and(|blocker| self.blocks(graph, blocker))
             {
                 candidates += 1;
             } else if !self.claim(graph, load) {
-                failures += 1;
+                *failures += 1;
             }
         }
         self.issue_group(graph);

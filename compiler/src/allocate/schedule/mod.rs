@@ -17,6 +17,7 @@ use super::pressure::Pressure;
 use super::values::all_of;
 use crate::mir::{Instruction, Op, Operand, Program};
 use graph::Graph;
+pub use graph::WHOLE_WAVE_LOADS;
 use loads::Hoister;
 
 /// Registers left unused, as tuples do not pack perfectly.

@@ -1,8 +1,10 @@
 //! The one meter for machine code, whichever compiler made it.
 //!
 //! `cycles` estimates the time of one wave that has its SIMD to itself: instructions issue in
-//! order, each once its operands are ready and its waits are over. Every branch is taken to fall
-//! through, and each level of loop multiplies the cost of what it holds.
+//! order, each once its operands are ready and its waits are over. Both sides of every branch
+//! count, and each level of loop multiplies the cost of what it holds.
+
+mod loops;
 
 use std::collections::VecDeque;
 
@@ -58,9 +60,11 @@ struct Meter {
     isa: Isa,
     statistics: Statistics,
     now: u64,
+    /// How often the current instruction is taken to run.
+    weight: u64,
     ready: [u64; Register::SPACE],
-    /// When each outstanding access ends, oldest first.
-    pending: [VecDeque<u64>; Counter::Export as usize + 1],
+    /// When each outstanding access ends, and its weight; oldest first.
+    pending: [VecDeque<(u64, u64)>; Counter::Export as usize + 1],
 }
 
 impl Isa {
@@ -78,22 +82,15 @@ impl Isa {
             }
         }
 
-        // A loop runs from the target of backward branches to the last of them.
-        let mut loop_ends = vec![None; end];
-        for (position, instruction) in &instructions {
-            if let Some(target) = instruction
-                .branch_target(*position)
-                .filter(|at| at <= position)
-            {
-                loop_ends[target] = Some(*position);
-            }
-        }
         let mut meter = Meter::new(self);
-        let mut open = Vec::new();
-        for (position, instruction) in &instructions {
-            open.retain(|end| end >= position);
-            open.extend(loop_ends[*position]);
-            meter.add(instruction, open.len() as u32);
+        instructions
+            .iter()
+            .for_each(|(_, instruction)| meter.count(instruction));
+        for block in loops::blocks(&instructions) {
+            meter.weight = LOOP_WEIGHT.pow(block.loop_depth.min(WEIGHED_DEPTH));
+            instructions[block.instructions]
+                .iter()
+                .for_each(|(_, instruction)| meter.run(instruction));
         }
         Statistics {
             code_bytes: end as u32 * 4,
@@ -109,15 +106,15 @@ impl Meter {
             isa,
             statistics: Statistics::default(),
             now: 0,
+            weight: 1,
             ready: [0; Register::SPACE],
             pending,
         }
     }
 
-    fn add(&mut self, instruction: &Instruction, loop_depth: u32) {
-        let start = self.now;
-        self.count(instruction);
+    fn run(&mut self, instruction: &Instruction) {
         self.wait(instruction);
+        let start = self.now;
         for register in instruction.reads(self.isa.wave) {
             self.now = register
                 .indices()
@@ -128,13 +125,10 @@ impl Meter {
             self.ready[register.indices()].fill(self.now + latency);
         }
         if let Some((counter, latency)) = self.access(instruction) {
-            const MOST_OUTSTANDING: usize = 64;
-            self.drain(counter, MOST_OUTSTANDING - 1);
-            self.pending[counter as usize].push_back(self.now + latency);
+            self.pending[counter as usize].push_back((self.now + latency, self.weight));
         }
         self.now += issue;
-        self.statistics.cycles +=
-            (self.now - start) * LOOP_WEIGHT.pow(loop_depth.min(WEIGHED_DEPTH));
+        self.statistics.cycles += (self.now - start) * self.weight;
     }
 
     fn count(&mut self, instruction: &Instruction) {
@@ -267,7 +261,10 @@ impl Meter {
     /// Waits until at most so many accesses are outstanding.
     fn drain(&mut self, counter: Counter, count: usize) {
         let pending = &mut self.pending[counter as usize];
-        let ended = pending.drain(..pending.len().saturating_sub(count));
-        self.now = ended.fold(self.now, u64::max);
+        for (end, weight) in pending.drain(..pending.len().saturating_sub(count)) {
+            // An access from before a loop delays only its first round.
+            self.statistics.cycles += end.saturating_sub(self.now) * weight.min(self.weight);
+            self.now = self.now.max(end);
+        }
     }
 }
