@@ -24,7 +24,7 @@ use crate::rig::{self, Driver};
 
 const TRIALS: usize = 24;
 /// A wave that runs longer has been given a senseless loop count.
-const INSTRUCTION_LIMIT: &str = "200000";
+const INSTRUCTION_LIMIT: u32 = 100_000;
 
 /// A compute or vertex+fragment pipeline of an archive.
 pub struct Subject {
@@ -163,13 +163,15 @@ impl Subject {
         compiler: Compiler,
     ) -> Result<(Vec<Run>, String)> {
         std::fs::create_dir_all(directory)?;
+        // The rival must not fail for being a little slower.
+        let limit = INSTRUCTION_LIMIT * if compiler == Compiler::Aco { 1 } else { 3 };
         let mut command = driver.command(rig::built("exercise"));
         command
             .arg(&self.archive)
             .args(["--only", &self.id.to_string(), "--record"])
             .arg(directory);
         command
-            .env("RADDLE_VIRTUAL_GPU_SURVEY", INSTRUCTION_LIMIT)
+            .env("RADDLE_VIRTUAL_GPU_SURVEY", limit.to_string())
             .env("RADDLE_VIRTUAL_GPU_TRACE", "1");
         if let Compiler::Raddle { dump } = compiler {
             rig::load_layer(&mut command, directory)?;
@@ -239,9 +241,17 @@ fn read_run(directory: &Path, run: usize, said: &str) -> Result<Run> {
         .unwrap_or("")
         .split_whitespace();
     let reached = shaders.filter_map(|shader| shader.split_once('='));
+    let (mut before, mut after): (Vec<u32>, Vec<u32>) = (before?, after?);
+    for position in after_prefix("virtual GPU: positions")
+        .unwrap_or("")
+        .split_whitespace()
+    {
+        before.push(0);
+        after.push(u32::from_str_radix(position, 16)?);
+    }
     Ok(Run {
-        before: before?,
-        after: after?,
+        before,
+        after,
         fault: after_prefix("virtual GPU: skipped ").map(String::from),
         reached: reached
             .map(|(name, blocks)| {

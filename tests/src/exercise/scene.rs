@@ -287,11 +287,21 @@ impl Builder<'_> {
     fn image(&mut self, image: Image) -> Result<usize> {
         use vk::ImageViewType as View;
         ensure!(!image.multisampled, "a multisampled image");
-        let atomic = matches!(image.format, ImageFormat::R32i | ImageFormat::R32ui);
-        let mut buffer = Buffer::new(texel_layout(
-            image.scalar,
-            if atomic { "R32" } else { FOUR_WORDS },
-        )?);
+        // Compilers may drop the channels that the declared format lacks.
+        let declared = format!("{:?}", image.format);
+        let (layout, scalar) = match image.format {
+            ImageFormat::R11fG11fB10f => {
+                (Layout::format("B10G11R11_UFLOAT_PACK32")?, Scalar::Unsigned)
+            }
+            _ if declared.starts_with("Rgb") || !declared.starts_with('R') => {
+                (texel_layout(image.scalar, FOUR_WORDS)?, image.scalar)
+            }
+            _ if declared.starts_with("Rg") => {
+                (texel_layout(image.scalar, "R32G32")?, image.scalar)
+            }
+            _ => (texel_layout(image.scalar, "R32")?, image.scalar),
+        };
+        let mut buffer = Buffer::new(layout);
         let layers = if image.arrayed { 2 } else { 1 };
         let (view, extent, layers) = match (image.dim, image.arrayed) {
             (Dim::DimBuffer, _) => (None, [1024, 1, 1], 1),
@@ -316,7 +326,7 @@ impl Builder<'_> {
             3
         };
         let texels: u32 = (0..buffer.levels).map(|level| buffer.texels(level)).sum();
-        let cells = fill::words(image.scalar, texels as usize * buffer.layout.stride / 4);
+        let cells = fill::words(scalar, texels as usize * buffer.layout.stride / 4);
         Ok(self.add(buffer, cells, image.storage))
     }
 

@@ -15,7 +15,7 @@ use crate::program::{Action, Context, Coverage, Executor, Program};
 use crate::registers::vgprs_of;
 use crate::vector::Workspace;
 use crate::wave::Status;
-use crate::{Fault, FaultKind, Generation, Memory, Shader, Wave};
+use crate::{Fault, FaultKind, Gds, Generation, Memory, Shader, Wave};
 
 /// A wave that has taken this many backward branches lets the others run, as it may be waiting
 /// for one of them.
@@ -28,6 +28,7 @@ pub struct Emulator {
     /// Whether registers, LDS and scratch start as poison. If not, they start as zero, which lets
     /// a program run that really does use variables it never set.
     pub poison: bool,
+    pub gds: Gds,
     generation: Generation,
     programs: FxHashMap<(u64, WaveSize), Program>,
     spare_waves: Vec<Wave>,
@@ -40,6 +41,7 @@ impl Emulator {
         Self {
             instruction_limit: 50_000_000,
             poison: true,
+            gds: Gds::default(),
             generation,
             programs: FxHashMap::default(),
             spare_waves: Vec::new(),
@@ -131,6 +133,7 @@ impl Emulator {
             generation: self.generation,
             wave,
             lds: &mut self.lds,
+            gds: &mut self.gds,
             memory,
             workspace: &mut self.workspace,
         };

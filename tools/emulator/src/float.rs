@@ -31,6 +31,10 @@ impl Mode {
     }
 
     pub fn to_half(self, value: f64) -> u16 {
+        let single = value as f32;
+        if self.rounding(16) == Rounding::Nearest && f64::from(single) == value {
+            return f16::from_f32(single).to_bits();
+        }
         // An intermediate result that is rounded to odd is never rounded wrongly a second time.
         let truncated = Self::TOWARD_ZERO.to_single(value);
         let odd = truncated.to_bits() | u32::from(f64::from(truncated) != value);
@@ -133,6 +137,22 @@ pub fn sum_to_odd(a: f64, b: f64) -> f64 {
     )
 }
 
+/// Rounds toward zero. Most pixels go through this, so it has no calls or branches to speak of.
+#[inline]
+pub fn truncate_to_half(value: f32) -> u16 {
+    const SMALLEST_NORMAL: u32 = 0x3880_0000;
+    const LARGEST: u32 = 0x477f_e000;
+    const REBIAS: u32 = (127 - 15) << 23;
+    const INFINITY: u32 = 0x7f80_0000;
+    let magnitude = match value.abs().to_bits() {
+        ..SMALLEST_NORMAL => (value.abs() * 16_777_216.0) as u32,
+        bits @ ..INFINITY => (bits.min(LARGEST) - REBIAS) >> 13,
+        INFINITY => 0x7c00,
+        _ => 0x7e00,
+    };
+    (value.to_bits() >> 16 & 0x8000 | magnitude) as u16
+}
+
 pub fn from_half(bits: u32) -> f32 {
     f16::from_bits(bits as u16).to_f32()
 }
@@ -202,6 +222,21 @@ mod tests {
         assert_eq!(mode.fma_double(1.0, 1.0, -1e-300), 1f64.next_down());
         assert_eq!(mode.to_half(1e9), f16::MAX.to_bits());
         assert_eq!(mode.to_half(f64::INFINITY), f16::INFINITY.to_bits());
+    }
+
+    #[test]
+    fn the_quick_truncation_is_the_general_one() {
+        for value in (0..=u32::MAX)
+            .step_by(4099)
+            .map(f32::from_bits)
+            .filter(|value| !value.is_nan())
+        {
+            assert_eq!(
+                truncate_to_half(value),
+                Mode::TOWARD_ZERO.to_half(value.into()),
+                "{value:e}"
+            );
+        }
     }
 
     #[test]

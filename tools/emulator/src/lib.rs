@@ -26,6 +26,7 @@ mod vector;
 mod waits;
 mod wave;
 
+pub use access::gds::Gds;
 pub use emulator::Emulator;
 pub use fault::{Fault, FaultKind};
 pub use memory::{FlatMemory, Memory};

@@ -8,13 +8,14 @@ use crate::fault::Trap;
 use crate::memory::Tracked;
 use crate::vector::Workspace;
 use crate::waits::Counting;
-use crate::{FaultKind, Generation, Memory, Wave, access, image, scalar, vector};
+use crate::{FaultKind, Gds, Generation, Memory, Wave, access, image, scalar, vector};
 
 /// All that an instruction can touch.
 pub struct Context<'a> {
     pub generation: Generation,
     pub wave: &'a mut Wave,
     pub lds: &'a mut Tracked,
+    pub gds: &'a mut Gds,
     pub memory: &'a mut dyn Memory,
     pub workspace: &'a mut Workspace,
 }

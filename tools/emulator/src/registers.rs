@@ -41,6 +41,8 @@ impl Registers {
         if !poisoned {
             self.vgprs[..vgprs.min(256) as usize].fill([0; 64]);
         }
+        // Read as 64 bits, SCC has a high word of zero.
+        self.set_scalar(Register::SCC.part(1, 1), 0, 0);
         self.set_scalar(Register::EXEC_HI, 0, 0);
         self.set_scalar(Register::exec(wave), u64::MAX, 0);
     }

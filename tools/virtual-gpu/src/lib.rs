@@ -18,3 +18,4 @@ mod machine;
 mod memory;
 mod preload;
 mod registers;
+mod survey;

@@ -9,6 +9,7 @@ use raddle_emulator::{Emulator, Generation, Memory, Shader, Wave};
 use crate::fault::{Fault, Result};
 use crate::memory::AddressSpace;
 use crate::registers::*;
+use crate::survey::Survey;
 
 /// What the DRM shim says of the chip.
 #[derive(Clone, Copy)]
@@ -61,6 +62,7 @@ pub struct Machine<'a> {
     pub memory: &'a mut AddressSpace,
     pub emulator: &'a mut Emulator,
     pub counters: &'a mut Counters,
+    pub survey: Option<&'a mut Survey>,
     /// The shaders that this submission has reported launching, if it is to report them.
     pub traced: Option<HashSet<u64>>,
 }

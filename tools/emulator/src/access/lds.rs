@@ -30,7 +30,7 @@ pub fn bind(instruction: &Instruction) -> Binding {
         .map_or(0, |register| register.number().into());
     let offset = u32::from(fields.offset0);
     match opcode {
-        _ if fields.gds => return Err(unsupported("GDS")),
+        _ if fields.gds => return super::gds::bind(instruction),
         Opcode::DsSwizzleB32 => return bind_swizzle(offset, vgprs_of(address).start, result),
         Opcode::DsBpermuteB32 | Opcode::DsPermuteB32 => {
             return bind_permute(opcode, offset, address, first, result);

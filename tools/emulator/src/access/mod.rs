@@ -7,6 +7,7 @@ pub mod atomic;
 mod buffer;
 mod flat;
 pub mod formatted;
+pub mod gds;
 mod lds;
 mod scalar;
 mod transfer;

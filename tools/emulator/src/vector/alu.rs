@@ -46,6 +46,8 @@ pub enum Taint {
     /// The result is assembled from parts, of which some may be meant to be undefined. It is
     /// poison only if the first two sources are both poison or constant.
     Parts,
+    /// A part is put into the third source, which is often not yet defined.
+    Inserted,
 }
 
 pub struct Alu {
@@ -117,6 +119,7 @@ impl Alu {
     fn poison(&self, [a, b, c]: [u64; 3], mask: u64) -> u64 {
         match self.taint {
             Taint::Any => a | b | c,
+            Taint::Inserted => a | b,
             Taint::Selected => a & !mask | b & mask | c,
             Taint::Parts => {
                 let is_register = |index: usize| {

@@ -93,7 +93,11 @@ pub struct Kernel {
 #[derive(Clone, Copy, PartialEq, PartialOrd)]
 pub struct Half(pub f64);
 
-/// The same for a single.
+/// A half that takes float modifiers, and is otherwise only moved.
+#[derive(Clone, Copy)]
+pub struct HalfBits(pub u16);
+
+/// A single, held wide like a [`Half`].
 #[derive(Clone, Copy)]
 pub struct Single(pub f64);
 
@@ -136,6 +140,7 @@ inputs! {
     u64, Int64, |_, bits, _| bits;
     i64, SignedInt64, |_, bits, _| bits as i64;
     Half, Float16, |_, bits, _| Half(from_half(bits as u32).into());
+    HalfBits, Float16, |_, bits, _| HalfBits(bits as u16);
     f32, Float32, |_, bits, _| f32::from_bits(bits as u32);
     Single, Float32, |_, bits, _| Single(f32::from_bits(bits as u32).into());
     f64, Float64, |_, bits, _| f64::from_bits(bits);

@@ -88,9 +88,8 @@ fn plain(instruction: &Instruction) -> Result<Alu, FaultKind> {
             | Opcode::VAlignbyteB32
             | Opcode::VPackB32F16
             | Opcode::VCvtPkRtzF16F32 => Taint::Parts,
-            _ if opcode.name().starts_with("v_cvt_pk_") && opcode != Opcode::VCvtPkU8F32 => {
-                Taint::Parts
-            }
+            Opcode::VCvtPkU8F32 => Taint::Inserted,
+            _ if opcode.name().starts_with("v_cvt_pk_") => Taint::Parts,
             _ => Taint::Any,
         },
         clamp: valu.clamp,

@@ -3,9 +3,9 @@
 use std::f64::consts::TAU;
 
 use super::integer::pack;
-use super::kernel::{Half, Input, Kernel, Output, Single, kernel};
+use super::kernel::{Half, HalfBits, Input, Kernel, Output, Single, kernel};
 use crate::bits::{field, signed_field};
-use crate::float::{Mode, flush, frexp, from_half, ldexp, max, min, sum_to_odd};
+use crate::float::{Mode, flush, frexp, from_half, ldexp, max, min, sum_to_odd, truncate_to_half};
 use crate::image::cube::project;
 
 #[rustfmt::skip]
@@ -86,7 +86,7 @@ pub fn find(name: &str) -> Option<Kernel> {
         "cvt_pk_norm_u16_f32" => kernel(|a: Single, b: Single| pack(unorm(a.0), unorm(b.0))),
         "cvt_pk_norm_i16_f32" => kernel(|a: Single, b: Single| pack(snorm(a.0), snorm(b.0))),
         "cvt_pk_rtz_f16_f32" => kernel(|a: f32, b: f32, mode: Mode| pack(truncate(a, mode), truncate(b, mode))),
-        "pack_b32_f16" => kernel(|a: Half, b: Half, mode: Mode| pack(mode.to_half(a.0), mode.to_half(b.0))),
+        "pack_b32_f16" => kernel(|a: HalfBits, b: HalfBits| pack(a.0, b.0)),
 
         "dot2_f32_f16" => kernel(|a: u32, b: u32, c: Single| Single(dot(a, b, from_half) + c.0)),
         "dot2_f16_f16" => kernel(|a: u32, b: u32, c: Half| Half(dot(a, b, from_half) + c.0)),
@@ -164,6 +164,7 @@ fn any_width<T: Real>(operation: &str) -> Option<Kernel> {
         "minmax" => ternary(|a, b, c| max(min(a, b), c)),
         "maxmin" => ternary(|a, b, c| min(max(a, b), c)),
         "med3" => ternary(median),
+        "div_fixup" => ternary(fix_quotient),
         _ => return None,
     })
 }
@@ -173,6 +174,19 @@ fn median(a: f64, b: f64, c: f64) -> f64 {
         min(min(a, b), c)
     } else {
         max(min(a, b), min(max(a, b), c))
+    }
+}
+
+/// Gives a computed quotient the sign, and the special cases, of a true division.
+fn fix_quotient(quotient: f64, divisor: f64, dividend: f64) -> f64 {
+    let special = [divisor, dividend]
+        .iter()
+        .any(|&value| value == 0.0 || !value.is_finite());
+    let exact = dividend / divisor;
+    if special || !exact.is_normal() {
+        exact
+    } else {
+        quotient.copysign(exact)
     }
 }
 
@@ -204,7 +218,7 @@ fn snorm(value: f64) -> u16 {
 }
 
 fn truncate(value: f32, mode: Mode) -> u16 {
-    let half = Mode::TOWARD_ZERO.to_half(value.into());
+    let half = truncate_to_half(value);
     if half & 0x7c00 == 0 && !mode.keeps_output_denormals(16) {
         half & 0x8000
     } else {

@@ -9,6 +9,7 @@ use super::setup::{Kind, Primitive, Setup, Vertex};
 use crate::fault::Result;
 use crate::machine::{Machine, Program, Stage, Statistic};
 use crate::registers::*;
+use crate::survey::Survey;
 
 /// The four input VGPRs of a vertex or evaluation shader.
 pub type VertexInputs = [u32; 4];
@@ -344,6 +345,16 @@ impl Geometry {
                 positions.iter().flatten(),
                 outputs.attributes_of(thread),
             ));
+        }
+        // The driver's own draws are of rectangles, and stay where they are.
+        if let Some(survey) = &mut machine.survey
+            && matches!(self.kind, Kind::Triangle)
+        {
+            for (index, vertex) in vertices.iter_mut().enumerate() {
+                survey
+                    .positions
+                    .extend(vertex.move_to(Survey::place(index)));
+            }
         }
         for (thread, &packed) in outputs.primitives.iter().enumerate() {
             let Some(packed) = packed else {

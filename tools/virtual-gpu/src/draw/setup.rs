@@ -68,6 +68,15 @@ impl<'a> Vertex<'a> {
             attributes,
         }
     }
+
+    /// Moves the vertex to where no distance clips it, and returns its position and distances.
+    pub fn move_to(&mut self, position: [f32; 4]) -> impl Iterator<Item = f32> + use<> {
+        (self.layer, self.viewport) = (0, 0);
+        let distances = std::mem::take(&mut self.distances);
+        std::mem::replace(&mut self.position, position)
+            .into_iter()
+            .chain(distances)
+    }
 }
 
 /// Point and line sizes are held halved, with four bits of fraction.

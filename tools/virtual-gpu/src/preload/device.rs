@@ -13,6 +13,7 @@ use crate::commands::Processor;
 use crate::machine::{Chip, Counters, Machine};
 use crate::memory::{AddressSpace, Buffer, Heap};
 use crate::registers::Registers;
+use crate::survey::Survey;
 
 /// Unset if the shim pretends to be a chip that we cannot execute.
 static CHIP: OnceLock<Chip> = OnceLock::new();
@@ -188,49 +189,33 @@ impl Device {
             .get_or_insert_with(|| Emulator::new(chip.generation));
         emulator.invalidate_code();
         emulator.poison = !setting("RADDLE_VIRTUAL_GPU_LENIENT");
-        let survey = std::env::var(SURVEY)
-            .ok()
-            .and_then(|limit| limit.parse().ok());
-        emulator.instruction_limit = survey.unwrap_or(emulator.instruction_limit);
+        let mut survey = Survey::requested();
+        let surveying = survey.is_some();
+        if let Some(survey) = &survey {
+            emulator.instruction_limit = survey.instruction_limit;
+        }
         let mut processor = Processor::new(Machine {
             chip,
             registers: &mut self.registers,
             memory: &mut self.memory,
             emulator,
             counters: &mut self.counters,
+            survey: survey.as_mut(),
             traced: setting("RADDLE_VIRTUAL_GPU_TRACE").then(HashSet::new),
         });
         for buffer in buffers {
             match processor.execute(buffer.address, buffer.bytes / 4, 1) {
-                Err(fault) if survey.is_some() => eprintln!("virtual GPU: skipped {fault}"),
+                Err(fault) if surveying => eprintln!("virtual GPU: skipped {fault}"),
                 Err(fault) => stop(fault),
                 Ok(()) => {}
             }
         }
-        if survey.is_some() {
-            report_coverage(emulator);
+        if let Some(survey) = survey {
+            survey.report(emulator);
         }
         self.submissions += 1;
         self.submissions
     }
-}
-
-/// For running shaders on senseless inputs: waves get this many instructions, a fault ends only its
-/// submission, and each submission reports the blocks that it reached.
-const SURVEY: &str = "RADDLE_VIRTUAL_GPU_SURVEY";
-
-fn report_coverage(emulator: &mut Emulator) {
-    let mut line = String::from("virtual GPU: reached");
-    for (address, coverage) in emulator.take_coverage() {
-        line += &format!(" {address:#x}=");
-        line.extend(
-            coverage
-                .blocks
-                .iter()
-                .map(|&reached| if reached { '1' } else { '0' }),
-        );
-    }
-    eprintln!("{line}");
 }
 
 fn setting(name: &str) -> bool {
