@@ -431,7 +431,8 @@ impl Divergence<'_> {
         let is_loop = matches!(self.function[label].op, Op::Loop { .. });
         self.open.push_mut(Open {
             label,
-            has_waiting: is_loop && self.analysis.has(label, Marks::DIVERGENT),
+            // Learning this anew on each pass of an outer loop would take exponential time.
+            has_waiting: self.analysis.has(label, Marks::AFTER_LOOP),
             before_else: false,
             bare_else: false,
             is_loop,

@@ -9,8 +9,6 @@ mod corpus;
 mod corpus_code;
 mod desk;
 mod emulator;
-mod emulator;
-mod encodings;
 mod encodings;
 mod layer;
 mod mutation;

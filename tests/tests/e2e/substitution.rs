@@ -164,7 +164,10 @@ fn assert_refused(desk: &Desk, command: &mut Command, reason: &str) {
     let record = desk.records("out").remove(0);
     assert_eq!(record["substituted"], false);
     let recorded = record["reason"].as_str().unwrap();
-    assert!(recorded.contains(reason) || record["status"] == "unsupported", "{record}");
+    assert!(
+        recorded.contains(reason) || record["status"] == "unsupported",
+        "{record}"
+    );
 }
 
 #[test]
