@@ -3,7 +3,7 @@
 use raddle_isa::{Isa, Usage, WaveSize};
 
 use crate::abi::{Abi, PipelineState, Stage};
-use crate::finish::{complete, encode, listing};
+use crate::finish::{Job, assemble, listing};
 use crate::ir::{self, Function, HardwareOp, Op};
 use crate::lower::Lowered;
 use crate::{
@@ -84,10 +84,13 @@ fn generate(
             .program
             .prepend(&select::scratch_prologue(chip, info.stage, offset));
     }
-    let (code, binary) = run.pass(Pass::Finish, || {
-        let mut code = complete(allocated.program, isa, has_prolog(&function), options.skip)?;
-        encode(&mut code, &info.constant_data).map(|binary| (code, binary))
-    })?;
+    let job = Job {
+        isa,
+        after_prolog: has_prolog(&function),
+        constant_data: &info.constant_data,
+        skip: options.skip,
+    };
+    let binary = run.pass(Pass::Finish, || assemble(allocated.program, job))?;
 
     let mut shader = Shader {
         stages: lowered.stages,
@@ -108,7 +111,7 @@ fn generate(
     shader.listings = mir.map(|mir| Listings {
         ir: function.to_string(),
         mir,
-        assembly: listing(&code, &binary, &function, &shader),
+        assembly: listing(&binary, &function, &shader),
     });
     shader.code = binary.words;
     Ok(shader)

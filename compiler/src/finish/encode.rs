@@ -18,10 +18,11 @@ pub struct Binary {
     /// Where the constant data starts.
     pub data: usize,
     pub instructions: u32,
+    /// What the words spell, for the listing.
+    pub(super) code: Code,
 }
 
-/// Also writes the constant data's distance into `code`, for the listing.
-pub fn encode(code: &mut Code, constant_data: &[u8]) -> Result<Binary> {
+pub fn encode(mut code: Code, constant_data: &[u8]) -> Result<Binary> {
     let isa = code.isa;
     let mut words = Vec::with_capacity(2 * code.instructions.len() + PADDING);
     let mut starts = Vec::with_capacity(code.blocks.len());
@@ -87,6 +88,7 @@ pub fn encode(code: &mut Code, constant_data: &[u8]) -> Result<Binary> {
         executable,
         data,
         instructions,
+        code,
     })
 }
 

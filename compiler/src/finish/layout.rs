@@ -62,26 +62,11 @@ fn destinations(program: &Program) -> Vec<u32> {
 }
 
 fn threaded(terminator: Terminator, destinations: &[u32]) -> Terminator {
-    let destination = |target: u32| destinations[target as usize];
-    match terminator {
-        Terminator::None => Terminator::None,
-        Terminator::Goto(target) => Terminator::Goto(destination(target)),
+    match terminator.map(|target| destinations[target as usize]) {
         Terminator::Branch {
-            opcode,
-            taken,
-            otherwise,
-        } => {
-            let (taken, otherwise) = (destination(taken), destination(otherwise));
-            if taken == otherwise {
-                Terminator::Goto(taken)
-            } else {
-                Terminator::Branch {
-                    opcode,
-                    taken,
-                    otherwise,
-                }
-            }
-        }
+            taken, otherwise, ..
+        } if taken == otherwise => Terminator::Goto(taken),
+        threaded => threaded,
     }
 }
 

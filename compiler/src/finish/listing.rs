@@ -13,7 +13,8 @@ const COMMENT_COLUMN: usize = 64;
 const DATA_WORDS_PER_LINE: usize = 8;
 
 /// `function` is the IR that the code was selected from.
-pub fn listing(code: &Code, binary: &Binary, function: &Function, shader: &Shader) -> String {
+pub fn listing(binary: &Binary, function: &Function, shader: &Shader) -> String {
+    let code = &binary.code;
     let mut text = String::with_capacity(48 * code.instructions.len());
     // Writing to a string cannot fail.
     let _ = header(&mut text, code, shader);

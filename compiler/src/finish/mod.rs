@@ -15,35 +15,55 @@ mod layout;
 mod listing;
 mod program;
 mod registers;
+mod relays;
 mod waits;
 
 use raddle_isa::{Generation, Isa, WaveSize};
 
-pub use code::Code;
-pub use encode::{Binary, encode};
+pub use encode::Binary;
 pub use listing::listing;
 pub use program::{Block, Program, Terminator};
 
-use crate::{Error, Result, Skip};
+use crate::{Error, ErrorKind, Result, Skip};
 
-/// `after_prolog` says that loads may be in flight when the code starts.
-pub fn complete(mut program: Program, isa: Isa, after_prolog: bool, skip: Skip) -> Result<Code> {
-    let generation = isa.chip.generation();
+/// What finishing must know besides the program.
+#[derive(Clone, Copy)]
+pub struct Job<'a> {
+    pub isa: Isa,
+    /// A prolog's loads may be in flight when the code starts.
+    pub after_prolog: bool,
+    pub constant_data: &'a [u8],
+    pub skip: Skip,
+}
+
+pub fn assemble(mut program: Program, job: Job) -> Result<Binary> {
+    let generation = job.isa.generation();
     if !(Generation::Gfx10_3..=Generation::Gfx11).contains(&generation) {
         return Err(Error::unsupported(format!("code for {generation}")));
     }
-    let is_gfx11 = generation >= Generation::Gfx11;
+    exec::tidy(&mut program, job.isa);
+    match complete(&program, job) {
+        Err(error) if matches!(error.kind(), ErrorKind::OverLimit { .. }) => {
+            relays::insert(&mut program);
+            complete(&program, job)
+        }
+        binary => binary,
+    }
+}
+
+fn complete(program: &Program, job: Job) -> Result<Binary> {
+    let Job { isa, skip, .. } = job;
+    let is_gfx11 = isa.generation() >= Generation::Gfx11;
     let pairs = is_gfx11 && isa.wave == WaveSize::Wave32 && !skip.contains(Skip::DUAL_ISSUE);
 
-    exec::tidy(&mut program, isa);
-    let mut code = layout::lay_out(&program, isa, pairs);
+    let mut code = layout::lay_out(program, isa, pairs);
     if !skip.contains(Skip::CLAUSES) {
         clauses::form(&mut code);
     }
-    waits::insert(&mut code, after_prolog);
+    waits::insert(&mut code, job.after_prolog);
     hazards::resolve(&mut code);
     if is_gfx11 && !skip.contains(Skip::DELAY_HINTS) {
         delays::insert(&mut code);
     }
-    Ok(code)
+    encode::encode(code, job.constant_data)
 }

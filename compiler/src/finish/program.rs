@@ -38,6 +38,25 @@ pub enum Terminator {
     },
 }
 
+impl Terminator {
+    /// The same, with other targets.
+    pub fn map(self, mut change: impl FnMut(u32) -> u32) -> Terminator {
+        match self {
+            Terminator::None => Terminator::None,
+            Terminator::Goto(target) => Terminator::Goto(change(target)),
+            Terminator::Branch {
+                opcode,
+                taken,
+                otherwise,
+            } => Terminator::Branch {
+                opcode,
+                taken: change(taken),
+                otherwise: change(otherwise),
+            },
+        }
+    }
+}
+
 impl Program {
     /// Puts instructions ahead of the first block's, which no branch goes to.
     pub fn prepend(&mut self, prologue: &[Instruction]) {
