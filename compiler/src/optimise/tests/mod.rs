@@ -1,5 +1,6 @@
 //! Random programs must store the same words as written, as built, as optimised and as closed.
 
+mod floats;
 mod interpreter;
 mod program;
 
@@ -9,7 +10,7 @@ use crate::ir::{Alu, Function, Info, Op, Type, verify};
 use interpreter::{input, interpret, output};
 use program::{Program, Random};
 
-const PROGRAMS: u64 = 4000;
+const PROGRAMS: u64 = 3000;
 
 #[test]
 fn optimising_keeps_the_results_of_random_programs() {

@@ -34,7 +34,7 @@ impl Random {
         self.bits() % limit
     }
 
-    fn among<T: Copy>(&mut self, choices: &[T]) -> T {
+    pub fn among<T: Copy>(&mut self, choices: &[T]) -> T {
         choices[self.below(choices.len() as u64) as usize]
     }
 
