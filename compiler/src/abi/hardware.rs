@@ -49,6 +49,8 @@ pub struct DeviceAbi {
     pub state_samples: BitField,
     pub state_line_mode: BitField,
     pub state_iteration_mask: BitField,
+    /// 0 for points, 1 for lines and 2 for triangles.
+    pub state_primitive: BitField,
     pub workarounds: Workarounds,
 }
 
@@ -224,6 +226,8 @@ pub struct FragmentAbi {
     pub colors: ColorAbi,
     /// The depth export also carries target 0's alpha, for alpha-to-coverage.
     pub alpha_in_depth_export: bool,
+    /// RSRC1's `LOAD_PROVOKING_VTX`: an SGPR after the primitive mask has two bits for each quad.
+    pub provoking_vertices: bool,
 }
 
 bitflags! {

@@ -124,6 +124,8 @@ bitflags! {
         const LINEAR_SAMPLE = 1 << 35;
         const LINEAR_CENTER = 1 << 36;
         const LINEAR_CENTROID = 1 << 37;
+        /// The weights themselves, which need the provoking vertex and the kind of primitive.
+        const BARYCENTRICS = 1 << 38;
     }
 }
 
@@ -184,6 +186,8 @@ pub struct FragmentInterface {
     /// Derivatives or quad operations need helper lanes, so coarse flat shading must stay off.
     pub needs_quads: bool,
     pub reads_input_attachments: bool,
+    /// With [`BuiltIns::BARYCENTRICS`]: the primitives that reach the rasteriser, if known.
+    pub primitives: Option<Topology>,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]

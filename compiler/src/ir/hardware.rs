@@ -106,6 +106,8 @@ pub enum ImageOpcode {
     Gather,
     GetLod,
     Load,
+    /// One channel of four samples, from the one in the address on.
+    LoadSamples,
     Store,
     Atomic(AtomicOp),
 }

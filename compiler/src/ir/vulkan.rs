@@ -133,6 +133,25 @@ pub struct Interpolation {
     pub position: Position,
 }
 
+impl Interpolation {
+    /// How the weights in a built-in are found, if it holds any. `given` is that of its load.
+    pub fn of_barycentrics(name: spirv::BuiltIn, given: Interpolation) -> Option<Interpolation> {
+        use {self::Position::*, InterpolationMode::*, spirv::BuiltIn::*};
+        let (mode, position) = match name {
+            BaryCoordKHR => (Perspective, given.position),
+            BaryCoordNoPerspKHR => (Linear, given.position),
+            BaryCoordSmoothAMD => (Perspective, Center),
+            BaryCoordSmoothCentroidAMD => (Perspective, Centroid),
+            BaryCoordSmoothSampleAMD => (Perspective, Sample),
+            BaryCoordNoPerspAMD => (Linear, Center),
+            BaryCoordNoPerspCentroidAMD => (Linear, Centroid),
+            BaryCoordNoPerspSampleAMD => (Linear, Sample),
+            _ => return None,
+        };
+        Some(Interpolation { mode, position })
+    }
+}
+
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
 pub enum InterpolationMode {
     #[default]

@@ -61,6 +61,13 @@ pub fn gather(stages: &[Linked], sources: &[Source], state: &PipelineState) -> R
         shared.passes_levels = evaluation.tessellation.passes_levels;
         (control.tessellation, evaluation.tessellation) = (shared, shared);
     }
+    if let [earlier @ .., fragment] = &mut interface.stages[..]
+        && fragment.built_ins.contains(BuiltIns::BARYCENTRICS)
+    {
+        fragment.fragment.primitives = earlier
+            .last()
+            .and_then(|last| modes::rasterised(last, state));
+    }
     // Cull distances follow the clip distances, so both stages must count those alike.
     let producer = interface.stages.iter().rev().nth(1);
     let clip_distances = producer.map(|producer| producer.clip_distances);
@@ -297,6 +304,10 @@ impl Gatherer<'_> {
             ShadingRateKHR => B::SHADING_RATE,
             FullyCoveredEXT => B::FULLY_COVERED,
             PointCoord => B::POINT_COORD | B::PERSPECTIVE_CENTER,
+            _ if Interpolation::of_barycentrics(name, how).is_some() => {
+                self.barycentrics(Interpolation::of_barycentrics(name, how).unwrap_or(how));
+                B::BARYCENTRICS
+            }
             ClipDistance | CullDistance => {
                 self.barycentrics(how);
                 self.distance(name, component);

@@ -3,8 +3,8 @@
 use spirv::ExecutionMode::{self, *};
 
 use crate::abi::{
-    DepthLayout, Domain, GeometryInterface, Spacing, Stage, StageInterface, TessellationInterface,
-    Topology,
+    DepthLayout, Domain, GeometryInterface, PipelineState, Spacing, Stage, StageInterface,
+    TessellationInterface, Topology,
 };
 use crate::ir::Info;
 use crate::{Error, Result};
@@ -97,4 +97,17 @@ pub fn tessellation(control: &Info, evaluation: &Info) -> Result<TessellationInt
         output_vertices,
         ..TessellationInterface::default()
     })
+}
+
+/// The primitives that the last stage before the rasteriser gives.
+pub fn rasterised(last: &StageInterface, state: &PipelineState) -> Option<Topology> {
+    match (last.stage, state.graphics.topology) {
+        (Stage::Geometry, _) => last.geometry.output,
+        (Stage::Vertex, Some(Topology::LinesWithAdjacency)) => Some(Topology::Lines),
+        (Stage::Vertex, Some(Topology::TrianglesWithAdjacency)) => Some(Topology::Triangles),
+        (Stage::Vertex, topology) => topology,
+        _ if last.tessellation.point_mode => Some(Topology::Points),
+        _ if last.tessellation.domain == Some(Domain::Isolines) => Some(Topology::Lines),
+        _ => Some(Topology::Triangles),
+    }
 }

@@ -186,7 +186,9 @@ impl<'a> Context<'a> {
         let after_user = |system: usize| self.shader.user_sgprs.count + system as u8;
         (!self.is_gfx11()).then(|| match self.shader.stage {
             Stage::Compute => after_user(self.compute_sgprs().iter().filter(|&&on| on).count()),
-            Stage::Fragment => after_user(1),
+            Stage::Fragment => {
+                after_user(1 + usize::from(self.fragment().is_ok_and(|it| it.provoking_vertices)))
+            }
             _ => merged::RING_OFFSET,
         })
     }

@@ -134,6 +134,11 @@ impl Lowering<'_> {
             ..Interpolation::default()
         };
         let flat = Interpolation::default();
+        if let Some(how) = Interpolation::of_barycentrics(name, interpolation) {
+            // AMD's built-ins leave out the first vertex's weight.
+            let vertex = component + u8::from(!matches!(name, BaryCoordKHR | BaryCoordNoPerspKHR));
+            return self.weight(b, vertex.min(2), how, [arguments[1], arguments[2]]);
+        }
         Ok(match name {
             FragCoord => self.frag_coord(b, component)?,
             SamplePosition => {

@@ -152,6 +152,9 @@ impl Lowering<'_> {
             _ if image.dimension == Dimension::Buffer => {
                 self.texel_buffer(r.builder, &operation, texture)
             }
+            ImageAction::Load if self.context.is_gfx11() && reads_four_samples(r, value, image) => {
+                self.one_of_four_samples(r.builder, &operation, texture)
+            }
             ImageAction::Load | ImageAction::Store | ImageAction::Atomic(_) => {
                 self.texel(r.builder, &operation, texture)
             }
@@ -371,6 +374,37 @@ impl Lowering<'_> {
         })
     }
 
+    /// Loads each channel for a group of four samples. The builder shares that among the four.
+    fn one_of_four_samples(
+        &self,
+        b: &mut Builder,
+        operation: &Operation,
+        texture: Resource,
+    ) -> Result<Value> {
+        let sample = b.constant_of(operation.arguments[ImageArgument::Sample as usize]);
+        let sample = sample.unwrap_or(0) as u32;
+        let mut address = self.texel_address(b, operation)?;
+        address.push(b.word(sample & !3));
+        let channels = operation.channels();
+        let raw = for_each_descriptor(
+            b,
+            [texture],
+            operation.raw_type(channels),
+            |b, [texture]| {
+                let leading = [self.context.descriptor(b, texture, 0)?, NONE, NONE];
+                let bits = [1, 2, 4, 8].into_iter().filter(|bit| channels & bit != 0);
+                let words = bits.map(|channel| {
+                    let instruction = operation.instruction(ImageOpcode::LoadSamples, channel);
+                    let four = emit(b, instruction, Type::B32.times(4), leading, &address);
+                    b.extract(four, sample as u8 % 4)
+                });
+                let words: Vector = words.collect();
+                Ok(b.tuple(&words))
+            },
+        )?;
+        Ok(operation.spread(b, raw, channels))
+    }
+
     fn texel_buffer(
         &self,
         b: &mut Builder,
@@ -411,6 +445,36 @@ impl Lowering<'_> {
             _ => raw,
         })
     }
+}
+
+/// Whether this load and three nearby read four samples of one texel, and not all of its channels.
+fn reads_four_samples(r: &Rebuild, load: Value, image: ImageOp) -> bool {
+    const REACH: u32 = 256;
+    const SAMPLE: usize = ImageArgument::Sample as usize;
+    let function = r.old;
+    let sample_of = |load| function.constant(function.argument(load, SAMPLE));
+    let is_plain = image.multisampled && !image.sparse;
+    let Some(own) = sample_of(load).filter(|_| is_plain && image.coherence == Coherence::READ_ONLY)
+    else {
+        return false;
+    };
+    let (mut samples, mut channels) = (0, 0);
+    let nearby = load.0.saturating_sub(REACH)..function.next_value().0.min(load.0 + REACH);
+    for other in nearby
+        .map(Value)
+        .filter(|&other| function[other].op == function[load].op)
+    {
+        let is_same = |at| function.argument(other, at) == function.argument(load, at);
+        if let Some(sample) = sample_of(other)
+            && sample / 4 == own / 4
+            && r.live.is_live(other)
+            && (0..SAMPLE).all(is_same)
+        {
+            samples |= 1 << (sample % 4);
+            channels |= r.live.components(other) & 0xf;
+        }
+    }
+    samples == 0xf && channels != 0xf
 }
 
 /// Which of a compressed pixel's stored colours a sample has.

@@ -1,9 +1,9 @@
 //! A fragment shader's varyings.
 
-use super::arguments::{field, hardware, load_table, ring_table};
+use super::arguments::{field, hardware, lane_id, load_table, ring_table, sgpr};
 use super::{Lowering, lacks};
 use crate::Result;
-use crate::abi::{PixelInputs, UserData, Varying};
+use crate::abi::{PixelInputs, Topology, UserData, Varying};
 use crate::build::Builder;
 use crate::ir::vulkan::{Interpolation, InterpolationMode, Position};
 use crate::ir::{Alu, Axis, HardwareOp, Op, SubgroupOp, Type, Value};
@@ -55,6 +55,51 @@ impl Lowering<'_> {
                 hardware(b, op, Type::B32, &[i, j, mask])
             }
         })
+    }
+
+    /// The weight of one of the primitive's vertices, in Vulkan's order.
+    pub(super) fn weight(
+        &self,
+        b: &mut Builder,
+        vertex: u8,
+        how: Interpolation,
+        at: [Value; 2],
+    ) -> Result<Value> {
+        let context = self.context;
+        let [i, j] = self.barycentrics(b, how, at)?;
+        let (one, zero, others) = (b.float(Type::B32, 1.0), b.word(0), b.fadd(i, j));
+        let given = [b.fsub(one, others), i, j];
+        let vertex = usize::from(vertex);
+        let (of_point, of_line) = ([one, zero, zero][vertex], [given[0], others, zero][vertex]);
+        let mut of_triangle = None;
+        if context.fragment()?.provoking_vertices {
+            // The hardware's first vertex is the one that this SGPR names.
+            let (all, lane) = (sgpr(b, context.shader.user_sgprs.count + 1), lane_id(b));
+            let quad = b.with_constant(Alu::UShr, lane, 2);
+            let (first_bit, bits) = (b.with_constant(Alu::Shl, quad, 1), b.word(2));
+            let turn = b.ternary(Alu::UBitField, all, first_bit, bits);
+            of_triangle = Some((1..3).fold(given[vertex], |chosen, steps| {
+                let is_turned = b.with_constant(Alu::IEq, turn, steps as u64);
+                b.select(is_turned, given[(vertex + steps) % 3], chosen)
+            }));
+        }
+        if context.has_user(UserData::FragmentState) {
+            let state = context.user(b, UserData::FragmentState)?;
+            let kind = field(b, state, context.abi.device.state_primitive);
+            let [is_point, is_line] = [0, 1].map(|number| b.with_constant(Alu::IEq, kind, number));
+            let wider = b.select(is_line, of_line, of_triangle.unwrap_or(of_line));
+            return Ok(b.select(is_point, of_point, wider));
+        }
+        // Without the SGPR, triangles are drawn as their edges or their corners.
+        match (self.interface.fragment.primitives, of_triangle) {
+            (None, _) => Err(lacks(UserData::FragmentState)),
+            (_, Some(of_triangle)) => Ok(of_triangle),
+            (Some(Topology::Lines), _) => Ok(of_line),
+            (Some(Topology::Triangles), _) if context.state.graphics.no_polygon_points => {
+                Ok(of_line)
+            }
+            _ => Ok(of_point),
+        }
     }
 
     fn barycentrics(

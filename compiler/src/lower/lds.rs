@@ -1,8 +1,8 @@
 //! How merged stages hand their data to each other through LDS.
 
 use super::Lowering;
+use super::address::aligned;
 use super::arguments::{merged, sgpr};
-use super::merge::aligned;
 use super::primitive::begin_lanes_below;
 use crate::Result;
 use crate::abi::VaryingSlot;

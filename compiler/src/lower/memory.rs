@@ -2,12 +2,15 @@
 
 use smallvec::SmallVec;
 
+use super::address::{Address, Site, aligned, stored_type};
 use super::descriptors::for_each_descriptor;
-use super::merge::{self, Address, Plan, aligned};
+use super::merge::{self, Plan};
+use super::outputs::convert;
 use super::{Context, Lowering};
 use crate::Result;
 use crate::abi::UserData;
 use crate::build::Builder;
+use crate::ir::vulkan::Numeric;
 use crate::ir::{Access, Alu, AtomicOp, Coherence, Flags, Op, Space, Type, Value};
 use crate::link::Linked;
 use crate::optimise::Rebuild;
@@ -49,14 +52,6 @@ impl Memory {
     }
 }
 
-/// Booleans have no layout of their own.
-fn stored_type(element: Type) -> Type {
-    match element {
-        Type::BOOL => Type::B32,
-        _ => element,
-    }
-}
-
 /// What is done at an address.
 #[derive(Clone, Copy)]
 enum Action {
@@ -72,6 +67,13 @@ impl Action {
             Action::Load(ty) => ty,
             Action::Store(_) => Type::VOID,
             Action::Atomic(_, data, _) => b.ty(data),
+        }
+    }
+
+    fn bytes(self, b: &Builder) -> u32 {
+        match self {
+            Action::Load(ty) => ty.bytes(),
+            Action::Store(data) | Action::Atomic(_, data, _) => b.ty(data).bytes(),
         }
     }
 
@@ -91,22 +93,24 @@ impl Action {
 
 impl Lowering<'_> {
     /// A load or a store.
-    pub(super) fn access(&mut self, r: &mut Rebuild, value: Value) -> Result<Value> {
-        let instruction = &r.old[value];
-        let (Op::Load(access) | Op::Store(access)) = instruction.op else {
-            return Ok(Value::NONE);
-        };
-        let is_load = matches!(instruction.op, Op::Load(_));
+    pub(super) fn access(&mut self, r: &mut Rebuild, value: Value, site: Site) -> Result<Value> {
+        let Site {
+            access,
+            address,
+            data,
+        } = site;
+        let (ty, is_load) = (r.old[value].ty, data.is_none());
         let Some(index) = self.memory.plan.group_of(value) else {
-            let address = Address::of(r.old, value, access);
-            if let Some(inline) = self.inline_push_constant(r, access, address, instruction.ty)? {
+            if let Some(inline) = self.inline_push_constant(r, access, address, ty)? {
                 return Ok(inline);
             }
-            let action = match is_load {
-                true => Action::Load(instruction.ty),
-                false => Action::Store(r.argument(value, 2)),
-            };
-            return self.perform(r, access, address, action);
+            if is_load {
+                let loaded = self.perform(r, access, address, Action::Load(stored_type(ty)))?;
+                return Ok(convert(r.builder, loaded, ty, Numeric::Unsigned));
+            }
+            let (ty, data) = (stored_type(r.old[data].ty), r.copy_of(data));
+            let data = convert(r.builder, data, ty, Numeric::Unsigned);
+            return self.perform(r, access, address, Action::Store(data));
         };
 
         let group = self.memory.plan.groups[index].clone();
@@ -116,7 +120,7 @@ impl Lowering<'_> {
             } else {
                 let members = self.memory.plan.members(&group).iter();
                 let data: SmallVec<[Value; 16]> =
-                    members.map(|each| r.argument(each.value, 2)).collect();
+                    members.map(|each| r.copy_of(each.data)).collect();
                 Action::Store(join_words(r.builder, &data))
             };
             self.memory.loaded[index] = self.perform(r, access, group.address, action)?;
@@ -124,21 +128,25 @@ impl Lowering<'_> {
         if !is_load {
             return Ok(Value::NONE);
         }
-        let byte = Address::of(r.old, value, access).constant - group.address.constant;
+        let byte = address.constant - group.address.constant;
         let loaded = self.memory.loaded[index];
         let word = |b: &mut Builder, at: u32| Ok(b.extract(loaded, at as u8));
-        pick_bytes(r.builder, word, byte, instruction.ty)
+        pick_bytes(r.builder, word, byte, ty)
     }
 
-    pub(super) fn atomic(
-        &mut self,
+    pub(super) fn perform_atomic(
+        &self,
         r: &mut Rebuild,
-        value: Value,
-        access: Access,
+        site: Site,
         op: AtomicOp,
+        [data, expected]: [Value; 2],
     ) -> Result<Value> {
-        let action = Action::Atomic(op, r.argument(value, 2), r.argument(value, 3));
-        self.perform(r, access, Address::of(r.old, value, access), action)
+        self.perform(
+            r,
+            site.access,
+            site.address,
+            Action::Atomic(op, data, expected),
+        )
     }
 
     /// A push constant that starts in a user SGPR. Its upper half may still be in memory.
@@ -198,6 +206,20 @@ impl Lowering<'_> {
             offset = (r.builder).alu_with(Alu::IAdd, Type::B32, Flags::empty(), sum);
             access.align = aligned(address.align, address.constant) as u8;
         }
+        if let Some(local) = address.local {
+            let declared = r.old.info.arrays[usize::from(local.array)];
+            let b = &mut *r.builder;
+            let size = declared
+                .length
+                .saturating_mul(stored_type(declared.element).bytes());
+            // Scratch memory has no range check, and other waves' data lies beyond.
+            let room = size.saturating_sub(address.constant.saturating_add(action.bytes(b)));
+            let index = b.with_constant(Alu::UMin, offset, (room / local.stride.max(1)).into());
+            offset = b.with_constant(Alu::IMul, index, local.stride.into());
+            access.offset = access
+                .offset
+                .wrapping_add(self.memory.arrays[usize::from(local.array)]);
+        }
         let mut base = Value::NONE;
         match old.space {
             Space::Uniform | Space::Storage => {
@@ -231,45 +253,6 @@ impl Lowering<'_> {
             _ => base = r.copy_of(address.base),
         }
         Ok(action.emit(r.builder, access, base, offset))
-    }
-
-    /// An array that stayed out of registers lives in scratch memory.
-    pub(super) fn local_access(&self, r: &mut Rebuild, value: Value) -> Value {
-        let (Op::LoadLocal {
-            array,
-            stride,
-            first,
-        }
-        | Op::StoreLocal {
-            array,
-            stride,
-            first,
-        }) = r.old[value].op
-        else {
-            return Value::NONE;
-        };
-        let declared = r.old.info.arrays[usize::from(array)];
-        let ty = stored_type(declared.element);
-        let (index, data) = (r.argument(value, 0), r.argument(value, 1));
-        let b = &mut *r.builder;
-        // Scratch memory has no range check, and other waves' data lies beyond.
-        let last = declared.length.saturating_sub(first.saturating_add(1));
-        let index = b.with_constant(Alu::UMin, index, (last / u32::from(stride.max(1))).into());
-        let offset = b.with_constant(Alu::IMul, index, u64::from(stride) * u64::from(ty.bytes()));
-        let start = self.memory.arrays[usize::from(array)];
-        let access = Access {
-            space: Space::Scratch,
-            coherence: Coherence::empty(),
-            align: ty.bytes() as u8,
-            offset: start.wrapping_add(first.wrapping_mul(ty.bytes())),
-        };
-        let numeric = crate::ir::vulkan::Numeric::Unsigned;
-        if data.is_none() {
-            let loaded = Action::Load(ty).emit(b, access, Value::NONE, offset);
-            return super::outputs::convert(b, loaded, declared.element, numeric);
-        }
-        let data = super::outputs::convert(b, data, ty, numeric);
-        Action::Store(data).emit(b, access, Value::NONE, offset)
     }
 }
 

@@ -7,10 +7,11 @@ use std::ops::Range;
 
 use rustc_hash::FxHashMap;
 
+use super::address::{Address, Local, Site};
 use super::sharing::arm_end;
 use super::uniformity::is_uniform;
 use crate::abi::{BufferRobustness, Robustness};
-use crate::ir::{Access, Alu, Coherence, Effect, Flags, Function, Op, Space, Value, VulkanOp};
+use crate::ir::{Coherence, Effect, Function, Op, Space, Type, Value, VulkanOp};
 use crate::link::Linked;
 
 /// In instructions. What is loaded early holds SGPRs until then.
@@ -18,56 +19,6 @@ const ABSORBING_REACH: u32 = 400;
 const VECTOR_DWORDS: u32 = 4;
 /// The sizes of scalar loads, and how many of the dwords must be wanted to choose each.
 const SCALAR_SIZES: [(u32, u32); 3] = [(16, 11), (8, 5), (4, 1)];
-
-/// An old access's address: `base`, plus `variable` if there is one, plus `constant`.
-#[derive(Clone, Copy, Debug)]
-pub struct Address {
-    pub base: Value,
-    pub variable: Value,
-    pub constant: u32,
-    /// The sum of the last two may pass 32 bits, as when an index of -1 has 1 added.
-    pub may_wrap: bool,
-    /// The sum of the first two is a multiple of this.
-    pub align: u32,
-}
-
-impl Address {
-    pub fn of(function: &Function, value: Value, access: Access) -> Address {
-        let (base, offset) = (function.argument(value, 0), function.argument(value, 1));
-        let mut address = Address {
-            base,
-            variable: offset,
-            constant: access.offset,
-            may_wrap: false,
-            align: access.align.max(1).into(),
-        };
-        let added = match function[offset].alu() {
-            Some((Alu::IAdd, [variable, addend, _])) => {
-                function.constant(addend).zip(Some(variable))
-            }
-            _ => function.constant(offset).zip(Some(Value::NONE)),
-        };
-        if let Some((addend, variable)) = added {
-            address.variable = variable;
-            address.constant = access.offset.wrapping_add(addend as u32);
-            address.align = aligned(address.align, addend as u32);
-            address.may_wrap = !variable.is_none()
-                && !function[offset].flags.contains(Flags::NO_WRAP)
-                && function.upper_bound(variable) + addend > u32::MAX.into();
-        }
-        if access.space != Space::Global {
-            let bits = address.variable.present();
-            let bits = bits.map_or(0, |variable| function.possible_bits(variable));
-            address.align = address.align.max(aligned(128, bits as u32));
-        }
-        address
-    }
-}
-
-/// The alignment of `offset` plus a multiple of `align`.
-pub fn aligned(align: u32, offset: u32) -> u32 {
-    1 << (align | offset).trailing_zeros()
-}
 
 /// Whole dwords that are accessed at once.
 #[derive(Clone)]
@@ -89,6 +40,7 @@ pub struct Member {
     pub address: Address,
     pub bytes: u32,
     pub value: Value,
+    pub data: Value,
     /// The construct that it is in.
     label: Value,
 }
@@ -118,6 +70,7 @@ struct Key {
     space: Space,
     coherence: Coherence,
     base: Value,
+    local: Option<Local>,
     variable: Value,
     /// What opened the stretch of code that they must share.
     since: Value,
@@ -126,7 +79,7 @@ struct Key {
     block: u32,
 }
 
-/// What was last done to memory that may alias: LDS, or all the rest.
+/// What was last done to memory that may alias: LDS, scratch, or all the rest.
 #[derive(Clone, Copy, Default)]
 struct History {
     written: Value,
@@ -141,13 +94,12 @@ pub fn plan(linked: &Linked, robustness: Robustness, inline_push_mask: u64) -> P
     let mut members = Vec::<Member>::new();
     let mut stretch = Value::NONE;
     let mut labels = Vec::new();
-    let mut histories = [History::default(); 2];
+    let mut histories = [History::default(); 3];
     for value in function.values() {
-        let instruction = &function[value];
-        let (access, is_store) = match instruction.op {
+        let is_store = match function[value].op {
             Op::Alu(_) | Op::Constant | Op::Extract(_) | Op::Nop => continue,
-            Op::Load(access) if linked.live.is_live(value) => (access, false),
-            Op::Store(access) => (access, true),
+            Op::Load(_) | Op::LoadLocal { .. } if linked.live.is_live(value) => false,
+            Op::Store(_) | Op::StoreLocal { .. } if linked.live.is_live(value) => true,
             Op::Load(_) | Op::Vulkan(VulkanOp::StoreOutput { .. }) => continue,
             op => {
                 match op {
@@ -163,22 +115,30 @@ pub fn plan(linked: &Linked, robustness: Robustness, inline_push_mask: u64) -> P
                 histories = [History {
                     written: value,
                     stores: None,
-                }; 2];
+                }; 3];
                 continue;
             }
         };
-        let address = Address::of(function, value, access);
-        let data = if is_store {
-            function.argument(value, 2)
-        } else {
-            value
+        let Some(Site {
+            access,
+            address,
+            data,
+        }) = Site::of(function, value)
+        else {
+            continue;
         };
-        let bytes = function[data].ty.bytes();
-        let history = &mut histories[usize::from(access.space == Space::Workgroup)];
+        let ty = function[data.present().unwrap_or(value)].ty;
+        let bytes = ty.bytes();
+        let history = match access.space {
+            Space::Workgroup => &mut histories[0],
+            Space::Scratch => &mut histories[1],
+            _ => &mut histories[2],
+        };
         let mut key = Key {
             space: access.space,
             coherence: access.coherence - Coherence::ALWAYS_VALID,
             base: address.base,
+            local: address.local,
             variable: address.variable,
             since: stretch,
             is_store,
@@ -215,13 +175,14 @@ pub fn plan(linked: &Linked, robustness: Robustness, inline_push_mask: u64) -> P
                 != 0;
         let is_plain = !access.coherence.contains(Coherence::VOLATILE);
         let is_aligned = address.align >= 4 && address.constant.is_multiple_of(bytes.clamp(1, 4));
-        if is_plain && is_aligned && !is_inline && function[data].ty.count == 1 {
+        if is_plain && is_aligned && !is_inline && ty.count == 1 && ty != Type::BOOL {
             let next = classes.len() as u32;
             members.push(Member {
                 class: *classes.entry(key).or_insert(next),
                 address,
                 bytes,
                 value,
+                data,
                 label: labels.last().copied().unwrap_or_default(),
             });
         } else if is_store {
@@ -267,7 +228,7 @@ fn group(function: &Function, mut members: Vec<Member>) -> Plan {
                     && is_uniform(function, first.address.base)
                     && is_uniform(function, first.address.variable),
             ),
-            _ => (true, false),
+            op => (op.effect() == Effect::Writes, false),
         };
         let mut rest = class;
         while !rest.is_empty() {

@@ -1,7 +1,9 @@
 //! Lowering: one rebuild that replaces Vulkan's operations with the hardware's, as the [`Abi`]
 //! says. Stages that share a wave become one function here.
 
+mod address;
 mod arguments;
+mod atomics;
 mod built_ins;
 mod colors;
 mod coordinates;
@@ -94,6 +96,8 @@ struct Lowering<'a> {
     context: Context<'a>,
     linked: &'a Linked,
     interface: &'a StageInterface,
+    /// The labels of the old constructs that were open at the last one's start.
+    open: Vec<Value>,
     memory: memory::Memory,
     sharing: sharing::Sharing,
     outputs: outputs::Outputs,
@@ -183,6 +187,7 @@ impl<'a> Lowering<'a> {
             context,
             linked,
             interface,
+            open: Vec::new(),
             memory: memory::Memory::new(context, linked, b),
             sharing: sharing::Sharing::of(linked),
             outputs: outputs::Outputs::new(interface),
@@ -207,13 +212,20 @@ impl<'a> Lowering<'a> {
     }
 
     fn rewrite(&mut self, r: &mut Rebuild, value: Value) -> Result<Option<Value>> {
-        let lowered = match r.old[value].op {
+        let op = r.old[value].op;
+        if let Some(site) = address::Site::of(r.old, value) {
+            return Ok(Some(match op {
+                Op::Atomic(_, op) => self.atomic(r, value, site, op)?,
+                _ => self.access(r, value, site)?,
+            }));
+        }
+        let lowered = match op {
             Op::If { .. } | Op::Block { .. } | Op::Loop { .. } => {
+                self.open
+                    .retain(|&label| label < value && r.old.end_of(label) > value);
+                self.open.push(value);
                 return self.make_shared(r, value).map(|()| None);
             }
-            Op::Load(_) | Op::Store(_) => self.access(r, value)?,
-            Op::Atomic(access, op) => self.atomic(r, value, access, op)?,
-            Op::LoadLocal { .. } | Op::StoreLocal { .. } => self.local_access(r, value),
             Op::Subgroup(_) => return Ok(self.hoisted.derivative(value)),
             // A control shader's outputs are in LDS.
             Op::Barrier(mut barrier) if barrier.storage.contains(StorageClasses::OUTPUT) => {

@@ -62,13 +62,24 @@ pub fn pass_through(b: &mut Builder, vertex: &mut Lowering) -> Result<()> {
     let export_primitives = |b: &mut Builder| {
         begin_lanes_below(b, primitives);
         let per_primitive = |entry: &&(Varying, u8)| entry.1 >= abi.parameter_count;
-        if let Some(&(_, slot)) = abi.parameters.iter().find(per_primitive) {
-            let id = vgpr(b, ngg::PRIMITIVE_ID);
-            context.export_parameter(b, slot, [id, NONE, NONE, NONE])?;
-            context.await_ring(b);
+        let export_id = |b: &mut Builder| match abi.parameters.iter().find(per_primitive) {
+            Some(&(_, slot)) => {
+                let id = vgpr(b, ngg::PRIMITIVE_ID);
+                context.export_parameter(b, slot, [id, NONE, NONE, NONE])?;
+                context.await_ring(b);
+                Ok(())
+            }
+            None => Ok::<_, crate::Error>(()),
+        };
+        // The ring is written before any export, but parameter exports follow the primitive's.
+        if context.is_gfx11() {
+            export_id(b)?;
         }
         let primitive = vgpr(b, ngg::PRIMITIVE);
         export_primitive(b, primitive);
+        if !context.is_gfx11() {
+            export_id(b)?;
+        }
         b.end();
         Ok(())
     };

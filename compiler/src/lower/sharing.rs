@@ -220,12 +220,10 @@ impl Lowering<'_> {
                 continue;
             }
             let resource = self.resource_at(r, cluster.example)?;
-            match cluster.what {
-                Shared::Set(_) => self.context.prepare_set(r.builder, resource)?,
-                _ if resource.always_exists => {
-                    drop(self.context.descriptor(r.builder, resource, 0)?)
-                }
-                _ => {}
+            if let Shared::Set(_) = cluster.what {
+                self.context.prepare_set(r.builder, resource)?;
+            } else if resource.always_exists {
+                self.context.descriptor(r.builder, resource, 0)?;
             }
         }
         Ok(())

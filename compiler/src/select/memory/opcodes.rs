@@ -155,6 +155,7 @@ pub fn image(image: ImageInstruction) -> Option<Opcode> {
     ].map(|suffix| image.variant.contains(suffix));
     let row = match (image.action, clamp) {
         (Load, _) => return Some(if level { ImageLoadMip } else { ImageLoad }),
+        (LoadSamples, _) => return Some(ImageMsaaLoad),
         (Store, _) => return Some(if level { ImageStoreMip } else { ImageStore }),
         (Atomic(op), _) => return image_atomic(op),
         (GetLod, _) => return Some(ImageGetLod),

@@ -308,7 +308,9 @@ impl Blob {
         abi.misc_vector = misc.into_iter().any(|field| self.flag(field));
 
         abi.parameters.clear();
-        for slot in 0..SLOT_COUNT {
+        let total = self.get(outputs.parameter_count) + self.get(outputs.primitive_parameter_count);
+        // With no fragment stage to come, RADV leaves the table as zeros.
+        for slot in (0..SLOT_COUNT).filter(|_| total != 0) {
             let parameter = self.get(outputs.parameters.element(slot.into()));
             if parameter == NOT_EXPORTED {
                 continue;
@@ -319,7 +321,6 @@ impl Blob {
         }
         abi.parameters.sort_by_key(|entry| entry.1);
         let distinct = abi.parameters.windows(2).all(|pair| pair[0].1 != pair[1].1);
-        let total = self.get(outputs.parameter_count) + self.get(outputs.primitive_parameter_count);
         let exported = interface.outputs.iter().all(|slot| {
             let mut varyings = abi.parameters.iter().map(|entry| entry.0);
             varyings.any(|varying| varying == Varying::Location(slot.location))
@@ -453,6 +454,7 @@ impl Blob {
     ) -> Result<(), Refusal> {
         let fields = &self.layout.fragment;
         let of_target = |field: Field, target: usize| self.get(field.part(4 * target as u32, 4));
+        abi.provoking_vertices = self.flag(self.layout.config.rsrc1.part(27, 1));
         abi.alpha_in_depth_export = self.flag(fields.alpha_in_depth_export);
         abi.colors = if self.flag(fields.has_epilog) {
             let mut targets = interface.fragment.colors.iter().enumerate();

@@ -2,7 +2,7 @@
 
 use raddle_compiler::abi::{
     BuiltIns, ColorAbi, ColorOutput, ColorTarget, ExportFormat, FragmentAbi, MAX_COLOR_TARGETS,
-    Numeric, Packing, PixelInputs, StageInterface, Varying,
+    Numeric, Packing, PixelInputs, StageInterface, Topology, Varying,
 };
 
 use super::Pipeline;
@@ -87,6 +87,8 @@ impl Pipeline<'_> {
             inputs_addressed: pixel_inputs(stage),
             attributes: fragment_attributes(stage),
             colors,
+            provoking_vertices: stage.built_ins.contains(BuiltIns::BARYCENTRICS)
+                && matches!(stage.fragment.primitives, None | Some(Topology::Triangles)),
             alpha_in_depth_export: coverage_through_depth && writes_alpha,
         }
     }

@@ -93,6 +93,7 @@ pub fn device(series: Series, chip: Chip) -> DeviceAbi {
         query_counters: if is_25 { 16 } else { 0 },
         state_samples: BitField { shift: 0, bits: 4 },
         state_line_mode: BitField { shift: 4, bits: 2 },
+        state_primitive: BitField { shift: 22, bits: 2 },
         state_iteration_mask: BitField { shift: 6, bits: 16 },
         workarounds,
     }

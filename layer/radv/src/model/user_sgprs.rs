@@ -94,6 +94,7 @@ impl Pipeline<'_> {
         let colors = shader.fragment.as_ref().map(|fragment| fragment.colors);
         let per_sample = stage.fragment.sample_shading || graphics.multisample.sample_shading;
         let fragment_state = graphics.smooth_lines
+            || has(BuiltIns::BARYCENTRICS) && stage.fragment.primitives.is_none()
             || has(BuiltIns::SAMPLE_MASK) && per_sample
             || has(BuiltIns::SAMPLE_POSITION_TABLE) && graphics.multisample.samples.is_none();
         let has_patch_layout = graphics.patch_control_points.is_none()

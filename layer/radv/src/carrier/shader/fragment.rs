@@ -64,6 +64,12 @@ impl Carrier<'_> {
                 .extend("SPV_EXT_fragment_fully_covered", capability);
             self.read_built_in(BuiltIn::FullyCoveredEXT, Shape::Vector(Scalar::Bool, 1));
         }
+        if self.reads(BuiltIns::BARYCENTRICS) {
+            let capability = Capability::FragmentBarycentricKHR;
+            self.module
+                .extend("SPV_KHR_fragment_shader_barycentric", capability);
+            self.read_built_in(BuiltIn::BaryCoordKHR, Shape::Vector(Scalar::Float, 3));
+        }
         self.distances(Self::read_built_in);
     }
 
