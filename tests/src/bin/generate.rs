@@ -4,7 +4,7 @@ use std::path::PathBuf;
 use std::process::ExitCode;
 
 use clap::Parser;
-use raddle_tests::generator::Trial;
+use raddle_tests::generator::{Failure, Trial};
 use raddle_tests::rig::{Driver, Series};
 
 #[derive(Parser)]
@@ -38,23 +38,19 @@ fn main() -> anyhow::Result<ExitCode> {
         shrink: arguments.shrink,
     };
     std::fs::create_dir_all(&arguments.out)?;
+    let keep = |failure: &Failure| {
+        let path = arguments.out.join(format!("{}.amber", failure.seed));
+        match std::fs::write(&path, &failure.script) {
+            Ok(()) => println!("{}: {}", path.display(), failure.reason),
+            Err(error) => println!("{} ({error}): {}", failure.seed, failure.reason),
+        }
+    };
     let mut reported = 0;
     let tally = trial.run(arguments.seed..arguments.seed + arguments.count, |tally| {
-        for failure in &tally.failures[reported..] {
-            let path = arguments.out.join(format!("{}.amber", failure.seed));
-            match std::fs::write(&path, &failure.script) {
-                Ok(()) => println!("{}: {}", path.display(), failure.reason),
-                Err(error) => println!("{} ({error}): {}", failure.seed, failure.reason),
-            }
-        }
+        tally.failures[reported..].iter().for_each(keep);
         reported = tally.failures.len();
     })?;
-    println!(
-        "{} agree with ACO ({} under a register budget), {} confirmed by lavapipe, {} fail",
-        tally.agreed,
-        tally.budgeted,
-        tally.confirmed,
-        tally.failures.len()
-    );
+    tally.unjudged.iter().for_each(keep);
+    println!("{tally}");
     Ok(ExitCode::from(u8::from(!tally.failures.is_empty())))
 }

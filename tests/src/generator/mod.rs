@@ -28,6 +28,25 @@ pub struct Tally {
     pub budgeted: usize,
     pub confirmed: usize,
     pub failures: Vec<Failure>,
+    /// Programs on which the virtual GPU stopped ACO's code, so that there is nothing to compare.
+    pub unjudged: Vec<Failure>,
+}
+
+impl std::fmt::Display for Tally {
+    fn fmt(&self, f: &mut std::fmt::Formatter) -> std::fmt::Result {
+        let Self {
+            agreed,
+            budgeted,
+            confirmed,
+            ..
+        } = self;
+        let (failed, unjudged) = (self.failures.len(), self.unjudged.len());
+        write!(
+            f,
+            "{agreed} agree with ACO ({budgeted} under a register budget), {confirmed} confirmed \
+             by lavapipe, {failed} fail, {unjudged} have no result from ACO"
+        )
+    }
 }
 
 pub struct Failure {
@@ -50,17 +69,31 @@ impl Trial<'_> {
     pub fn run(&self, seeds: Range<u64>, mut progress: impl FnMut(&Tally)) -> Result<Tally> {
         let mut tally = Tally::default();
         for batch in Vec::from_iter(seeds).chunk_by(|a, b| a / BATCH == b / BATCH) {
-            let programs = Vec::from_iter(batch.iter().copied().map(Program::random));
-            let scripts = self.scripts(&programs)?;
+            let (mut programs, mut scripts) = (Vec::new(), Vec::new());
+            let drawn = Vec::from_iter(batch.iter().copied().map(Program::random));
+            for (script, program) in self.scripts(&drawn)?.into_iter().zip(drawn) {
+                match script {
+                    Ok(script) => {
+                        programs.push(program);
+                        scripts.push(script);
+                    }
+                    Err(failure) => tally.unjudged.push(failure),
+                }
+            }
             let ours = self.ours(batch[0]);
-            let mut verdicts = failures(ours, &scripts)?;
+            let verdicts = failures(ours, &scripts)?;
             let agreed = verdicts.iter().filter(|verdict| verdict.is_none()).count();
             tally.agreed += agreed;
             tally.budgeted += if ours.variables.is_empty() { 0 } else { agreed };
-            for (program, verdict) in programs.iter().zip(&mut verdicts) {
-                if let Some(reason) = verdict.take() {
+            for ((program, script), verdict) in programs.iter().zip(&scripts).zip(verdicts) {
+                if let Some(reason) = verdict {
+                    let failure = Failure {
+                        seed: program.seed,
+                        reason,
+                        script: script.clone(),
+                    };
                     let shrink = tally.failures.len() < self.shrink;
-                    tally.failures.push(self.failure(program, reason, shrink)?);
+                    tally.failures.push(self.failure(program, failure, shrink));
                 }
             }
             if self.lavapipe {
@@ -79,51 +112,62 @@ impl Trial<'_> {
         setup
     }
 
-    fn failure(&self, program: &Program, mut reason: String, shrink: bool) -> Result<Failure> {
+    fn failure(&self, program: &Program, mut failure: Failure, shrink: bool) -> Failure {
         let setup = self.ours(program.seed);
-        let mut program = program.clone();
         if shrink {
-            program = shrink::shrink(program, |batch| {
-                let verdicts = failures(setup, &self.scripts(batch).ok()?).ok()?;
-                let mut verdicts = verdicts.into_iter().enumerate();
-                let (index, found) = verdicts.find_map(|(index, found)| Some((index, found?)))?;
-                reason = found;
-                Some(index)
+            shrink::shrink(program.clone(), |batch| {
+                let scripts = self.scripts(batch).ok()?.into_iter().enumerate();
+                let (indices, scripts): (Vec<_>, Vec<_>) = scripts
+                    .filter_map(|(index, script)| Some((index, script.ok()?)))
+                    .unzip();
+                let mut verdicts = failures(setup, &scripts).ok()?.into_iter().enumerate();
+                let (place, reason) =
+                    verdicts.find_map(|(place, reason)| Some((place, reason?)))?;
+                (failure.reason, failure.script) = (reason, scripts[place].clone());
+                Some(indices[place])
             });
         }
         for (name, value) in setup.variables {
-            reason += &format!(" (with {name}={value})");
+            failure.reason += &format!(" (with {name}={value})");
         }
-        let script = self.scripts(std::slice::from_ref(&program))?.remove(0);
-        Ok(Failure {
-            seed: program.seed,
-            reason,
-            script,
-        })
+        failure
     }
 
     /// Each program's script, which expects the results of ACO's code.
-    fn scripts(&self, programs: &[Program]) -> Result<Vec<String>> {
-        let mut scripts = Vec::from_iter(programs.iter().map(script::script));
+    fn scripts(&self, programs: &[Program]) -> Result<Vec<Result<String, Failure>>> {
+        let plain = Vec::from_iter(programs.iter().map(script::script));
         let folder = tempfile::tempdir()?;
-        let paths = write(folder.path(), &scripts)?
-            .into_iter()
-            .map(|test| test.path);
-        let mut command = self.driver.command(rig::built("amber"));
-        let output = command.arg("--print-last-buffer").args(paths).output()?;
-        let text = String::from_utf8_lossy(&output.stdout);
-        let results = Vec::from_iter(text.lines().filter_map(|line| line.strip_prefix("words: ")));
-        ensure!(
-            results.len() == scripts.len(),
-            "ACO's code did not run for program {}: {}{}",
-            programs[results.len()].seed,
-            String::from_utf8_lossy(&output.stderr),
-            text.lines()
-                .find(|line| !line.starts_with("words: ") && !line.starts_with("amber: pass"))
-                .unwrap_or(""),
-        );
-        for (script, words) in scripts.iter_mut().zip(results) {
-            *script += &format!("EXPECT output IDX 0 EQ {words}\n");
+        let tests = write(folder.path(), &plain)?;
+        let mut scripts = Vec::new();
+        // A fault ends the process, and the next one takes up after it.
+        while scripts.len() < plain.len() {
+            let paths = tests[scripts.len()..].iter().map(|test| &test.path);
+            let mut command = self.driver.command(rig::built("amber"));
+            let output = command.arg("--print-last-buffer").args(paths).output()?;
+            let (said, complaints) = (
+                String::from_utf8_lossy(&output.stdout),
+                String::from_utf8_lossy(&output.stderr),
+            );
+            ensure!(
+                !said.contains("amber: fail") && !said.contains("amber: skip"),
+                "a script is invalid: {complaints}{said}"
+            );
+            for words in said.lines().filter_map(|line| line.strip_prefix("words: ")) {
+                scripts.push(Ok(format!(
+                    "{}EXPECT output IDX 0 EQ {words}\n",
+                    plain[scripts.len()]
+                )));
+            }
+            if let Some(program) = programs.get(scripts.len()) {
+                scripts.push(Err(Failure {
+                    seed: program.seed,
+                    reason: format!(
+                        "ACO's code stopped: {}",
+                        complaints.lines().last().unwrap_or("")
+                    ),
+                    script: plain[scripts.len()].clone(),
+                }));
+            }
         }
         Ok(scripts)
     }

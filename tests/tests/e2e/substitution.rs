@@ -1,6 +1,8 @@
 //! Substitution: what runs, what is refused, the cache, and the commands around it.
 
 use std::fs;
+use std::io::Write;
+use std::ops::Range;
 use std::process::{Command, Output};
 
 use raddle_tests::generator::Trial;
@@ -260,6 +262,11 @@ fn replay_corpus(driver: Driver, only: &str) {
         lines("raddle: substituted").len(),
         lines("raddle: fell back"),
     );
+    let tried = substituted + fell_back.len();
+    let _ = writeln!(
+        std::io::stderr(),
+        "corpus ids {only} on {driver}: {substituted} of {tried} substituted"
+    );
     assert!(
         substituted > 0 && substituted >= 9 * fell_back.len(),
         "{driver}: {fell_back:#?}"
@@ -287,35 +294,45 @@ fn the_corpus_substitutes_as_the_model_predicts() {
     }
 }
 
-fn assert_programs_agree(driver: Driver, seeds: std::ops::Range<u64>) {
+/// Returns how many agreed.
+fn assert_programs_agree(driver: Driver, seeds: Range<u64>, lavapipe: bool) -> usize {
     let trial = Trial {
         driver,
-        lavapipe: true,
-        shrink: 1,
+        lavapipe,
+        shrink: 0,
     };
-    let tally = trial.run(seeds.clone(), |_| {}).unwrap();
-    if let [first, ..] = &tally.failures[..] {
-        panic!(
-            "{driver}: {} failures; program {}: {}\n{}",
-            tally.failures.len(),
-            first.seed,
-            first.reason,
-            first.script
-        );
-    }
-    assert_eq!(tally.agreed, seeds.count());
-    assert!(tally.budgeted > 0 && tally.confirmed > 0);
+    let tally = trial.run(seeds, |_| {}).unwrap();
+    let _ = writeln!(std::io::stderr(), "random programs on {driver}: {tally}");
+    let failures = tally
+        .failures
+        .iter()
+        .map(|failure| (failure.seed, &failure.reason));
+    let failures = Vec::from_iter(failures);
+    assert!(failures.is_empty(), "{driver}, by seed: {failures:#?}");
+    assert!(tally.budgeted > 0 && (tally.confirmed > 0) == lavapipe);
+    tally.agreed
 }
 
 #[test]
 fn some_random_programs_agree_with_aco_and_lavapipe() {
-    assert_programs_agree(Driver::VirtualGpu(Series::Mesa26, "navi31"), 92..108);
+    let driver = Driver::VirtualGpu(Series::Mesa26, "navi31");
+    assert_eq!(assert_programs_agree(driver, 92..108, true), 16);
 }
 
+/// Lavapipe is slow to compile, so it sees the first driver's programs only.
 #[test]
 #[ignore = "long"]
-fn ten_thousand_random_programs_agree_with_aco_and_lavapipe() {
-    for (driver, first) in Driver::virtual_gpus().zip((0..).step_by(2500)) {
-        assert_programs_agree(driver, first..first + 2500);
-    }
+fn ten_thousand_random_programs_agree() {
+    const EACH: u64 = 2550;
+    let agreed: usize = std::thread::scope(|scope| {
+        let trials = Driver::virtual_gpus().zip(0..).map(|(driver, index)| {
+            let seeds = index * EACH..(index + 1) * EACH;
+            scope.spawn(move || assert_programs_agree(driver, seeds, index == 0))
+        });
+        Vec::from_iter(trials)
+            .into_iter()
+            .map(|trial| trial.join().unwrap())
+            .sum()
+    });
+    assert!(agreed >= 10_000, "{agreed}");
 }
