@@ -70,9 +70,8 @@ fn intervals_within(
                 return;
             };
             interval.start = interval.start.min(position);
-            let entered = loops
-                .iter()
-                .find(|(range, _)| range.start >= interval.start);
+            let entered =
+                loops.get(loops.partition_point(|(range, _)| range.start < interval.start));
             interval.end = interval
                 .end
                 .max(entered.map_or(position, |(range, _)| range.end));

@@ -144,7 +144,7 @@ impl Liveness {
     /// Finds the values that the blocks of a loop need, but for those that go round it.
     fn survey_loop(&mut self, set: &mut LiveSet, program: &Program, blocks: Range<usize>) {
         for index in blocks.rev() {
-            self.start_block(set, program, BlockId(index as u32), &[]);
+            self.start_block(set, program, BlockId(index as u32));
             for instruction in program.instructions_of(&program.blocks[index]).iter().rev() {
                 let crossing =
                     |&operand: &Operand| tracked(operand).filter(|it| self.values.crosses(it.temp));
@@ -161,6 +161,15 @@ impl Liveness {
         }
     }
 
+    /// What an outer loop needs stays live all through an inner one.
+    fn nest(&mut self, set: &mut LiveSet, inner: BlockId, outer: BlockId) {
+        for bank in BANKS {
+            self.restore(set, bank, self.live_in[outer.index()][side(bank)]);
+            self.unite(set, bank, self.live_in[inner.index()][side(bank)]);
+            self.live_in[inner.index()][side(bank)] = self.save(set, bank);
+        }
+    }
+
     fn walk(&mut self, set: &mut LiveSet, program: &Program) {
         let mut open_loops: Vec<BlockId> = Vec::new();
         for index in (0..program.blocks.len()).rev() {
@@ -172,18 +181,14 @@ impl Liveness {
                 .find(|edge| edge.target <= id);
             let header = back_edge.map(|edge| edge.target);
             if let Some(header) = header {
-                if open_loops.is_empty() {
-                    self.survey_loop(set, program, header.index()..index + 1);
+                match open_loops.last() {
+                    None => self.survey_loop(set, program, header.index()..index + 1),
+                    Some(&outer) => self.nest(set, header, outer),
                 }
                 open_loops.push(header);
             }
-            // What an outer loop needs stays live all through an inner one.
-            let copies = self.start_block(
-                set,
-                program,
-                id,
-                if header.is_some() { &open_loops } else { &[] },
-            );
+
+            let copies = self.start_block(set, program, id);
             self.live_out[index] = BANKS.map(|bank| self.save(set, bank));
             self.read_terminator(set, program, id);
             self.exit_pressure[index] = set.pressure + copies;
@@ -274,16 +279,10 @@ impl Liveness {
         self.read_terminator(set, program, id);
     }
 
-    /// Makes the set what is live at the end of a block, with what these loops need. Returns the
+    /// Makes the set what is live at the end of a block. Returns the
     /// registers of the phis that cannot take over their first operand's.
     #[inline]
-    fn start_block(
-        &mut self,
-        set: &mut LiveSet,
-        program: &Program,
-        id: BlockId,
-        loops: &[BlockId],
-    ) -> Pressure {
+    fn start_block(&mut self, set: &mut LiveSet, program: &Program, id: BlockId) -> Pressure {
         let mut copies = Pressure::default();
         for bank in BANKS {
             let live_in = |block: BlockId| self.live_in[block.index()][side(bank)];
@@ -292,11 +291,7 @@ impl Liveness {
                 continue;
             };
             self.restore(set, bank, live_in(first.target));
-            for block in others
-                .iter()
-                .map(|edge| edge.target)
-                .chain(loops.iter().copied())
-            {
+            for block in others.iter().map(|edge| edge.target) {
                 if live_in(block) != set.snapshots[side(bank)] {
                     self.unite(set, bank, live_in(block));
                 }

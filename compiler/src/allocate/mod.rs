@@ -15,6 +15,8 @@ mod pressure;
 mod schedule;
 mod shrink;
 mod spill;
+#[cfg(test)]
+mod tests;
 mod values;
 mod verify;
 
@@ -47,8 +49,10 @@ pub struct Allocated {
 const MOST_ROUNDS: usize = 24;
 /// Registers kept free in the next round when the tuples of an instruction did not fit.
 const HEADROOM: i32 = 2;
-/// A forced budget leaves so many VGPRs above those that the ABI names.
+/// A forced budget leaves so many registers above those that the ABI names, and enough SGPRs
+/// for any one instruction.
 const BESIDE_ARGUMENTS: u16 = 6;
+const FEWEST_SGPRS: u16 = 32;
 
 /// `usage` has the shader's workgroup and LDS; its register counts are ignored.
 pub fn allocate(
@@ -129,12 +133,22 @@ impl Machine {
                 .iter()
                 .map(|it| it.1)
                 .chain(program.handed_over.iter().map(|it| it.1));
-            let ends = prescribed
-                .filter(|it| it.is_vgpr())
-                .map(|it| it.number() + u16::from(it.dwords()));
+            let end = |is_vgpr| {
+                let registers = prescribed.clone().filter(|it| it.is_vgpr() == is_vgpr);
+                registers
+                    .map(|it| it.number() + u16::from(it.dwords()))
+                    .max()
+                    .unwrap_or(0)
+            };
             most.vgprs = most
                 .vgprs
-                .min(vgprs.max(ends.max().unwrap_or(0) + BESIDE_ARGUMENTS).into());
+                .min(vgprs.max(end(true) + BESIDE_ARGUMENTS).into());
+            most.sgprs = most.sgprs.min(
+                vgprs
+                    .max(end(false) + BESIDE_ARGUMENTS)
+                    .max(FEWEST_SGPRS)
+                    .into(),
+            );
         }
         Self { chip, usage, most }
     }

@@ -1,13 +1,19 @@
 //! Chooses among the free registers.
 
+use raddle_isa::Opcode;
+
 use super::Assigner;
 use super::file::{VCC, alignment, lowest_run, span};
 use crate::allocate::affinity::accumulator;
 use crate::allocate::values::tracked;
-use crate::mir::{Bank, Class, Instruction, Slice, Temp};
+use crate::mir::{Bank, Class, Instruction, Op, Slice, Temp};
 
 /// How many phis and tuples ahead a definition looks for one that has a place.
 const LOOKAHEAD: usize = 4;
+
+fn may_pair(instruction: &Instruction) -> bool {
+    matches!(instruction.op, Op::Hardware(opcode) if opcode.dual_number().is_some() || opcode == Opcode::VFmaF32)
+}
 
 impl Assigner<'_> {
     /// Whether the hardware takes a tuple of this class at this index.
@@ -40,7 +46,32 @@ impl Assigner<'_> {
             return Some(VCC);
         }
         let in_place = instruction.and_then(|it| self.in_place(it, slice.class));
+        if self.issues_pairs && instruction.is_some_and(may_pair) {
+            self.last_half = in_place
+                .or_else(|| self.beside_last_half())
+                .or_else(|| self.any_free(slice.class))?;
+            return Some(self.last_half);
+        }
         in_place.or_else(|| self.any_free(slice.class))
+    }
+
+    /// The halves of a pair write an even and an odd VGPR, and read from different banks of four.
+    /// So results that follow each other go round the banks.
+    fn beside_last_half(&self) -> Option<u16> {
+        const FIRST_BANK: u64 = 0x1111_1111_1111_1111;
+        let in_bank = |step: u16| {
+            let bank = FIRST_BANK << ((self.last_half + step) % 4);
+            lowest_run(Class::vgpr(1), span(Bank::Vgpr, self.limits.snug), |word| {
+                self.unwanted(word) & bank
+            })
+        };
+        in_bank(1).or_else(|| in_bank(3))
+    }
+
+    /// One word of the free registers that nothing is waiting for.
+    #[inline]
+    fn unwanted(&self, word: usize) -> u64 {
+        self.file.free[word] & !(self.planned.registers[word] | self.awaited.registers[word])
     }
 
     /// The register of a multiply-add's addend, if that has just died.
@@ -54,8 +85,7 @@ impl Assigner<'_> {
     #[inline]
     pub(super) fn any_free(&self, class: Class) -> Option<u16> {
         let free = &self.file.free;
-        let unwanted =
-            |word| free[word] & !(self.planned.registers[word] | self.awaited.registers[word]);
+        let unwanted = |word| self.unwanted(word);
         let snug = span(class.bank, self.limits.snug);
         lowest_run(class, snug.clone(), unwanted)
             .or_else(|| {

@@ -88,6 +88,9 @@ struct Assigner<'a> {
     held: [Snapshot; 2],
     /// The position in the program that has been reached.
     position: u32,
+    /// Whether instructions may issue in pairs, and the result of the last that may.
+    issues_pairs: bool,
+    last_half: u16,
     copies: Copies,
     lanes: Lanes,
     entries: Vec<[Option<Entry>; 2]>,
@@ -118,6 +121,9 @@ pub fn assign(
         planned: Reservations::default(),
         held: Default::default(),
         position: 0,
+        issues_pairs: chip.generation() >= Generation::Gfx11
+            && program.wave == isa::WaveSize::Wave32,
+        last_half: 0,
         phi_registers: Vec::new(),
         awaited: Reservations::default(),
         copies: Copies::new(chip.generation()),
@@ -394,7 +400,14 @@ impl Assigner<'_> {
         for &(index, register) in room.stand_ins.iter().filter(|(index, _)| *index < named) {
             physical.set_operand(index, register.into());
         }
-        self.flush()?;
+        if self.has_copies() {
+            // The operands that die here count as free already.
+            let mut taken = Registers::default();
+            physical
+                .operand_registers()
+                .for_each(|it| taken.insert_run(it.index(), it.dwords()));
+            self.flush_around(taken)?;
+        }
         self.emit(physical, position as u32);
         self.tidy(&room, opcode);
         Ok(())
@@ -545,10 +558,16 @@ impl Assigner<'_> {
     /// Emits the copies that were asked for, and those of the values that have moved.
     #[inline]
     fn flush(&mut self) -> Result {
-        if self.file.moved.is_empty() && self.copies.moves.is_empty() {
-            return Ok(());
+        if self.has_copies() {
+            self.flush_around(Registers::default())
+        } else {
+            Ok(())
         }
-        self.flush_around(Registers::default())
+    }
+
+    #[inline]
+    fn has_copies(&self) -> bool {
+        !self.file.moved.is_empty() || !self.copies.moves.is_empty()
     }
 
     /// `taken` has registers that are in use although they count as free.

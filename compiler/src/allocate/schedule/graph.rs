@@ -24,8 +24,9 @@ pub enum Kind {
     Vector,
     Transcendental,
     Effect,
-    /// From scalar memory or LDS.
-    NearLoad,
+    /// This and the next are near loads.
+    ScalarLoad,
+    SharedLoad,
     /// Through the vector memory pipeline.
     FarLoad,
 }
@@ -46,7 +47,8 @@ impl Kind {
                 Self::Transcendental
             }
             format if format.is_valu() => Self::Vector,
-            Format::Smem | Format::Ds | Format::Ldsdir => Self::NearLoad,
+            Format::Smem => Self::ScalarLoad,
+            Format::Ds | Format::Ldsdir => Self::SharedLoad,
             format if format.is_vmem() => Self::FarLoad,
             _ => Self::Scalar,
         }
@@ -54,7 +56,7 @@ impl Kind {
 
     #[inline]
     pub fn is_load(self) -> bool {
-        matches!(self, Self::NearLoad | Self::FarLoad)
+        matches!(self, Self::ScalarLoad | Self::SharedLoad | Self::FarLoad)
     }
 }
 

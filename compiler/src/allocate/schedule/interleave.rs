@@ -13,7 +13,7 @@ const fn latency(kind: Kind) -> u32 {
         Kind::Scalar => 2,
         Kind::Vector => 5,
         Kind::Transcendental => 10,
-        Kind::NearLoad => NEAR_LATENCY,
+        Kind::ScalarLoad | Kind::SharedLoad => NEAR_LATENCY,
         Kind::FarLoad => FAR_LATENCY,
         Kind::Free | Kind::Effect => 0,
     }
@@ -70,7 +70,8 @@ fn advance_best(
         if node.kind.is_load() || node.kind == Kind::Effect {
             break;
         }
-        if ready[node.latest as usize] >= soonest && node.latest != step.node {
+        let is_late = ready[node.latest as usize] >= soonest && node.latest != step.node;
+        if is_late || !fits(node.defines, window[0].spare) {
             continue;
         }
         let at = arrival(graph, ready, step.node);

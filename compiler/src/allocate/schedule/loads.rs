@@ -16,6 +16,8 @@ const NEAR_REACH: u32 = 192;
 const MOST_CANDIDATES: usize = 48;
 /// Of near loads, and of far ones.
 const MOST_FAILURES: usize = 2;
+/// Filling a wait is given up when so many instructions have found no room.
+const MOST_UNFIT: usize = 8;
 /// The most instructions that are pulled up to make the address of one load.
 const LARGEST_CONE: usize = 160;
 /// A group of loads is not held back for more address arithmetic than this.
@@ -93,7 +95,9 @@ pub struct Hoister {
     /// Every load before this one of the graph's list is placed.
     next_load: usize,
     /// The loads being pulled and what they need, each with its turn in the group.
-    group: Vec<(u32, Index)>,
+    group: Vec<(u32, Kind, Index)>,
+    /// The far loads of the group go together, once all their addresses are made.
+    far_turn: u32,
     /// What the group's addresses take beyond its results.
     addresses: Pressure,
     /// Nodes being pulled, and what each adds to the pressure.
@@ -165,7 +169,7 @@ impl Hoister {
         self.clock += u32::from(kind != Kind::Free);
         self.ready[node as usize] = match kind {
             Kind::FarLoad => self.clock + FAR_LATENCY,
-            Kind::NearLoad => self.clock + NEAR_LATENCY,
+            Kind::ScalarLoad | Kind::SharedLoad => self.clock + NEAR_LATENCY,
             _ => self.clock,
         };
         self.order.push(Step { node, spare });
@@ -202,7 +206,7 @@ impl Hoister {
             }
             let node = &graph.nodes[load as usize];
             if self.ready[load as usize] != UNPLACED
-                || node.kind == Kind::NearLoad && distance > NEAR_REACH
+                || node.kind != Kind::FarLoad && distance > NEAR_REACH
             {
                 continue;
             }
@@ -277,7 +281,7 @@ impl Hoister {
         self.addresses += (address - total).max(Pressure::default());
         self.commit(total);
         for &(node, _) in &self.pulled {
-            // Arithmetic has the even turns and near loads the odd ones; far loads go last.
+            // Arithmetic has the even turns, and near loads the odd ones.
             let claimed = graph
                 .predecessors(node)
                 .iter()
@@ -287,11 +291,15 @@ impl Hoister {
                 .max()
                 .unwrap_or(0);
             self.turns[node as usize] = match graph.kind(node) {
-                Kind::FarLoad => u32::MAX,
-                Kind::NearLoad => after + 1,
+                Kind::FarLoad => {
+                    self.far_turn = self.far_turn.max(after);
+                    after
+                }
+                Kind::ScalarLoad | Kind::SharedLoad => after + 1,
                 _ => after,
             };
-            self.group.push((self.turns[node as usize], node));
+            self.group
+                .push((self.turns[node as usize], graph.kind(node), node));
         }
         true
     }
@@ -310,11 +318,15 @@ impl Hoister {
             return;
         }
         let mut group = std::mem::take(&mut self.group);
-        group.sort_unstable();
+        let far_turn = std::mem::take(&mut self.far_turn);
+        group.sort_unstable_by_key(|&(turn, kind, node)| match kind {
+            Kind::FarLoad => (far_turn, true, node),
+            _ => (turn, kind == Kind::SharedLoad, node),
+        });
         let spare = self.spare.at(self.cursor) - std::mem::take(&mut self.addresses);
         group
             .drain(..)
-            .for_each(|(_, node)| self.append(graph, node, spare));
+            .for_each(|(_, _, node)| self.append(graph, node, spare));
         self.group = group;
     }
 
@@ -324,6 +336,7 @@ impl Hoister {
         let end = (self.cursor + reach).min(graph.nodes.len() as Index);
         let (mut spare, mut total) = (self.spare.at(self.cursor), Pressure::default());
         self.pulled.clear();
+        let mut failures = 0;
         for node in self.cursor + 1..end {
             let is_ready = self.ready[node as usize] == UNPLACED
                 && graph
@@ -344,6 +357,10 @@ impl Hoister {
                     continue;
                 }
                 graph.unplace(node);
+                failures += 1;
+                if failures == MOST_UNFIT {
+                    break;
+                }
             }
             spare = spare.min(self.spare.at(node));
         }

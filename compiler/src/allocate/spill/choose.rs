@@ -3,10 +3,12 @@
 use std::cmp::Reverse;
 use std::collections::BinaryHeap;
 
+use smallvec::SmallVec;
+
 use crate::allocate::flow::{Flow, final_uses, positions};
 use crate::allocate::intervals::intervals;
 use crate::allocate::liveness::{LiveSet, Liveness};
-use crate::allocate::values::{all_of, side, tracked};
+use crate::allocate::values::{ValueSet, all_of, each, side, tracked};
 use crate::mir::{Bank, BlockId, Op, Operand, Program, Slice, Temp};
 
 /// How much more often the body of a loop is taken to run, and how many levels count.
@@ -22,6 +24,7 @@ pub struct Chooser<'a> {
     costs: Vec<u64>,
     owners: Vec<Temp>,
     victims: Vec<bool>,
+    victim_values: ValueSet,
     set: LiveSet,
     /// The live dwords of the victims.
     relief: i32,
@@ -47,6 +50,7 @@ impl<'a> Chooser<'a> {
             costs: costs(program, &liveness.flow, constants),
             owners: liveness.values.owners(program),
             victims: vec![false; program.temps.len()],
+            victim_values: ValueSet::new(&liveness.values),
             set: LiveSet::new(&liveness.values),
             relief: 0,
             candidates: BinaryHeap::new(),
@@ -58,12 +62,23 @@ impl<'a> Chooser<'a> {
         chooser.victims
     }
 
-    fn live(&self, temp: Temp) -> i32 {
-        let whole = Slice {
+    fn whole(&self, temp: Temp) -> Slice {
+        Slice {
             temp,
             first: 0,
             class: self.program.class(temp),
-        };
+        }
+    }
+
+    fn take(&mut self, temp: Temp) {
+        self.victims[temp.index()] = true;
+        self.victim_values
+            .insert(self.liveness.values.first(temp), all_of(self.whole(temp)));
+        self.relief += self.live(temp);
+    }
+
+    fn live(&self, temp: Temp) -> i32 {
+        let whole = self.whole(temp);
         self.set
             .values
             .get(self.liveness.values.of(whole), all_of(whole))
@@ -79,11 +94,11 @@ impl<'a> Chooser<'a> {
     }
 
     /// The temporaries of the bank among some operands, each once.
-    fn named(&self, operands: impl Iterator<Item = Operand>) -> Vec<Temp> {
+    fn named(&self, operands: impl Iterator<Item = Operand>) -> SmallVec<[Temp; 8]> {
         let slices = operands
             .filter_map(tracked)
             .filter(|slice| slice.class.bank == self.bank);
-        let mut temps: Vec<_> = slices.map(|slice| slice.temp).collect();
+        let mut temps: SmallVec<_> = slices.map(|slice| slice.temp).collect();
         temps.sort_unstable();
         temps.dedup();
         temps
@@ -109,12 +124,21 @@ impl<'a> Chooser<'a> {
         self.liveness.resume(&mut self.set, program, id);
         let live_out = self
             .liveness
-            .members(self.liveness.live_out[id.index()][side(bank)]);
-        let mut live: Vec<_> = live_out.map(|value| self.owners[value as usize]).collect();
-        live.dedup();
-        self.relief = self.in_memory(&live);
-        self.candidates.clear();
-        live.into_iter().for_each(|temp| self.consider(temp));
+            .words(self.liveness.live_out[id.index()][side(bank)]);
+        let spilled = |word: u32| self.victim_values.0[word as usize];
+        self.relief = live_out
+            .iter()
+            .map(|&(word, bits)| (bits & spilled(word)).count_ones() as i32)
+            .sum();
+        let kept = live_out.iter().flat_map(|&(word, bits)| {
+            each(bits & !spilled(word)).map(move |bit| word * u64::BITS + u32::from(bit))
+        });
+        let temps = kept
+            .map(|value| self.owners[value as usize])
+            .filter(|temp| !self.exempt[temp.index()]);
+        self.candidates = temps
+            .map(|temp| Reverse((self.costs[temp.index()], temp)))
+            .collect();
         self.relieve_exit(id, at_exit);
 
         for position in positions(block).rev() {
@@ -131,7 +155,7 @@ impl<'a> Chooser<'a> {
                 if is_phi { &[] } else { &named },
             );
             self.relief -= self.in_memory(&named);
-            let dead: Vec<_> = named
+            let dead: SmallVec<[_; 8]> = named
                 .iter()
                 .copied()
                 .filter(|&temp| self.live(temp) == 0)
@@ -160,8 +184,7 @@ impl<'a> Chooser<'a> {
         phis.sort_by_key(|(result, _)| self.costs[result.temp.index()]);
         for (result, _) in phis {
             if excess > 0 {
-                self.victims[result.temp.index()] = true;
-                self.relief += self.live(result.temp);
+                self.take(result.temp);
                 excess -= i32::from(result.class.dwords);
             }
         }
@@ -178,9 +201,9 @@ impl<'a> Chooser<'a> {
             let live = self.live(temp);
             if named.binary_search(&temp).is_ok() {
                 passed_over.push(candidate);
-            } else if live > 0 && !std::mem::replace(&mut self.victims[temp.index()], true) {
+            } else if live > 0 && !self.victims[temp.index()] {
                 excess -= live;
-                self.relief += live;
+                self.take(temp);
             }
         }
         self.candidates.extend(passed_over);

@@ -75,8 +75,8 @@ impl Spiller {
             .zip(&victims)
             .for_each(|(exempt, victim)| *exempt |= victim);
         self.exempt.resize(program.temps.len(), true);
-        let mut liveness = Liveness::of(program)?;
-        keep_nearby(program, &mut liveness, &reloads, bank, limit);
+        let liveness = Liveness::of(program)?;
+        keep_nearby(program, &liveness, &reloads, bank, limit);
         Liveness::of(program)
     }
 }
@@ -105,7 +105,7 @@ fn constants(program: &Program) -> Vec<Option<Operand>> {
 /// Turns a reload into an alias of the value's last copy, where there is room to keep that.
 fn keep_nearby(
     program: &mut Program,
-    liveness: &mut Liveness,
+    liveness: &Liveness,
     reloads: &[Reload],
     bank: Bank,
     limit: i32,
@@ -113,6 +113,8 @@ fn keep_nearby(
     let mut defined_at = vec![usize::MAX; program.temps.len()];
     // Per spilled dword: its last copy in this block, and where that was made.
     let mut copies = FxHashMap::default();
+    let narrow = |pressure: &Pressure| (limit - pressure[bank]).clamp(0, u8::MAX.into()) as u8;
+    let mut spare: Vec<u8> = liveness.pressure.iter().map(narrow).collect();
     let mut reloads = reloads.iter().peekable();
     for index in 0..program.blocks.len() {
         let range = positions(&program.blocks[index]);
@@ -136,11 +138,9 @@ fn keep_nearby(
             let earlier = copies.insert((value, dword), (result, position));
             let (copy, since) = earlier.unwrap_or((original, defined_at[value.index()]));
             if range.contains(&since) && position - since <= LONGEST_KEPT {
-                let between = &mut liveness.pressure[since + 1..position];
-                if between.iter().all(|pressure| pressure[bank] < limit) {
-                    between
-                        .iter_mut()
-                        .for_each(|pressure| *pressure += Pressure::of(bank, 1));
+                let between = &mut spare[since + 1..position];
+                if !between.contains(&0) {
+                    between.iter_mut().for_each(|spare| *spare -= 1);
                     program.instructions[position] =
                         program.instruction(Op::Split, &[result], &[copy]);
                 }

@@ -49,8 +49,6 @@ impl Spiller {
         for (index, interval) in intervals(program, flow).into_iter().enumerate() {
             first_slot.push(dwords.len() as u32);
             if victims[index] && constants[index].is_none() {
-                // Stores and loads may drift to the nearest place where exec allows them.
-                let interval = widened(program, interval);
                 dwords.extend((0..program.temps[index].dwords).map(|_| interval));
             }
         }
@@ -82,27 +80,6 @@ impl Spiller {
             self.scratch_bytes = scratch_base + 4 * rewriter.slot_count;
         }
         Ok(reloads)
-    }
-}
-
-/// An interval that takes in the scalar code at the ends of the blocks that it starts and ends in.
-fn widened(program: &Program, interval: Interval) -> Interval {
-    let is_marker = |position: &u32| {
-        let instruction = program.instructions.get(*position as usize);
-        instruction.is_none_or(|it| matches!(it.op, Op::Enter | Op::Leave))
-    };
-    let (start, end) = (interval.start / 2, interval.end / 2);
-    let marker = (0..=start).rev().find(is_marker);
-    let left = marker.filter(|&at| {
-        program
-            .instructions
-            .get(at as usize)
-            .is_some_and(|it| it.op == Op::Leave)
-    });
-    let start = left.map_or(interval.start, |at| 2 * at.saturating_sub(1));
-    Interval {
-        start: start.saturating_sub(2),
-        end: 2 * end + 1,
     }
 }
 
