@@ -1,6 +1,6 @@
 //! Marks runs of like memory instructions, which the hardware then issues back to back.
 
-use raddle_isa::{Flags, Format, Generation, Instruction, Operand};
+use raddle_isa::{Features, Flags, Format, Generation, Instruction, Isa, Operand};
 
 use super::code::Code;
 use super::registers::RegisterSet;
@@ -17,9 +17,16 @@ struct Kind {
     descriptor: Operand,
 }
 
-fn kind(instruction: &Instruction, generation: Generation) -> Option<Kind> {
+fn kind(instruction: &Instruction, isa: Isa) -> Option<Kind> {
+    let generation = isa.generation();
     let format = match instruction.opcode.format() {
         Format::Mtbuf => Format::Mubuf,
+        // Separate address registers are unreliable in a clause on GFX10.
+        Format::Mimg if generation == Generation::Gfx10 && instruction.operand_count() > 4 => {
+            return None;
+        }
+        // These chips run some samples as loads, so a run of them may be of two kinds.
+        Format::Mimg if isa.chip.has(Features::POINT_SAMPLE_ACCELERATION) => return None,
         format if format.is_vmem() || format == Format::Smem => format,
         _ => return None,
     };
@@ -38,11 +45,10 @@ fn kind(instruction: &Instruction, generation: Generation) -> Option<Kind> {
 }
 
 pub fn form(code: &mut Code) {
-    let generation = code.isa.chip.generation();
     for block in &code.blocks {
         let mut at = block.range.start;
         while at < block.range.end {
-            let length = run(&code.instructions[at..block.range.end], generation);
+            let length = run(&code.instructions[at..block.range.end], code.isa);
             if length > 1 {
                 code.preludes[at].clause = length as u8;
             }
@@ -53,15 +59,15 @@ pub fn form(code: &mut Code) {
 
 /// How many of the first instructions are alike, and need none of each other's results.
 #[inline]
-fn run(instructions: &[Instruction], generation: Generation) -> usize {
-    let first @ Some(_) = kind(&instructions[0], generation) else {
+fn run(instructions: &[Instruction], isa: Isa) -> usize {
+    let first @ Some(_) = kind(&instructions[0], isa) else {
         return 0;
     };
     let mut written = RegisterSet::default();
     let joins = |instruction: &&Instruction| {
         let defined = instruction.definitions().iter().copied();
         let mut named = instruction.operand_registers().chain(defined.clone());
-        let joins = kind(instruction, generation) == first && !named.any(|it| written.overlaps(it));
+        let joins = kind(instruction, isa) == first && !named.any(|it| written.overlaps(it));
         defined.for_each(|register| written.insert(register));
         joins
     };

@@ -63,7 +63,7 @@ pub fn insert(code: &mut Code) {
         for at in block.range.clone() {
             let (instruction, prelude) = (&code.instructions[at], &code.preludes[at]);
             if let Some((_, distance)) = &mut half_empty {
-                prelude.spell(code.isa, |_| *distance += 1);
+                prelude.spell(instruction, code.isa.generation(), |_| *distance += 1);
             }
             if prelude.depctr().va_vdst == 0 {
                 pipeline.drain();

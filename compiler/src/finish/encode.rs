@@ -1,8 +1,9 @@
 //! Spells the code out as words, and fills in the distances that only then are known.
 
-use raddle_isa::{Instruction, Modifiers, Opcode, Operand};
+use raddle_isa::{Generation, Instruction, Modifiers, Opcode, Operand};
 
 use super::code::{Code, Line};
+use super::prelude::Fillers;
 use crate::{Error, ErrorKind, Result};
 
 /// `s_code_end`s that tell a reader where the instructions stop.
@@ -10,6 +11,9 @@ const PADDING: usize = 5;
 /// Enough of them that the distance to constant data is never an inline constant, which an
 /// assembler would encode more briefly.
 const PADDING_BEFORE_DATA: usize = 16;
+
+/// GFX10 cannot branch by this many dwords.
+const FAULTY_DISTANCE: usize = 0x3f;
 
 pub struct Binary {
     pub words: Vec<u32>,
@@ -35,8 +39,8 @@ pub fn encode(mut code: Code, constant_data: &[u8]) -> Result<Binary> {
         let instruction = match line {
             Line::Block(_) => return starts.push(words.len()),
             Line::Plain(instruction, _) => instruction,
-            Line::Branch(instruction, target) => {
-                branches.push((words.len(), instruction.opcode, target));
+            Line::Branch(instruction, index, target) => {
+                branches.push((words.len(), index, target));
                 instruction
             }
         };
@@ -57,7 +61,12 @@ pub fn encode(mut code: Code, constant_data: &[u8]) -> Result<Binary> {
     }
 
     let mut spelled = Vec::new();
-    for (at, opcode, target) in branches {
+    for (at, index, target) in branches {
+        if isa.generation() == Generation::Gfx10 && starts[target] == at + 1 + FAULTY_DISTANCE {
+            code.preludes[index + 1].fillers |= Fillers::SPACER;
+            return encode(code, constant_data);
+        }
+        let opcode = code.instructions[index].opcode;
         let branch = Instruction::new(opcode, &[], &[]).with(distance(at + 1, starts[target])?);
         isa.encode(&branch, &mut spelled).map_err(Error::internal)?;
         words[at] = spelled.pop().unwrap_or_default();

@@ -2,7 +2,8 @@
 
 use raddle_isa::Instruction;
 
-use super::code::{Code, Prelude};
+use super::code::Code;
+use super::prelude::Prelude;
 
 /// What is known at a point, over all paths to it.
 pub trait State: Clone {

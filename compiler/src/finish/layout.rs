@@ -2,7 +2,8 @@
 
 use raddle_isa::{Instruction, Isa, Opcode};
 
-use super::code::{Code, Prelude, Span};
+use super::code::{Code, Span};
+use super::prelude::Prelude;
 use super::{Program, Terminator, dual_issue};
 
 pub fn lay_out(program: &Program, isa: Isa, pairs: bool) -> Code {

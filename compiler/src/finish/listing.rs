@@ -70,7 +70,7 @@ fn body(text: &mut String, code: &Code, function: &Function) {
         let _ = match line {
             Line::Block(block) if !is_target[block] => return,
             Line::Block(block) => write!(text, "{}:", label(block)),
-            Line::Branch(branch, to) => {
+            Line::Branch(branch, _, to) => {
                 write!(text, "    {}", code.isa.display_branch(branch, label(to)))
             }
             Line::Plain(instruction, _) => write!(text, "    {}", code.isa.display(instruction)),

@@ -1,6 +1,6 @@
 //! From allocated registers to bytes.
 //!
-//! Only layout and dual issue move instructions. Every later step writes into the [`code::Prelude`]
+//! Only layout and dual issue move instructions. Every later step writes into the [`prelude::Prelude`]
 //! of the instruction that it protects, and encoding spells those out.
 
 mod clauses;
@@ -13,6 +13,7 @@ mod flow;
 mod hazards;
 mod layout;
 mod listing;
+mod prelude;
 mod program;
 mod registers;
 mod relays;
@@ -38,7 +39,7 @@ pub struct Job<'a> {
 
 pub fn assemble(mut program: Program, job: Job) -> Result<Binary> {
     let generation = job.isa.generation();
-    if !(Generation::Gfx10_3..=Generation::Gfx11).contains(&generation) {
+    if generation < Generation::Gfx10 {
         return Err(Error::unsupported(format!("code for {generation}")));
     }
     exec::tidy(&mut program, job.isa);
@@ -61,7 +62,7 @@ fn complete(program: &Program, job: Job) -> Result<Binary> {
         clauses::form(&mut code);
     }
     waits::insert(&mut code, job.after_prolog);
-    hazards::resolve(&mut code);
+    hazards::resolve(&mut code, job.after_prolog);
     if is_gfx11 && !skip.contains(Skip::DELAY_HINTS) {
         delays::insert(&mut code);
     }

@@ -3,20 +3,25 @@
 //! Each kind of operation completes in order with its own kind, scalar loads apart. So an
 //! operation is complete once its counter is no higher than the number of its kind issued since.
 
-use raddle_isa::{Export, Flags, Format, Instruction, Isa, Opcode, Register, Valu, Waitcnt};
+use raddle_isa::{
+    Export, Flags, Format, Generation, Instruction, Isa, Opcode, Register, Valu, Waitcnt,
+};
 use smallvec::SmallVec;
 
-use super::code::{Code, Counter, Wait};
+use super::code::Code;
 use super::flow::{self, State};
+use super::prelude::{Counter, Wait};
 use super::registers::RegisterSet;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 enum Queue {
     VectorLoad,
+    /// From GFX12. Before, samples are vector loads.
+    Sample,
     VectorStore,
     Lds,
     /// Scalar loads and messages, which complete in any order.
-    Scalar,
+    Scalar(Counter),
     ParameterLoad,
     /// An export reads its registers, and exec, some time after it is issued.
     Export(ExportKind),
@@ -35,18 +40,18 @@ enum ExportKind {
 /// Where a vertex prolog may be loading attributes: four for each of 32, after the system values.
 const PROLOG_VGPRS: std::ops::Range<u16> = 6..138;
 
-const COUNTERS: [Counter; 4] = [
-    Counter::VectorLoads,
-    Counter::VectorStores,
-    Counter::Exports,
-    Counter::Others,
-];
-
 impl Queue {
-    fn of(instruction: &Instruction) -> Option<Queue> {
+    #[inline]
+    fn of(instruction: &Instruction, generation: Generation) -> Option<Queue> {
         let opcode = instruction.opcode;
+        let is_split = generation >= Generation::Gfx12;
+        let scalar = Queue::Scalar(if is_split {
+            Counter::Scalars
+        } else {
+            Counter::Lds
+        });
         Some(match opcode.format() {
-            Format::Smem => Queue::Scalar,
+            Format::Smem => scalar,
             Format::Ds => Queue::Lds,
             Format::Ldsdir => Queue::ParameterLoad,
             Format::Exp => Queue::Export(match instruction.modifiers.export().target {
@@ -60,10 +65,15 @@ impl Queue {
             format if format.is_vmem() => match instruction.definitions() {
                 [] if opcode.has(Flags::STORE | Flags::ATOMIC) => Queue::VectorStore,
                 [] => return None,
+                _ if is_split
+                    && (opcode.has(Flags::SAMPLER) || opcode == Opcode::ImageMsaaLoad) =>
+                {
+                    Queue::Sample
+                }
                 _ => Queue::VectorLoad,
             },
             _ => match opcode {
-                Opcode::SSendmsgRtnB32 | Opcode::SSendmsgRtnB64 => Queue::Scalar,
+                Opcode::SSendmsgRtnB32 | Opcode::SSendmsgRtnB64 => scalar,
                 _ => return None,
             },
         })
@@ -73,7 +83,9 @@ impl Queue {
         match self {
             Queue::VectorLoad => Counter::VectorLoads,
             Queue::VectorStore => Counter::VectorStores,
-            Queue::Lds | Queue::Scalar => Counter::Others,
+            Queue::Sample => Counter::Samples,
+            Queue::Lds => Counter::Lds,
+            Queue::Scalar(counter) => counter,
             Queue::ParameterLoad | Queue::Export(_) => Counter::Exports,
         }
     }
@@ -81,7 +93,7 @@ impl Queue {
     /// The highest count that still waits.
     fn most_younger(self) -> u8 {
         match self {
-            Queue::Scalar => 0,
+            Queue::Scalar(_) => 0,
             Queue::ParameterLoad | Queue::Export(_) => 6,
             _ => 62,
         }
@@ -102,7 +114,7 @@ struct InFlight {
     claims: SmallVec<[Claim; 16]>,
     claimed: RegisterSet,
     /// Per counter: whether it may be above zero.
-    is_counting: [bool; 4],
+    is_counting: [bool; Counter::ALL.len()],
 }
 
 impl State for InFlight {
@@ -151,8 +163,12 @@ fn step(code: &mut Code, flight: &mut InFlight, at: usize) {
         }
         code.preludes[at].wait = wait;
     }
-    if let Some(queue) = Queue::of(instruction) {
+    if let Some(queue) = Queue::of(instruction, isa.generation()) {
         flight.issue(instruction, queue, isa);
+    } else if instruction.opcode.format() == Format::Global {
+        // GFX12 counts an invalidation as a load, and a write-back as a store.
+        flight.is_counting[Counter::VectorLoads as usize] = true;
+        flight.is_counting[Counter::VectorStores as usize] = true;
     }
 }
 
@@ -215,7 +231,9 @@ impl InFlight {
         );
         require(Counter::VectorLoads, counts.vm, none.vm);
         require(Counter::Exports, counts.exp, none.exp);
-        require(Counter::Others, counts.lgkm, none.lgkm);
+        require(Counter::Lds, counts.lgkm, none.lgkm);
+        require(Counter::Samples, counts.vm, none.vm);
+        require(Counter::Scalars, counts.lgkm, none.lgkm);
     }
 
     #[inline]
@@ -242,7 +260,7 @@ impl InFlight {
     }
 
     fn settle(&mut self, wait: Wait) {
-        for counter in COUNTERS {
+        for counter in Counter::ALL {
             self.is_counting[counter as usize] &= wait.get(counter) != Some(0);
         }
         self.claims.retain(|claim| {

@@ -1,10 +1,11 @@
-//! GFX11: results that are used, or overwritten, while they are still in the vector pipeline.
+//! From GFX11: results that are used, or overwritten, while they are still in the vector pipeline.
 
-use raddle_isa::{Format, Instruction, Interpolate, Isa, Opcode, Register, WaveSize};
+use raddle_isa::{Format, Generation, Instruction, Interpolate, Isa, Opcode, Register, WaveSize};
 
-use super::writes_exec;
+use super::{is_permlane, writes_exec};
 use crate::finish::code::Code;
 use crate::finish::flow::{Finding, Search};
+use crate::finish::prelude::Fillers;
 
 /// A transcendental result is unsafe until this many vector instructions have followed it,
 const TRANSCENDENTAL_WINDOW: u8 = 6;
@@ -98,7 +99,9 @@ fn vector(code: &mut Code, block: usize, at: usize, reach: &mut Reach) {
     let instruction = &code.instructions[at];
     let opcode = instruction.opcode;
     let search = search(code, block, at);
-    let must_drain = (reach.transcendental > 0 && uses_transcendental(&search, instruction))
+    let must_drain = (reach.transcendental > 0
+        && isa.generation() == Generation::Gfx11
+        && uses_transcendental(&search, instruction))
         || (reach.exec > 0 && is_partly_forwarded(&search, instruction, isa));
     let must_pad = is_permlane(opcode) && follows_exec_compare(code, block, at);
     if must_drain {
@@ -106,7 +109,7 @@ fn vector(code: &mut Code, block: usize, at: usize, reach: &mut Reach) {
         *reach = Reach::NONE;
     }
     if must_pad {
-        code.preludes[at].filler = Some(Opcode::VNop);
+        code.preludes[at].fillers |= Fillers::VECTOR_NOP;
     }
     reach.exec = reach.exec.saturating_sub(1);
     reach.transcendental = if opcode.is_transcendental() {
@@ -149,7 +152,8 @@ fn is_partly_forwarded(search: &Search, reader: &Instruction, isa: Isa) -> bool 
     let vgprs = reader
         .operand_registers()
         .filter(|register| register.is_vgpr());
-    if isa.wave != WaveSize::Wave64 || vgprs.map(Register::dwords).sum::<u8>() < 2 {
+    let is_affected = isa.wave == WaveSize::Wave64 && isa.generation() < Generation::Gfx12;
+    if !is_affected || vgprs.map(Register::dwords).sum::<u8>() < 2 {
         return false;
     }
     search.finds(Seen::default(), |seen, earlier| {
@@ -176,15 +180,10 @@ fn is_partly_forwarded(search: &Search, reader: &Instruction, isa: Isa) -> bool 
     })
 }
 
-fn is_permlane(opcode: Opcode) -> bool {
-    use Opcode::*;
-    matches!(opcode, VPermlane16B32 | VPermlanex16B32 | VPermlane64B32)
-}
-
 /// A `v_permlane` must not be the next vector instruction after a `v_cmpx`.
 fn follows_exec_compare(code: &Code, block: usize, before: usize) -> bool {
     let search = Search {
-        is_barrier: |prelude| prelude.filler == Some(Opcode::VNop),
+        is_barrier: |prelude| prelude.fillers.contains(Fillers::VECTOR_NOP),
         ..search(code, block, before)
     };
     search.finds((), |(), earlier| match is_vector(earlier) {
@@ -236,7 +235,8 @@ fn parameter_load(code: &mut Code, block: usize, at: usize) {
         }
         _ => Finding::Undecided,
     });
-    if is_being_read {
+    let has_field = code.isa.generation() >= Generation::Gfx12;
+    if is_being_read && !has_field {
         code.preludes[at].depend_on(|wait| wait.vm_vsrc = 0);
     }
     let instruction = &mut code.instructions[at];
@@ -244,6 +244,7 @@ fn parameter_load(code: &mut Code, block: usize, at: usize) {
     let fields = instruction.modifiers.interpolate();
     instruction.modifiers = Interpolate {
         wait_vdst,
+        skip_vmem_wait: has_field && !is_being_read,
         ..fields
     }
     .into();

@@ -1,60 +1,50 @@
 //! Sequences that the hardware gets wrong unless something comes between them.
 
 mod forwarding;
-mod lane_masks;
+mod gfx10;
+mod neighbours;
+mod sgpr_reuse;
 
-use raddle_isa::{Format, Generation, Instruction, Isa, Opcode, Register, WaveSize};
+use raddle_isa::{Flags, Generation, Instruction, Isa, Opcode, Register, WaveSize};
 
 use super::code::Code;
-use super::flow::{Finding, Search};
 
-pub fn resolve(code: &mut Code) {
-    if code.isa.chip.generation() < Generation::Gfx11 {
-        return separate_exec_from_long_images(code);
+pub fn resolve(code: &mut Code, after_prolog: bool) {
+    let generation = code.isa.generation();
+    if generation == Generation::Gfx10 {
+        gfx10::resolve(code);
+    }
+    if generation < Generation::Gfx11 {
+        return neighbours::separate_long_images(code);
     }
     forwarding::resolve(code);
-    if code.isa.wave == WaveSize::Wave64 {
-        lane_masks::resolve(code);
+    if generation >= Generation::Gfx12 || code.isa.wave == WaveSize::Wave64 {
+        sgpr_reuse::resolve(code, after_prolog);
+    }
+    if generation == Generation::Gfx11_5 {
+        neighbours::yield_after_exports(code);
     }
 }
 
+#[inline]
 fn writes_exec(instruction: &Instruction, isa: Isa) -> bool {
     let exec = Register::exec(isa.wave);
-    instruction.opcode.has(raddle_isa::Flags::WRITES_EXEC)
+    instruction.opcode.has(Flags::WRITES_EXEC)
         || instruction
             .definitions()
             .iter()
             .any(|written| written.overlaps(exec))
 }
 
-/// GFX10.3: an image instruction of four dwords or more must not directly follow a scalar write
-/// of exec.
-fn separate_exec_from_long_images(code: &mut Code) {
-    /// The image, the sampler, the data, and the five addresses that three dwords hold.
-    const OPERANDS_OF_THREE_DWORDS: usize = 8;
-    let isa = code.isa;
-    for block in 0..code.blocks.len() {
-        for at in code.blocks[block].range.clone() {
-            let instruction = &code.instructions[at];
-            if instruction.operand_count() <= OPERANDS_OF_THREE_DWORDS
-                || instruction.opcode.format() != Format::Mimg
-            {
-                continue;
-            }
-            let search = Search {
-                code,
-                block,
-                before: at,
-                is_barrier: |prelude| prelude.clause != 0,
-            };
-            let follows_write = search.finds((), |(), earlier| match earlier.opcode.format() {
-                format if format.is_salu() && writes_exec(earlier, isa) => Finding::Hazard,
-                _ if super::code::is_explicit_wait(earlier) => Finding::Undecided,
-                _ => Finding::Safe,
-            });
-            if follows_write {
-                code.preludes[at].filler = Some(Opcode::SNop);
-            }
-        }
-    }
+fn is_permlane(opcode: Opcode) -> bool {
+    use Opcode::*;
+    matches!(opcode, VPermlane16B32 | VPermlanex16B32 | VPermlane64B32)
+        || matches!(opcode, VPermlane16VarB32 | VPermlanex16VarB32)
+}
+
+/// A bit for each SGPR, and for VCC, M0 and exec.
+#[inline]
+fn scalar_bits(registers: impl Iterator<Item = Register>) -> u128 {
+    let scalars = registers.filter(|it| it.index() <= Register::EXEC_HI.index() && !it.is_null());
+    scalars.fold(0, |bits, it| bits | ((1 << it.dwords()) - 1) << it.index())
 }
