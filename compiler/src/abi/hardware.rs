@@ -125,7 +125,7 @@ pub enum UserData {
     /// A table that replaces [`SetAbi::dynamic_start`], for independent sets.
     DynamicStarts,
     ViewIndex,
-    /// Three SGPRs.
+    /// Three SGPRs; before GFX10.3, two with their address.
     NumWorkgroups,
     /// Two SGPRs.
     PrologInputs,

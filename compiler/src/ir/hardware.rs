@@ -12,6 +12,8 @@ pub enum HardwareOp {
     ScalarArgument { register: u8 },
     /// What a wave starts with in vector registers, from `register` on.
     VectorArgument { register: u8 },
+    /// One of the `ttmp` registers, where GFX12 leaves a compute shader's ids.
+    TrapRegister { register: u8 },
     /// As `VectorArgument`, but a vertex prolog's load into it may still be in flight.
     PrologArgument { register: u8 },
     /// `(uniform count)`: whether this lane's number is below the count's low seven bits.
@@ -59,7 +61,9 @@ impl HardwareOp {
         use HardwareOp::*;
         match self {
             ScalarArgument { .. } | VectorArgument { .. } | PrologArgument { .. } => Effect::Pure,
-            LaneBelow | Interpolate { .. } | LoadParameter { .. } => Effect::Pure,
+            TrapRegister { .. } | LaneBelow | Interpolate { .. } | LoadParameter { .. } => {
+                Effect::Pure
+            }
             WholeQuad => Effect::ReadsLanes,
             IndexedLoad(access) => access.coherence.load_effect(),
             Image(image) => image.effect(),

@@ -3,6 +3,7 @@
 //! Stages are visited from last to first, so that each knows what is read of its outputs. Edits
 //! are made in place: what they leave dead goes in lowering's rebuild.
 
+mod attributes;
 mod interface;
 mod modes;
 mod outputs;
@@ -40,6 +41,9 @@ pub fn link(
                 outputs::drop_unused_point_size(&mut function, graphics);
             }
             _ => {}
+        }
+        if function.info.stage == Stage::Vertex {
+            attributes::fold_absent(&mut function, graphics);
         }
         match consumer {
             Some(consumer) => varyings::connect(&mut function, consumer)?,

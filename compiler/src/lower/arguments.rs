@@ -1,5 +1,7 @@
 //! The registers that a wave starts with.
 
+use raddle_isa::Generation;
+
 use super::{Context, lacks};
 use crate::Result;
 use crate::abi::{BitField, FragmentAbi, PixelInputs, PrimitiveAbi, Stage, UserData};
@@ -16,19 +18,14 @@ pub mod merged {
     pub const USER_DATA: u8 = 8;
 }
 
-/// The VGPRs of an NGG shader.
-pub mod ngg {
-    /// A passed-through primitive, or a geometry shader's vertices 0 and 1.
-    pub const PRIMITIVE: u8 = 0;
-    /// Each has the indices of two of a geometry shader's input vertices.
-    pub const VERTEX_PAIRS: [u8; 3] = [0, 1, 4];
-    pub const PRIMITIVE_ID: u8 = 2;
-    pub const INVOCATION_ID: u8 = 3;
-    /// Those of a vertex shader start here, or these three of an evaluation shader.
-    pub const FIRST_STAGE: u8 = 5;
-    pub const TESS_COORD: u8 = FIRST_STAGE;
-    pub const RELATIVE_PATCH: u8 = 7;
-    pub const PATCH_ID: u8 = 8;
+/// The VGPR with an NGG shader's passed-through primitive.
+pub const PRIMITIVE: u8 = 0;
+
+/// An evaluation shader's VGPRs, from the first of its stage.
+pub mod evaluation {
+    pub const TESS_COORD: u8 = 0;
+    pub const RELATIVE_PATCH: u8 = 2;
+    pub const PATCH_ID: u8 = 3;
 }
 
 /// The registers of a merged vertex and control shader. `s3` and the user data are as in NGG.
@@ -43,13 +40,6 @@ pub mod hull {
     pub const FIRST_STAGE: u8 = 2;
     /// Before GFX11.
     pub const THREAD_ID: u8 = 3;
-}
-
-/// A vertex shader's VGPRs, from the first of its stage.
-pub mod vertex {
-    pub const VERTEX_ID: u8 = 0;
-    pub const INSTANCE_ID: u8 = 3;
-    pub const PROLOG_OUTPUTS: u8 = 4;
 }
 
 /// The VGPRs that each bit of [`PixelInputs`] takes.
@@ -117,12 +107,58 @@ impl<'a> Context<'a> {
         self.shader.stage < Stage::Fragment
     }
 
-    /// The number of one of the [`vertex`] registers.
-    pub fn vertex_vgpr(self, register: u8) -> u8 {
-        match self.shader.stage {
-            Stage::TessellationControl => hull::FIRST_STAGE + register,
-            _ => ngg::FIRST_STAGE + register,
-        }
+    /// The number of a VGPR of the vertex or evaluation stage, which follow the later stage's.
+    fn first_stage_register(self, position: u8) -> u8 {
+        position
+            + match self.shader.stage {
+                Stage::TessellationControl => hull::FIRST_STAGE,
+                _ if self.is_gfx12() => 3,
+                _ => 5,
+            }
+    }
+
+    /// Position 0 is a vertex shader's vertex id. See [`evaluation`] for the others.
+    pub fn first_stage_vgpr(self, b: &mut Builder, position: u8) -> Value {
+        vgpr(b, self.first_stage_register(position))
+    }
+
+    fn instance_id_position(self) -> u8 {
+        if self.is_gfx12() { 1 } else { 3 }
+    }
+
+    pub fn instance_id(self, b: &mut Builder) -> Value {
+        self.first_stage_vgpr(b, self.instance_id_position())
+    }
+
+    /// The first of the VGPRs that a prolog loads.
+    pub fn prolog_outputs(self) -> u8 {
+        self.first_stage_register(self.instance_id_position() + 1)
+    }
+
+    /// That of an NGG lane's input primitive.
+    pub fn primitive_id(self, b: &mut Builder) -> Value {
+        vgpr(b, if self.is_gfx12() { 1 } else { 2 })
+    }
+
+    pub fn geometry_invocation(self, b: &mut Builder) -> Value {
+        let (register, shift) = if self.is_gfx12() { (0, 27) } else { (3, 0) };
+        let word = vgpr(b, register);
+        b.bit_field(word, shift, 5)
+    }
+
+    /// The lane, within the workgroup, of one vertex of a primitive that is not passed through.
+    pub fn input_vertex(self, b: &mut Builder, number: u32) -> Value {
+        let (register, shift, bits) = match self.is_gfx12() {
+            true => ([0, 2][number as usize / 3], 9 * (number % 3), 8),
+            false => ([0, 1, 4][number as usize / 2], 16 * (number % 2), 16),
+        };
+        let word = vgpr(b, register);
+        b.bit_field(word, shift, bits)
+    }
+
+    /// What a vertex's index is multiplied by, for each corner of an exported primitive.
+    pub fn corner_scale(self, corner: u32) -> u32 {
+        1 << (corner * if self.is_gfx12() { 9 } else { 10 })
     }
 
     pub fn primitive(self) -> Result<&'a PrimitiveAbi> {
@@ -161,8 +197,42 @@ impl<'a> Context<'a> {
         Ok(self.widen(b, pointer))
     }
 
-    /// Compute shaders get the workgroup's three ids and then its info word, each if enabled.
-    pub fn compute_sgpr(self, b: &mut Builder, position: usize) -> Result<Value> {
+    pub fn workgroup_id(self, b: &mut Builder, axis: usize) -> Result<Value> {
+        if !self.is_gfx12() {
+            return self.compute_sgpr(b, axis);
+        }
+        let (register, shift, bits) = [(9, 0, 32), (7, 0, 16), (7, 16, 16)][axis];
+        let word = hardware(b, HardwareOp::TrapRegister { register }, Type::B32, &[]);
+        Ok(b.bit_field(word, shift, bits))
+    }
+
+    /// The number of a compute shader's wave within its workgroup.
+    pub fn wave_in_workgroup(self, b: &mut Builder) -> Result<Value> {
+        const INFO: usize = 3;
+        let (word, shift) = match self.chip.generation() {
+            Generation::Gfx12 => (
+                hardware(b, HardwareOp::TrapRegister { register: 8 }, Type::B32, &[]),
+                25,
+            ),
+            // The ordered-append number counts the waves, since RADV does not use it.
+            Generation::Gfx10 => (self.compute_sgpr(b, INFO)?, 6),
+            _ => (self.compute_sgpr(b, INFO)?, 20),
+        };
+        Ok(b.bit_field(word, shift, 5))
+    }
+
+    pub fn workgroup_count(self, b: &mut Builder, axis: u8) -> Result<Value> {
+        if self.chip.generation() >= Generation::Gfx10_3 {
+            return self.user_word(b, UserData::NumWorkgroups, axis);
+        }
+        let low = self.user_word(b, UserData::NumWorkgroups, 0)?;
+        let high = self.user_word(b, UserData::NumWorkgroups, 1)?;
+        let address = b.binary(Alu::Pack, low, high);
+        Ok(load_table(b, address, Value::NONE, 4 * u32::from(axis), 1))
+    }
+
+    /// Before GFX12, the workgroup's three ids and then its info word come in SGPRs, each if enabled.
+    fn compute_sgpr(self, b: &mut Builder, position: usize) -> Result<Value> {
         let enabled = self.compute_sgprs();
         if enabled.get(position) != Some(&true) {
             return Err(lacks("a workgroup SGPR"));

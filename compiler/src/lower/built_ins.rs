@@ -4,7 +4,7 @@ use raddle_isa::Features;
 use spirv::BuiltIn;
 
 use super::Lowering;
-use super::arguments::{field, lane_id, ngg, vertex, vgpr};
+use super::arguments::{field, lane_id, vgpr};
 use super::interpolation::derivative;
 use crate::abi::{BitField, BuiltIns, PixelInputs, Stage, UserData, Varying};
 use crate::build::Builder;
@@ -16,14 +16,7 @@ use crate::{Error, Result};
 const RATE_X: BitField = BitField { shift: 2, bits: 2 };
 const RATE_Y: BitField = BitField { shift: 4, bits: 2 };
 const SAMPLE_ID: BitField = BitField { shift: 8, bits: 4 };
-const LAYER: BitField = BitField {
-    shift: 16,
-    bits: 13,
-};
-/// Of a compute shader's info word, which follows the three workgroup ids.
-const WAVE_ID: BitField = BitField { shift: 20, bits: 5 };
-const WORKGROUP_INFO: usize = 3;
-const INVOCATION_ID: BitField = BitField { shift: 0, bits: 5 };
+const LAYER_SHIFT: u8 = 16;
 /// From GFX11, `v0` has all three local ids.
 const LOCAL_ID_BITS: u32 = 10;
 
@@ -47,7 +40,7 @@ impl Lowering<'_> {
             VertexIndex => self.vertex_index(b)?,
             InstanceIndex => {
                 let base = context.user(b, UserData::BaseInstance)?;
-                let id = vgpr(b, context.vertex_vgpr(vertex::INSTANCE_ID));
+                let id = context.instance_id(b);
                 b.iadd(base, id)
             }
             BaseVertex => context.user(b, UserData::BaseVertex)?,
@@ -57,14 +50,11 @@ impl Lowering<'_> {
                 b.word(0)
             }
             ViewIndex if !is_fragment => context.user(b, UserData::ViewIndex)?,
-            PrimitiveId if !is_fragment => vgpr(b, ngg::PRIMITIVE_ID),
-            InvocationId => {
-                let word = vgpr(b, ngg::INVOCATION_ID);
-                field(b, word, INVOCATION_ID)
-            }
+            PrimitiveId if !is_fragment => context.primitive_id(b),
+            InvocationId => context.geometry_invocation(b),
 
-            WorkgroupId => context.compute_sgpr(b, axis)?,
-            NumWorkgroups => context.user_word(b, UserData::NumWorkgroups, axis as u8)?,
+            WorkgroupId => context.workgroup_id(b, axis)?,
+            NumWorkgroups => context.workgroup_count(b, axis as u8)?,
             LocalInvocationId => self.local_id(b, axis),
             LocalInvocationIndex if self.interface.compute.workgroup_size[1..] == [1, 1] => {
                 self.local_id(b, 0)
@@ -85,7 +75,7 @@ impl Lowering<'_> {
 
     pub(super) fn vertex_index(&self, b: &mut Builder) -> Result<Value> {
         let base = self.context.user(b, UserData::BaseVertex)?;
-        let id = vgpr(b, self.context.vertex_vgpr(vertex::VERTEX_ID));
+        let id = self.context.first_stage_vgpr(b, 0);
         Ok(b.iadd(base, id))
     }
 
@@ -115,8 +105,7 @@ impl Lowering<'_> {
         if self.subgroup_count() == 1 {
             return Ok(b.word(0));
         }
-        let info = self.context.compute_sgpr(b, WORKGROUP_INFO)?;
-        Ok(field(b, info, WAVE_ID))
+        self.context.wave_in_workgroup(b)
     }
 
     fn fragment_built_in(
@@ -151,8 +140,21 @@ impl Lowering<'_> {
                 b.flt(zero, face)
             }
             SampleId => self.ancillary(b, SAMPLE_ID)?,
-            Layer | ViewIndex => self.ancillary(b, LAYER)?,
+            Layer | ViewIndex => {
+                let bits = if context.is_gfx12() { 14 } else { 13 };
+                self.ancillary(
+                    b,
+                    BitField {
+                        shift: LAYER_SHIFT,
+                        bits,
+                    },
+                )?
+            }
             SampleMask => self.sample_mask(b)?,
+            // GFX12 gives either this or the sample coverage, by a bit that we do not set.
+            FullyCoveredEXT if context.is_gfx12() => {
+                return Err(Error::unsupported("on GFX12, FullyCoveredEXT"));
+            }
             FullyCoveredEXT => {
                 let coverage = context.pixel_input(b, PixelInputs::SAMPLE_COVERAGE, 0)?;
                 b.with_constant(Alu::INe, coverage, 0)

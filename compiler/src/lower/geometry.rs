@@ -5,13 +5,15 @@
 //! ends at each. Last, every lane exports the vertex and the primitive of one place. Places that
 //! stay empty give null primitives, which is cheaper in code than compacting them.
 
+use raddle_isa::Generation;
+
 use super::Lowering;
-use super::arguments::{field, merged, ngg, sgpr, vgpr};
+use super::arguments::{field, merged, sgpr};
 use super::lds::{self, packed_words};
 use super::primitive::{
     Counter, GROUP_VERTICES, allocate, begin_lanes_below, export_primitive, wave_primitives,
 };
-use crate::abi::{BitField, Topology, UserData};
+use crate::abi::Topology;
 use crate::build::{Builder, Variable};
 use crate::ir::{Alu, Op, Scan, SubgroupOp, Type, Value, VulkanOp};
 use crate::{Error, ErrorKind, Result};
@@ -20,8 +22,6 @@ const MAX_VERTICES: u32 = 256;
 const MAX_LDS_BYTES: u32 = 64 * 1024;
 /// The flag word is the top of a primitive export, with the strip's parity in its lowest bit.
 const NULL_PRIMITIVE: u32 = 1 << 31;
-const INDEX_BITS: u32 = 10;
-const PROVOKING_VERTEX: BitField = BitField { shift: 3, bits: 3 };
 
 /// The state of a geometry shader's lane.
 pub struct Emitter {
@@ -156,10 +156,7 @@ impl Lowering<'_> {
     ) -> Result<Value> {
         let count = self.interface.geometry.input.map_or(1, Topology::vertices);
         let vertex = vertex.present().unwrap_or_else(|| b.word(0));
-        let index_of = |b: &mut Builder, number: u32| {
-            let pair = vgpr(b, ngg::VERTEX_PAIRS[number as usize / 2]);
-            b.bit_field(pair, 16 * (number % 2), 16)
-        };
+        let index_of = |b: &mut Builder, number| self.context.input_vertex(b, number);
         let index = (1..count).fold(index_of(b, 0), |chosen, number| {
             let is_meant = b.with_constant(Alu::IEq, vertex, number.into());
             let index = index_of(b, number);
@@ -239,6 +236,11 @@ impl Lowering<'_> {
         let context = self.context;
         // With a geometry shader, the hardware counts the places that the workgroup has.
         let places = match self.interface.geometry.max_vertices {
+            0 if context.chip.generation() == Generation::Gfx10 => {
+                return Err(Error::unsupported(
+                    "on GFX10, a geometry shader with no vertices",
+                ));
+            }
             0 => b.word(0),
             _ => {
                 let info = sgpr(b, merged::GROUP_INFO);
@@ -270,20 +272,14 @@ impl Lowering<'_> {
     /// The primitive that ends at vertex `last`. Every other triangle of a strip swaps two
     /// corners to keep its winding, and leaves the provoking one where it is.
     fn assemble(&self, b: &mut Builder, last: Value, flags: Value, corners: u32) -> Result<Value> {
-        let in_corner = |corner: u32| 1u32 << (INDEX_BITS * corner);
+        let in_corner = |corner| self.context.corner_scale(corner);
         let each = (0..corners).map(in_corner).sum::<u32>();
         let back = (0..corners).map(|corner| (corners - 1 - corner) * in_corner(corner));
         let indices = b.with_constant(Alu::IMul, last, each.into());
         let mut indices = b.with_constant(Alu::ISub, indices, back.sum::<u32>().into());
         if corners == 3 {
-            let is_last = match self.context.state.graphics.provoking_vertex_last {
-                Some(is_last) => b.boolean(is_last),
-                None => {
-                    let state = self.context.user(b, UserData::NggState)?;
-                    let provoking = field(b, state, PROVOKING_VERTEX);
-                    b.with_constant(Alu::INe, provoking, 0)
-                }
-            };
+            let provoking = self.context.provoking_vertex(b, corners)?;
+            let is_last = b.with_constant(Alu::INe, provoking, 0);
             let [front, rear] =
                 [0, 1].map(|at| b.word(in_corner(at).wrapping_sub(in_corner(at + 1))));
             let (swap, none) = (b.select(is_last, front, rear), b.word(0));

@@ -142,6 +142,7 @@ impl Lowering<'_> {
                 let descriptor = self.context.descriptor(r.builder, texture, 0)?;
                 let (b, level) = (&mut *r.builder, level.first().copied());
                 Ok(super::queries::query(
+                    self.context,
                     b,
                     image,
                     descriptor,

@@ -23,7 +23,7 @@ mod tessellation;
 mod uniformity;
 mod vertex_input;
 
-use raddle_isa::{Chip, Generation};
+use raddle_isa::{Chip, Features, Generation};
 
 use crate::abi::{Abi, Interface, PipelineState, ShaderAbi, Stage, StageInterface};
 use crate::build::Builder;
@@ -57,8 +57,14 @@ pub fn lower(
     abi: &Abi,
     chip: Chip,
 ) -> Result<Vec<Lowered>> {
-    if !(Generation::Gfx10_3..=Generation::Gfx11_5).contains(&chip.generation()) {
+    if chip.generation() < Generation::Gfx10 {
         return Err(Error::unsupported(chip.generation()));
+    }
+    if !chip.has(Features::NGG) && interface.stage(Stage::Vertex).is_some() {
+        return Err(Error::unsupported(format!(
+            "drawing without NGG, as {} does,",
+            chip.name()
+        )));
     }
     let mut remaining = stages;
     let lower_shader = |interfaces: &[StageInterface]| {
@@ -149,6 +155,11 @@ impl<'a> Context<'a> {
         })
     }
 
+    fn is_gfx12(self) -> bool {
+        self.chip.generation() >= Generation::Gfx12
+    }
+
+    /// Or later.
     fn is_gfx11(self) -> bool {
         self.chip.generation() >= Generation::Gfx11
     }
@@ -308,7 +319,7 @@ impl<'a> Lowering<'a> {
                 },
                 stage,
             ) => match stage {
-                Stage::Vertex => self.attributes.get(b, location, component, numeric),
+                Stage::Vertex => self.attributes.get(b, location, component),
                 Stage::Geometry => self.geometry_input(b, arguments[0], location, component)?,
                 _ => {
                     let varying = crate::abi::Varying::Location(location);

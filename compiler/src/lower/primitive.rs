@@ -4,12 +4,13 @@
 use smallvec::SmallVec;
 
 use super::arguments::{
-    field, hardware, lane_id, load_table, merged, ngg, patch, ring_table, sgpr, vgpr,
+    PRIMITIVE, evaluation, field, hardware, lane_id, load_table, merged, patch, ring_table, sgpr,
+    vgpr,
 };
 use super::outputs::{DISTANCES, MISC, POSITION, SPECIAL};
-use super::{Context, Lowering, lacks};
+use super::{Context, Lowering, lacks, lds};
 use crate::Result;
-use crate::abi::{BitField, Stage, UserData, Varying, Workarounds};
+use crate::abi::{BitField, Stage, Topology, UserData, Varying, Workarounds};
 use crate::build::{Builder, Variable};
 use crate::ir::hardware::{BufferFormat, Export, IndexedAccess};
 use crate::ir::{
@@ -27,6 +28,8 @@ const WAVE_ID: BitField = BitField { shift: 24, bits: 4 };
 /// Of [`merged::RING_OFFSET`], in units of 512 bytes.
 const RING_OFFSET: BitField = BitField { shift: 0, bits: 15 };
 const RING_OFFSET_UNIT: u64 = 512;
+/// Of [`UserData::NggState`].
+const PROVOKING_VERTEX: BitField = BitField { shift: 3, bits: 3 };
 const PARAMETER_BYTES: u32 = 16;
 /// The ring is fastest when whole groups of this many lanes store.
 const RING_LANES: u64 = 8;
@@ -45,8 +48,16 @@ impl Counter {
 pub fn pass_through(b: &mut Builder, vertex: &mut Lowering) -> Result<()> {
     let context = vertex.context;
     let abi = context.primitive()?;
-    if !abi.passthrough {
-        return Err(lacks("NGG passthrough"));
+    let id_slot = abi
+        .parameters
+        .iter()
+        .find(|entry| entry.0 == Varying::PrimitiveId);
+    let id_slot = id_slot.map(|entry| entry.1);
+    let has_vertex_id = id_slot.is_some_and(|slot| slot < abi.parameter_count);
+    // GFX10 has no per-primitive parameters, so a primitive hands its id to its provoking vertex.
+    let hands_id = has_vertex_id && vertex.interface.stage == Stage::Vertex;
+    if abi.passthrough == hands_id {
+        return Err(lacks("the expected NGG mode"));
     }
     if abi.allocates {
         let info = sgpr(b, merged::GROUP_INFO);
@@ -61,10 +72,9 @@ pub fn pass_through(b: &mut Builder, vertex: &mut Lowering) -> Result<()> {
 
     let export_primitives = |b: &mut Builder| {
         begin_lanes_below(b, primitives);
-        let per_primitive = |entry: &&(Varying, u8)| entry.1 >= abi.parameter_count;
-        let export_id = |b: &mut Builder| match abi.parameters.iter().find(per_primitive) {
-            Some(&(_, slot)) => {
-                let id = vgpr(b, ngg::PRIMITIVE_ID);
+        let export_id = |b: &mut Builder| match id_slot.filter(|_| !has_vertex_id) {
+            Some(slot) => {
+                let id = context.primitive_id(b);
                 context.export_parameter(b, slot, [id, NONE, NONE, NONE])?;
                 context.await_ring(b);
                 Ok(())
@@ -75,7 +85,11 @@ pub fn pass_through(b: &mut Builder, vertex: &mut Lowering) -> Result<()> {
         if context.is_gfx11() {
             export_id(b)?;
         }
-        let primitive = vgpr(b, ngg::PRIMITIVE);
+        let primitive = if hands_id {
+            context.hand_over_id(b)?
+        } else {
+            vgpr(b, PRIMITIVE)
+        };
         export_primitive(b, primitive);
         if !context.is_gfx11() {
             export_id(b)?;
@@ -84,9 +98,12 @@ pub fn pass_through(b: &mut Builder, vertex: &mut Lowering) -> Result<()> {
         Ok(())
     };
     let compute = |b: &mut Builder, vertex: &mut Lowering| {
-        let exports_id = (abi.parameters.iter()).any(|entry| entry.0 == Varying::PrimitiveId);
-        if exports_id && vertex.interface.stage == Stage::TessellationEvaluation {
-            vertex.outputs.words[4 * SPECIAL] = vgpr(b, ngg::PATCH_ID);
+        if hands_id {
+            let thread = context.thread_id(b);
+            let address = b.with_constant(Alu::IMul, thread, 4);
+            vertex.outputs.words[4 * SPECIAL] = lds::load(b, address, 0, 1)[0];
+        } else if has_vertex_id {
+            vertex.outputs.words[4 * SPECIAL] = context.first_stage_vgpr(b, evaluation::PATCH_ID);
         }
         vertex.body(b)
     };
@@ -96,6 +113,10 @@ pub fn pass_through(b: &mut Builder, vertex: &mut Lowering) -> Result<()> {
         return vertex.export_vertices(b, vertices, compute, export_primitives);
     }
     export_primitives(b)?;
+    if hands_id {
+        b.function.info.workgroup_bytes = 4 * abi.workgroup_size;
+        lds::barrier(b);
+    }
     vertex.export_vertices(b, vertices, compute, |_| Ok(()))
 }
 
@@ -140,11 +161,11 @@ fn export(b: &mut Builder, target: u8, values: [Value; 4], last: bool) {
     hardware(b, HardwareOp::Export(export), Type::VOID, &values);
 }
 
-fn await_stores(b: &mut Builder) {
+fn await_stores(b: &mut Builder, storage: StorageClasses) {
     let barrier = Barrier {
         execution: Scope::Invocation,
         memory: Scope::Device,
-        storage: StorageClasses::BUFFER | StorageClasses::IMAGE | StorageClasses::OUTPUT,
+        storage,
         acquire: false,
         release: true,
     };
@@ -163,6 +184,36 @@ impl Context<'_> {
         b.iadd(first, lane)
     }
 
+    /// Which of a primitive's corners it is.
+    pub(super) fn provoking_vertex(self, b: &mut Builder, corners: u32) -> Result<Value> {
+        if let Some(is_last) = self.state.graphics.provoking_vertex_last {
+            return Ok(b.word(u32::from(is_last) * (corners - 1)));
+        }
+        let state = self.user(b, UserData::NggState)?;
+        Ok(field(b, state, PROVOKING_VERTEX))
+    }
+
+    /// Leaves the primitive's id in LDS for its provoking vertex. Gives the primitive to export.
+    fn hand_over_id(self, b: &mut Builder) -> Result<Value> {
+        let corners = match self.state.graphics.topology {
+            Some(Topology::Points) => 1,
+            Some(Topology::Lines | Topology::LinesWithAdjacency) => 2,
+            _ => 3,
+        };
+        let provoking = self.provoking_vertex(b, corners)?;
+        let (mut primitive, mut chosen) = (b.word(0), self.input_vertex(b, 0));
+        for corner in 0..corners {
+            let index = self.input_vertex(b, corner);
+            let is_provoking = b.with_constant(Alu::IEq, provoking, corner.into());
+            chosen = b.select(is_provoking, index, chosen);
+            let placed = b.with_constant(Alu::IMul, index, self.corner_scale(corner).into());
+            primitive = b.or(primitive, placed);
+        }
+        let (address, id) = (b.with_constant(Alu::IMul, chosen, 4), self.primitive_id(b));
+        lds::store(b, address, 0, &[id]);
+        Ok(primitive)
+    }
+
     /// Adds the wave's `amount` to a counter, while its query is running.
     pub(super) fn count(
         self,
@@ -177,8 +228,8 @@ impl Context<'_> {
         let amount = amount(b);
         let is_first = b.emit(Op::Subgroup(SubgroupOp::Elect), Type::BOOL, &[]);
         b.begin_if(is_first);
-        let offset = self.abi.device.query_counters + offset;
-        if self.has_user(UserData::NggQueryBuffer) {
+        let offset = self.abi.device.query_counters.wrapping_add(offset);
+        if self.has_user(UserData::NggQueryBuffer) || self.is_gfx12() {
             let access = Access {
                 space: Space::Global,
                 coherence: Coherence::empty(),
@@ -228,7 +279,7 @@ impl Context<'_> {
 
     fn await_ring(self, b: &mut Builder) {
         if (self.abi.device.workarounds).contains(Workarounds::ATTRIBUTE_RING_WAIT) {
-            await_stores(b);
+            await_stores(b, StorageClasses::OUTPUT);
         }
     }
 }
@@ -259,7 +310,7 @@ impl Lowering<'_> {
         if !uses_ring {
             // With no parameter to wait for, pixels start as soon as the position is out.
             if !has_parameters && self.interface.writes_memory {
-                await_stores(b);
+                await_stores(b, StorageClasses::BUFFER | StorageClasses::IMAGE);
             }
             self.export_position(b)?;
             self.export_parameters(b)?;

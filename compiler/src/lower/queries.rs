@@ -1,5 +1,6 @@
 //! An image's size, levels and samples, read from its descriptor with scalar arithmetic.
 
+use super::Context;
 use super::coordinates::Vector;
 use crate::build::Builder;
 use crate::ir::vulkan::{Dimension, ImageAction, ImageOp};
@@ -9,18 +10,39 @@ use crate::ir::{Alu, Type, Value};
 #[derive(Clone, Copy)]
 struct Field(u8, u32, u32);
 
+struct Fields {
+    width_high: Field,
+    height: Field,
+    base_level: Field,
+    /// Of a multisampled image, the logarithm of its sample count.
+    last_level: Field,
+    /// Or the last layer; or, of the plain 2D type, the pitch.
+    depth: Field,
+    base_layer: Field,
+    /// 1 in a view of some slices of a 3D image.
+    sliced: Field,
+}
+
+const GFX10: Fields = Fields {
+    width_high: Field(2, 0, 12),
+    height: Field(2, 14, 14),
+    base_level: Field(3, 12, 4),
+    last_level: Field(3, 16, 4),
+    depth: Field(4, 0, 13),
+    base_layer: Field(4, 16, 13),
+    sliced: Field(5, 0, 4),
+};
+const GFX12: Fields = Fields {
+    width_high: Field(2, 0, 14),
+    height: Field(2, 14, 16),
+    base_level: Field(1, 25, 5),
+    last_level: Field(3, 15, 5),
+    depth: Field(4, 0, 14),
+    base_layer: Field(4, 16, 14),
+    sliced: Field(5, 4, 1),
+};
 const WIDTH_LOW: Field = Field(1, 30, 2);
-const WIDTH_HIGH: Field = Field(2, 0, 12);
-const HEIGHT: Field = Field(2, 14, 14);
-const BASE_LEVEL: Field = Field(3, 12, 4);
-/// Of a multisampled image, the logarithm of its sample count.
-const LAST_LEVEL: Field = Field(3, 16, 4);
 const TYPE: Field = Field(3, 28, 4);
-/// Or the last layer; or, of the plain 2D type, the pitch.
-const DEPTH: Field = Field(4, 0, 13);
-const BASE_LAYER: Field = Field(4, 16, 13);
-/// 1 in a view of some slices of a 3D image.
-const ARRAY_PITCH: Field = Field(5, 0, 4);
 const TYPE_2D: u64 = 9;
 const BUFFER_RECORDS: u8 = 2;
 const FACES: u64 = 6;
@@ -28,9 +50,11 @@ const FACES: u64 = 6;
 struct Descriptor<'a> {
     b: &'a mut Builder,
     words: Value,
+    fields: &'a Fields,
 }
 
-pub fn query(
+pub(super) fn query(
+    context: Context,
     b: &mut Builder,
     image: ImageOp,
     words: Value,
@@ -41,9 +65,12 @@ pub fn query(
         let records = b.extract(words, BUFFER_RECORDS);
         return b.resize(ty, records, false);
     }
-    let mut descriptor = Descriptor { b, words };
+    let fields = if context.is_gfx12() { &GFX12 } else { &GFX10 };
+    let mut descriptor = Descriptor { b, words, fields };
     let mut answers = match image.action {
-        ImageAction::QueryLevels => Vector::from_elem(descriptor.span(BASE_LEVEL, LAST_LEVEL), 1),
+        ImageAction::QueryLevels => {
+            Vector::from_elem(descriptor.span(fields.base_level, fields.last_level), 1)
+        }
         ImageAction::QuerySamples => Vector::from_elem(descriptor.samples(image), 1),
         _ => descriptor.size(image, level),
     };
@@ -71,7 +98,7 @@ impl Descriptor<'_> {
     }
 
     fn samples(&mut self, image: ImageOp) -> Value {
-        let (one, logarithm) = (self.b.word(1), self.field(LAST_LEVEL));
+        let (one, logarithm) = (self.b.word(1), self.field(self.fields.last_level));
         if image.multisampled {
             self.b.shl(one, logarithm)
         } else {
@@ -80,16 +107,16 @@ impl Descriptor<'_> {
     }
 
     fn size(&mut self, image: ImageOp, level: Option<Value>) -> Vector {
-        let (low, high) = (self.field(WIDTH_LOW), self.field(WIDTH_HIGH));
+        let (low, high) = (self.field(WIDTH_LOW), self.field(self.fields.width_high));
         let high = self.b.with_constant(Alu::Shl, high, WIDTH_LOW.2.into());
-        let (width, height) = (self.b.iadd(high, low), self.field(HEIGHT));
+        let (width, height) = (self.b.iadd(high, low), self.field(self.fields.height));
         let mut size = match image.dimension {
             Dimension::D1 => Vector::from_slice(&[width]),
             Dimension::Cube => Vector::from_slice(&[height, height]),
-            Dimension::D3 => Vector::from_slice(&[width, height, self.field(DEPTH)]),
+            Dimension::D3 => Vector::from_slice(&[width, height, self.field(self.fields.depth)]),
             _ => Vector::from_slice(&[width, height]),
         };
-        let base = self.field(BASE_LEVEL);
+        let base = self.field(self.fields.base_level);
         let level = level.map_or(base, |level| self.b.iadd(base, level));
         for extent in &mut size {
             *extent = self.b.with_constant(Alu::IAdd, *extent, 1);
@@ -98,9 +125,9 @@ impl Descriptor<'_> {
                 *extent = self.b.with_constant(Alu::UMax, minified, 1);
             }
         }
-        let layers = self.span(BASE_LAYER, DEPTH);
+        let layers = self.span(self.fields.base_layer, self.fields.depth);
         if image.dimension == Dimension::D3 {
-            let pitch = self.field(ARRAY_PITCH);
+            let pitch = self.field(self.fields.sliced);
             let is_sliced = self.b.with_constant(Alu::IEq, pitch, 1);
             size[2] = self.b.select(is_sliced, layers, size[2]);
         } else if image.dimension == Dimension::Cube {

@@ -5,7 +5,9 @@
 
 use spirv::BuiltIn;
 
-use super::arguments::{field, hull, lane_id, load_table, merged, ngg, ring_table, sgpr, vgpr};
+use super::arguments::{
+    evaluation, field, hull, lane_id, load_table, merged, ring_table, sgpr, vgpr,
+};
 use super::lds::{self, packed_words};
 use super::outputs::convert;
 use super::primitive::{begin_lanes_below, wave_primitives};
@@ -104,7 +106,12 @@ fn ring_access(offset: u32) -> Access {
     }
 }
 
-fn store_to_ring(b: &mut Builder, entry: u32, (address, offset): (Value, u32), words: &[Value]) {
+fn store_to_ring(
+    b: &mut Builder,
+    (entry, coherence): (u32, Coherence),
+    (address, offset): (Value, u32),
+    words: &[Value],
+) {
     for (four, offset) in words.chunks(4).zip((offset..).step_by(16)) {
         let table = ring_table(b);
         let arguments = [
@@ -112,7 +119,14 @@ fn store_to_ring(b: &mut Builder, entry: u32, (address, offset): (Value, u32), w
             address,
             b.tuple(four),
         ];
-        b.emit(Op::Store(ring_access(offset)), Type::VOID, &arguments);
+        b.emit(
+            Op::Store(Access {
+                coherence,
+                ..ring_access(offset)
+            }),
+            Type::VOID,
+            &arguments,
+        );
     }
 }
 
@@ -181,10 +195,15 @@ impl Lowering<'_> {
     /// The patch's number within the workgroup that made it.
     fn relative_patch(&self, b: &mut Builder) -> Value {
         if !self.is_control() {
-            return vgpr(b, ngg::RELATIVE_PATCH);
+            return self.context.first_stage_vgpr(b, evaluation::RELATIVE_PATCH);
         }
         let ids = vgpr(b, hull::RELATIVE_IDS);
         field(b, ids, RELATIVE_PATCH)
+    }
+
+    fn tess_coord(&self, b: &mut Builder, axis: u8) -> Value {
+        self.context
+            .first_stage_vgpr(b, evaluation::TESS_COORD + axis)
     }
 
     fn invocation(&self, b: &mut Builder) -> Value {
@@ -237,10 +256,10 @@ impl Lowering<'_> {
                 PatchVertices if is_control => self.context.control_points(b)?,
                 PatchVertices => b.word(modes.output_vertices),
                 PrimitiveId if is_control => vgpr(b, hull::PATCH_ID),
-                PrimitiveId => vgpr(b, ngg::PATCH_ID),
-                TessCoord if component < 2 => vgpr(b, ngg::TESS_COORD + component),
+                PrimitiveId => self.context.first_stage_vgpr(b, evaluation::PATCH_ID),
+                TessCoord if component < 2 => self.tess_coord(b, component),
                 TessCoord if modes.domain == Some(Domain::Triangles) => {
-                    let [u, v] = [0, 1].map(|axis| vgpr(b, ngg::TESS_COORD + axis));
+                    let [u, v] = [0, 1].map(|axis| self.tess_coord(b, axis));
                     // Rounded like this, neighbouring patches agree along their edge.
                     b.float_flags = crate::ir::Flags::EXACT;
                     let (one, sum) = (b.float(Type::B32, 1.0), b.fadd(u, v));
@@ -309,6 +328,7 @@ impl Lowering<'_> {
     fn pass_patch(&self, b: &mut Builder) -> Result<()> {
         let modes = &self.interface.tessellation;
         let device = &self.context.abi.device;
+        let off_chip = (device.off_chip_ring_entry, Coherence::COHERENT);
         let (kept, passed) = (Record::in_lds(modes), Record::in_ring(modes));
         let (source, target) = (self.kept_record(b)?, self.passed_record(b));
         let invocation = self.invocation(b);
@@ -317,19 +337,14 @@ impl Lowering<'_> {
             passed.vertex(b, target, invocation),
         );
         let words = lds::load(b, from, 0, passed.vertex_words);
-        store_to_ring(b, device.off_chip_ring_entry, (to, 0), &words);
+        store_to_ring(b, off_chip, (to, 0), &words);
 
         let is_first = b.with_constant(Alu::IEq, invocation, 0);
         b.begin_if(is_first);
         let levels = lds::load(b, source, kept.levels_start(), LEVELS);
         let mut words = lds::load(b, source, kept.patch_start(), passed.patch_words);
         words.extend(&levels[..passed.level_words as usize]);
-        store_to_ring(
-            b,
-            device.off_chip_ring_entry,
-            (target, passed.patch_start()),
-            &words,
-        );
+        store_to_ring(b, off_chip, (target, passed.patch_start()), &words);
 
         let order: &[usize] = match modes.domain.ok_or_else(|| lacks("a tessellation domain"))? {
             Domain::Isolines => &[1, 0],
@@ -340,7 +355,15 @@ impl Lowering<'_> {
         let (start, patch) = (sgpr(b, hull::FACTOR_OFFSET), self.relative_patch(b));
         let offset = b.with_constant(Alu::IMul, patch, 4 * factors.len() as u64);
         let address = b.iadd(offset, start);
-        store_to_ring(b, device.factor_ring_entry, (address, 0), &factors);
+        // GFX12's tessellator reads memory past the caches.
+        let mut coherence = Coherence::COHERENT;
+        coherence.set(Coherence::VOLATILE, self.context.is_gfx12());
+        store_to_ring(
+            b,
+            (device.factor_ring_entry, coherence),
+            (address, 0),
+            &factors,
+        );
         b.end();
         Ok(())
     }

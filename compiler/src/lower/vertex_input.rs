@@ -1,31 +1,26 @@
 //! Vertex attributes: fetched at the start of the shader, or left in VGPRs by a prolog.
 
-use super::arguments::{hardware, load_table, vertex, vgpr};
+use super::arguments::{hardware, load_table};
 use super::{Lowering, lacks};
 use crate::abi::{
     Format, InputRate, Numeric, Packing, UserData, VertexAbi, VertexAttribute, VertexInput,
 };
 use crate::build::Builder;
 use crate::ir::hardware::{BufferFormat, IndexedAccess};
-use crate::ir::{Alu, Coherence, HardwareOp, Type, Value, vulkan};
+use crate::ir::{Alu, Coherence, HardwareOp, Type, Value};
 use crate::{Error, Result};
 
 const MAX_INSTRUCTION_OFFSET: u32 = 0xfff;
 
-/// By location. [`Value::NONE`] stands for a channel that the format lacks.
+/// By location.
 #[derive(Default)]
 pub struct Attributes(Vec<[Value; 4]>);
 
 impl Attributes {
-    pub fn get(&self, b: &mut Builder, location: u8, channel: u8, read: vulkan::Numeric) -> Value {
-        match (
-            self.0[usize::from(location)][usize::from(channel)].present(),
-            channel,
-        ) {
-            (Some(value), _) => value,
-            (None, 3) if read == vulkan::Numeric::Float => b.float(Type::B32, 1.0),
-            (None, _) => b.word((channel == 3).into()),
-        }
+    /// Linking has replaced the channels that a format lacks, except those of 64-bit formats.
+    pub fn get(&self, b: &mut Builder, location: u8, channel: u8) -> Value {
+        let fetched = self.0[usize::from(location)][usize::from(channel)];
+        fetched.present().unwrap_or_else(|| b.word(0))
     }
 }
 
@@ -47,8 +42,7 @@ impl Lowering<'_> {
             let channels = match (self.context.shader.vertex, input) {
                 _ if read == 0 => [Value::NONE; 4],
                 (Some(VertexAbi::Prolog), _) => [0, 1, 2, 3].map(|channel| {
-                    let register =
-                        self.context.vertex_vgpr(vertex::PROLOG_OUTPUTS) + 4 * location + channel;
+                    let register = self.context.prolog_outputs() + 4 * location + channel;
                     hardware(b, HardwareOp::PrologArgument { register }, Type::B32, &[])
                 }),
                 (_, Some(input)) => self.fetch(b, input, location, read)?,
@@ -122,7 +116,7 @@ impl Lowering<'_> {
             InputRate::Vertex => self.vertex_index(b)?,
             InputRate::Instance { divisor: 0 } => context.user(b, UserData::BaseInstance)?,
             InputRate::Instance { divisor } => {
-                let instance = vgpr(b, context.vertex_vgpr(vertex::INSTANCE_ID));
+                let instance = context.instance_id(b);
                 let step = b.with_constant(Alu::UDiv, instance, divisor.into());
                 let base = context.user(b, UserData::BaseInstance)?;
                 b.iadd(base, step)

@@ -355,7 +355,9 @@ impl Divergence<'_> {
             Op::LoopPhi => self.analysis.level(function.argument(value, 0)),
             Op::Load(access) => self.load(value, access),
             Op::Subgroup(op) => self.subgroup(value, op),
-            Op::Hardware(HardwareOp::ScalarArgument { .. }) => Level::Scalar,
+            Op::Hardware(HardwareOp::ScalarArgument { .. } | HardwareOp::TrapRegister { .. }) => {
+                Level::Scalar
+            }
             Op::Hardware(op @ (HardwareOp::IndexedLoad(_) | HardwareOp::Image(_)))
                 if op.effect() == Effect::ReadsConstant =>
             {

@@ -157,6 +157,18 @@ impl<'a> Selector<'a> {
         use HardwareOp::*;
         match op {
             ScalarArgument { .. } | VectorArgument { .. } | PrologArgument { .. } => {}
+            TrapRegister { register } => {
+                let trap = raddle_isa::Register::new(
+                    raddle_isa::Register::TTMP0.index() + u16::from(register),
+                    1,
+                );
+                let copy = emit::emit!(
+                    self,
+                    raddle_isa::Opcode::SMovB32,
+                    crate::mir::Operand::Fixed(trap)
+                );
+                self.define_words(value, &[copy]);
+            }
             LaneBelow => self.lane_below(value),
             IndexedLoad(access) => self.indexed_load(value, access),
             IndexedStore(access) => self.indexed_store(value, access),

@@ -187,7 +187,10 @@ impl Selector<'_> {
                 1 << index
             };
         }
-        let valid_mask = done && self.function.info.stage == Stage::Fragment && !self.is_gfx11();
+        // GFX10 hangs on a first position export with no lanes, unless it has this bit.
+        let is_position = target == Export::POSITION && self.generation == isa::Generation::Gfx10;
+        let ends_pixels = done && self.function.info.stage == Stage::Fragment && !self.is_gfx11();
+        let valid_mask = ends_pixels || is_position;
         let export = isa::Export {
             target,
             enable,

@@ -106,7 +106,8 @@ impl Device {
         for (real, predicted) in abi.shaders.iter().zip(&predicted.shaders) {
             // The model only bounds how many primitives a geometry shader's workgroup takes.
             let mut real = real.clone();
-            if let Some((real, predicted)) = real.primitive.as_mut().zip(predicted.primitive.as_ref())
+            if let Some((real, predicted)) =
+                real.primitive.as_mut().zip(predicted.primitive.as_ref())
                 && real.output_vertices != 0
             {
                 real.workgroup_size = predicted.workgroup_size;

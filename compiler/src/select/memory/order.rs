@@ -51,10 +51,7 @@ impl Selector<'_> {
             reaches_others(barrier.memory),
         );
         let orders = orders && (barrier.acquire || barrier.release);
-        let in_lds = orders
-            && barrier
-                .storage
-                .intersects(StorageClasses::WORKGROUP | StorageClasses::OUTPUT);
+        let in_lds = orders && barrier.storage.contains(StorageClasses::WORKGROUP);
         let in_caches = orders && barrier.storage.intersects(!StorageClasses::WORKGROUP);
 
         // Even when it waits for nothing, it keeps the scheduler from moving accesses across.
@@ -62,7 +59,8 @@ impl Selector<'_> {
         if in_lds {
             wait.lgkm = 0;
         }
-        if in_caches {
+        // Outputs are only ever stored.
+        if in_caches && barrier.storage != StorageClasses::OUTPUT {
             wait.vm = 0;
         }
         self.push_immediate(Opcode::SWaitcnt, &[], wait.pack(self.generation));

@@ -4,13 +4,14 @@ use raddle_compiler::abi::{
     BuiltIns, ColorAbi, ColorOutput, ColorTarget, ExportFormat, FragmentAbi, MAX_COLOR_TARGETS,
     Numeric, Packing, PixelInputs, StageInterface, Topology, Varying,
 };
+use raddle_isa::{Chip, Generation};
 
 use super::Pipeline;
 
 const ALPHA: u8 = 0b1000;
 
 /// The least that the shader and the hardware need.
-pub fn pixel_inputs(stage: &StageInterface) -> PixelInputs {
+fn pixel_inputs(chip: Chip, stage: &StageInterface) -> PixelInputs {
     use {BuiltIns as B, PixelInputs as P};
     let sources = [
         (P::PERSPECTIVE_SAMPLE, B::PERSPECTIVE_SAMPLE),
@@ -46,8 +47,10 @@ pub fn pixel_inputs(stage: &StageInterface) -> PixelInputs {
         true => inputs | P::ANCILLARY,
         false => inputs,
     };
-    // The hardware hangs with no interpolation input at all. This one takes a single VGPR.
+    // The hardware hangs with no interpolation input at all. The stipple takes a single VGPR, but
+    // slows GFX12 down.
     match inputs.bits() & (P::LINE_STIPPLE.bits() - 1) {
+        0 if chip.generation() >= Generation::Gfx12 => inputs | P::PERSPECTIVE_SAMPLE,
         0 => inputs | P::LINE_STIPPLE,
         _ => inputs,
     }
@@ -83,8 +86,8 @@ impl Pipeline<'_> {
             output.alpha_to_coverage && (self.has_attribute_ring() || output.alpha_to_one)
         });
         FragmentAbi {
-            inputs_enabled: pixel_inputs(stage),
-            inputs_addressed: pixel_inputs(stage),
+            inputs_enabled: pixel_inputs(self.chip, stage),
+            inputs_addressed: pixel_inputs(self.chip, stage),
             attributes: fragment_attributes(stage),
             colors,
             provoking_vertices: stage.built_ins.contains(BuiltIns::BARYCENTRICS)

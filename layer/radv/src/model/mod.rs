@@ -12,7 +12,7 @@ use raddle_compiler::abi::{
 use raddle_isa::{Chip, Features, Generation};
 
 pub use descriptors::{DescriptorSizes, sets};
-pub use fragment::{fragment_attributes, pixel_inputs};
+pub use fragment::fragment_attributes;
 
 /// A Mesa release series whose ABI is known.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, PartialOrd, Ord)]
@@ -67,7 +67,10 @@ pub fn device(series: Series, chip: Chip) -> DeviceAbi {
     let is_25 = series == Series::Mesa25_0;
     let attribute_ring = chip.generation() >= Generation::Gfx11;
     let mut workarounds = Workarounds::empty();
-    workarounds.set(Workarounds::ATTRIBUTE_RING_WAIT, attribute_ring);
+    workarounds.set(
+        Workarounds::ATTRIBUTE_RING_WAIT,
+        attribute_ring && chip.generation() < Generation::Gfx12,
+    );
     // The kernel makes coordinate truncation conformant on GFX11.
     workarounds.set(
         Workarounds::GATHER_TRUNCATION | Workarounds::ROUND_ARRAY_LAYER,
@@ -90,7 +93,12 @@ pub fn device(series: Series, chip: Chip) -> DeviceAbi {
         },
         layout_patches: BitField { shift: 0, bits: 7 },
         layout_patches_bias: is_25.into(),
-        query_counters: if is_25 { 16 } else { 0 },
+        query_counters: match (series, chip.generation()) {
+            // Its buffer starts at the third counter.
+            (Series::Mesa25_0, Generation::Gfx12) => 8u32.wrapping_neg(),
+            (Series::Mesa25_0, _) => 16,
+            _ => 0,
+        },
         state_samples: BitField { shift: 0, bits: 4 },
         state_line_mode: BitField { shift: 4, bits: 2 },
         state_primitive: BitField { shift: 22, bits: 2 },

@@ -4,6 +4,7 @@ use raddle_compiler::abi::{
     BuiltIns, ColorAbi, MAX_SETS, Resources, ShaderAbi, Stage, StageInterface, UserData, UserSgprs,
     VertexAbi,
 };
+use raddle_isa::Generation;
 
 use super::{Pipeline, Series};
 
@@ -89,7 +90,7 @@ impl Pipeline<'_> {
         stage: &StageInterface,
         shader: &ShaderAbi,
     ) -> Vec<Entry> {
-        let graphics = &self.state.graphics;
+        let (graphics, generation) = (&self.state.graphics, self.chip.generation());
         let has = |built_in| built_ins.contains(built_in);
         let colors = shader.fragment.as_ref().map(|fragment| fragment.colors);
         let per_sample = stage.fragment.sample_shading || graphics.multisample.sample_shading;
@@ -105,10 +106,20 @@ impl Pipeline<'_> {
         let counts = is_ngg && graphics.counts_primitives;
         let ngg_state =
             is_ngg && graphics.provoking_vertex_last.is_none() || counts || counts_geometry;
-        let counts_in_memory = counts && has_lds_layout && self.has_attribute_ring();
+        let counts_in_memory = counts
+            && (has_lds_layout && self.has_attribute_ring() || generation >= Generation::Gfx12);
+        let grid_sgprs = if generation >= Generation::Gfx10_3 {
+            3
+        } else {
+            2
+        };
         present([
             (has(BuiltIns::VIEW_INDEX), UserData::ViewIndex, 1),
-            (has(BuiltIns::NUM_WORKGROUPS), UserData::NumWorkgroups, 3),
+            (
+                has(BuiltIns::NUM_WORKGROUPS),
+                UserData::NumWorkgroups,
+                grid_sgprs,
+            ),
             (has_patch_layout, UserData::TessellationLayout, 1),
             (has_lds_layout, UserData::NggLdsLayout, 1),
             (ngg_state, UserData::NggState, 1),

@@ -4,7 +4,7 @@ use raddle_compiler::abi::{
     BufferRobustness, BuiltInOutputs, BuiltIns, PrimitiveAbi, Stage, StageInterface, Topology,
     Varying, VertexAbi,
 };
-use raddle_isa::{Chip, Features};
+use raddle_isa::{Chip, Features, Generation};
 
 use super::Pipeline;
 
@@ -80,7 +80,10 @@ impl Pipeline<'_> {
         let mut varyings: Vec<Varying> = built_ins.map(|(_, varying)| varying).collect();
         let locations = stage.outputs.iter();
         varyings.extend(locations.map(|slot| Varying::Location(slot.location)));
-        if reads_primitive_id && stage.stage == Stage::TessellationEvaluation {
+        let is_vertex = stage.stage == Stage::Vertex;
+        let hands_id =
+            reads_primitive_id && is_vertex && self.chip.generation() == Generation::Gfx10;
+        if hands_id || reads_primitive_id && stage.stage == Stage::TessellationEvaluation {
             varyings.push(Varying::PrimitiveId);
         }
         if reads_distances {
@@ -89,13 +92,13 @@ impl Pipeline<'_> {
         }
         let parameter_count = varyings.len() as u8;
         let mut parameters: Vec<_> = varyings.into_iter().zip(0..).collect();
-        if reads_primitive_id && stage.stage == Stage::Vertex {
+        if reads_primitive_id && is_vertex && !hands_id {
             // The ring always has room for one per-vertex parameter.
             let slot = parameter_count.max(self.has_attribute_ring().into());
             parameters.push((Varying::PrimitiveId, slot));
         }
 
-        let passthrough = stage.stage != Stage::Geometry;
+        let passthrough = stage.stage != Stage::Geometry && !hands_id;
         let needs_message = !self.chip.has(Features::NGG_PASSTHROUGH_WITHOUT_MESSAGE);
         let (input_vertices, output_vertices) = match stages {
             [vertex, geometry] => geometry_workgroup(vertex, geometry),
