@@ -35,14 +35,26 @@ pub const SCALARS: Limit = Limit::new("scalars in one value or local variable", 
 pub const ARRAYS: Limit = Limit::new("local arrays indexed at run time, after inlining", 65_535);
 pub const WORK: Limit = Limit::new("instructions and scalars after inlining", 8_000_000);
 
-/// Every limit, for the documentation.
-pub const ALL: [Limit; 8] = [
-    MODULE_BYTES,
-    IDS,
-    ANNOTATIONS,
-    DEFINITION_DEPTH,
-    NESTING,
-    SCALARS,
-    ARRAYS,
-    WORK,
-];
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_page_gives_every_limit() {
+        let page = include_str!("../../../docs/spirv-support.md").replace(',', "");
+        let all = [
+            MODULE_BYTES,
+            IDS,
+            ANNOTATIONS,
+            DEFINITION_DEPTH,
+            NESTING,
+            SCALARS,
+            ARRAYS,
+            WORK,
+        ];
+        for Limit { what, most } in all {
+            let row = format!("| {most} | {} |", what.replace(',', ""));
+            assert!(page.contains(&row), "{row}");
+        }
+    }
+}

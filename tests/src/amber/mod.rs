@@ -19,6 +19,13 @@ use self::vulkan::{Gpu, Session};
 #[error("the driver lacks {0}")]
 pub struct Unsupported(String);
 
+/// The modules that a script's pipelines use.
+pub fn modules(path: &Path, target_env: &str) -> Result<Vec<Vec<u32>>> {
+    let pipelines = parse::file(path, target_env)?.pipelines.into_iter();
+    let shaders = pipelines.flat_map(|pipeline| pipeline.shaders);
+    Ok(shaders.map(|shader| shader.spirv).collect())
+}
+
 /// Runs scripts one after another, on one device for as long as it suits them.
 #[derive(Default)]
 pub struct Runner {

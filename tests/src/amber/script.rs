@@ -304,6 +304,11 @@ pub enum Command {
         from: usize,
         to: usize,
     },
+    /// Our addition: fills a buffer with the device addresses of others.
+    Addresses {
+        of: Vec<usize>,
+        to: usize,
+    },
     Write {
         buffer: usize,
         offset: usize,

@@ -79,7 +79,7 @@ fn main() -> Result<ExitCode> {
     setup.run(&tests, |test, outcome| {
         totals.count(&outcome);
         let name = &test.name;
-        match (outcome, known_failure(test)) {
+        match (outcome, known_failure(test, setup.substitute)) {
             (Outcome::Pass, _) => {}
             (Outcome::FellBack(reason), _) => println!("FALLBACK {name}: {reason}"),
             (_, Some(reason)) => println!("KNOWN {name}: {reason}"),

@@ -68,7 +68,7 @@ impl<'a> Setup<'a> {
         let result = self.run(tests, |test, outcome| {
             totals.count(&outcome);
             if let Outcome::Fail(reason) | Outcome::Skip(reason) = outcome
-                && known_failure(test).is_none()
+                && known_failure(test, self.substitute).is_none()
             {
                 failures += &format!("{}: {reason}\n", test.name);
             }
@@ -192,11 +192,12 @@ fn is_suspect(test: &Test, earlier_tests: usize) -> bool {
     test.runner == Runner::Piglit && earlier_tests != 0
 }
 
-/// Why a test is expected not to pass, if it is.
-pub fn known_failure(test: &Test) -> Option<String> {
+/// Why a test is expected not to pass, if it is. A reason that blames ACO does not excuse our code.
+pub fn known_failure(test: &Test, substitute: bool) -> Option<String> {
     let list = std::fs::read_to_string(rig::root().join("tests/known-failures.txt")).ok()?;
     let reason = |line: &str| Some(line.strip_prefix(&test.name)?.strip_prefix(": ")?.into());
-    list.lines().find_map(reason)
+    let excuses = |reason: &String| !(substitute && reason.contains("ACO"));
+    list.lines().filter_map(reason).find(excuses)
 }
 
 #[derive(Clone, Copy, Debug, Default)]

@@ -15,5 +15,6 @@ mod mutation;
 mod pictures;
 mod report;
 mod rig;
+mod spirv;
 mod substitution;
 mod suites;

@@ -193,6 +193,15 @@ impl<'a> Parser<'a> {
                 let pipeline = self.pipelines.get(self.words.word()?)?;
                 Command::Clear(pipeline, *self.clear_values.entry(pipeline).or_default())
             }
+            "ADDRESSES" => {
+                let names = self.words.list(|word| (word != "TO").then_some(word));
+                let of = names
+                    .into_iter()
+                    .map(|name| self.buffers.get(name))
+                    .collect::<Result<_>>()?;
+                let to = self.buffers.get(self.words.expect("TO")?.word()?)?;
+                Command::Addresses { of, to }
+            }
             "COPY" => {
                 let from = self.buffers.get(self.words.word()?)?;
                 let to = self.buffers.get(self.words.expect("TO")?.word()?)?;

@@ -71,6 +71,12 @@ impl<'a> Session<'a> {
                 let bytes = self.read(from)?;
                 self.write(to, 0, &bytes)
             }
+            Command::Addresses { ref of, to } => {
+                let addresses = of
+                    .iter()
+                    .flat_map(|&buffer| self.address(buffer).to_le_bytes());
+                self.write(to, 0, &addresses.collect::<Vec<_>>())
+            }
             Command::Write {
                 buffer,
                 offset,
