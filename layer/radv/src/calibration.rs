@@ -231,7 +231,7 @@ impl Calibration {
         // The kernel's version and `radv_disable_trunc_coord` both bear on this.
         let rounds = instructions
             .iter()
-            .any(|instruction| instruction.opcode == Opcode::VRndneF32);
+            .any(|instruction| matches!(instruction.opcode, Opcode::VRndneF32 | Opcode::SRndneF32));
         let workarounds = Workarounds::ROUND_ARRAY_LAYER | Workarounds::GATHER_TRUNCATION;
         self.device.workarounds.set(workarounds, rounds);
         Ok(())

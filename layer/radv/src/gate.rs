@@ -6,13 +6,15 @@
 use std::path::{Path, PathBuf};
 
 use ash::vk;
-use raddle_isa::{Chip, Generation};
+use raddle_isa::Chip;
 use xxhash_rust::xxh3::xxh3_128;
 
 use crate::Refusal;
 use crate::model::{DescriptorSizes, Series};
 
-const VERIFIED_CHIPS: [Chip; 2] = [Chip::NAVI21, Chip::NAVI31];
+/// What the suites pass on. The other chips of these generations are open to the opt-in.
+const VERIFIED: &[(Chip, &[Series])] =
+    &[(Chip::NAVI21, &Series::ALL), (Chip::NAVI31, &Series::ALL)];
 /// Mesa numbers the development of a series as this patch of the one before.
 const DEVELOPMENT_PATCH: u32 = 99;
 
@@ -52,8 +54,12 @@ impl Identity {
         }
         let name = properties.device_name_as_c_str().unwrap_or_default();
         let name = name.to_string_lossy();
-        let supported =
-            |chip: &Chip| matches!(chip.generation(), Generation::Gfx10_3 | Generation::Gfx11);
+        let supported = |chip: &Chip| {
+            is_under_test()
+                || VERIFIED
+                    .iter()
+                    .any(|(known, _)| known.generation() == chip.generation())
+        };
         let chip = chip_of(&name).filter(supported);
         let version = [
             vk::api_version_major,
@@ -75,7 +81,9 @@ impl Identity {
 
     pub fn is_verified(&self) -> bool {
         let [major, minor, patch] = self.version;
-        VERIFIED_CHIPS.contains(&self.chip)
+        VERIFIED
+            .iter()
+            .any(|(chip, series)| *chip == self.chip && series.contains(&self.series))
             && format!("{major}.{minor}") == self.series.name()
             && patch != DEVELOPMENT_PATCH
     }
@@ -83,7 +91,7 @@ impl Identity {
     /// Refuses what is not verified, unless the user opts in and has a passed self-test on
     /// record in `cache`.
     pub fn admit(&self, opted_in: bool, cache: Option<&Path>) -> Result<(), Refusal> {
-        if self.is_verified() {
+        if self.is_verified() || is_under_test() {
             Ok(())
         } else if !opted_in {
             Err(Refusal::Unverified(self.to_string()))
@@ -106,6 +114,11 @@ impl std::fmt::Display for Identity {
         let [major, minor, patch] = self.version;
         write!(f, "Mesa {major}.{minor}.{patch} on {}", self.chip.name())
     }
+}
+
+/// The suites have to run on a series or a chip before it can be listed as verified.
+fn is_under_test() -> bool {
+    std::env::var_os("RADDLE_TEST_UNLISTED").is_some()
 }
 
 /// RADV's device names end in the chip's: "AMD Radeon RX 6800 (RADV NAVI21)".

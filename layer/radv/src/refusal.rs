@@ -10,7 +10,7 @@ pub enum Refusal {
     NoPipelineBinaries,
     #[error("only 64-bit programs are supported")]
     WordSize,
-    #[error("only RDNA 2 and RDNA 3 chips are supported, not {0}")]
+    #[error("raddle's code has never been executed on a chip of the generation of {0}")]
     Chip(String),
     #[error("{0} is not verified; to opt in, run `raddle selftest` and set RADDLE_UNVERIFIED=1")]
     Unverified(String),

@@ -177,7 +177,7 @@ fn other_drivers_and_chips_get_dumps_and_a_reason() {
     let shim = |chip| Driver::Shim(Series::Mesa26, chip);
     for (driver, opt_in, reason) in [
         (Driver::Lavapipe, "1", "not RADV"),
-        (shim("navi10"), "1", "only RDNA 2 and RDNA 3"),
+        (shim("vega10"), "1", "never been executed"),
         (shim("vangogh"), "0", "is not verified"),
         (shim("vangogh"), "1", "`raddle selftest` has not passed"),
     ] {

@@ -2,9 +2,9 @@
 
 use raddle_compiler::Shader;
 use raddle_compiler::abi::{BuiltIns, FragmentAbi, ShaderAbi, Stage, StageInterface};
-use raddle_isa::{Chip, Usage, WaveSize};
+use raddle_isa::{Chip, Generation, Usage, WaveSize};
 
-use super::Blob;
+use super::{Blob, Field};
 use crate::Refusal;
 
 /// `COMPUTE_PGM_RSRC2.LDS_SIZE` counts blocks of this many bytes.
@@ -78,13 +78,15 @@ impl Blob {
         self.set(config.sgprs, self.get(config.sgprs).max(usage.sgprs));
         self.set(config.float_mode, float_mode.into());
         self.set(rsrc1_float_mode, float_mode.into());
-        // Our waits assume that loads and samples return in order.
+        // Our waits assume that loads and samples return in order. GFX12 counts them apart.
         let memory_ordered = match self.stage() {
             Some(Stage::Compute) => 30,
             Some(Stage::TessellationControl) => 24,
             _ => 25,
         };
-        self.set(config.rsrc1.part(memory_ordered, 1), 1);
+        if chip.generation() < Generation::Gfx12 {
+            self.set(config.rsrc1.part(memory_ordered, 1), 1);
+        }
     }
 
     fn set_scratch(&mut self, bytes_per_wave: u32, abi: &ShaderAbi) {
@@ -136,9 +138,17 @@ impl Blob {
 
     fn set_fragment(&mut self, interface: &StageInterface, abi: &FragmentAbi) {
         let fields = &self.layout.fragment;
+        // On GFX12 a higher bit says which coverage is meant.
+        let inputs = |register: Field| register.part(0, PIXEL_INPUT_VGPRS.len() as u32);
         for copy in 0..2 {
-            self.set(fields.inputs_enabled[copy], abi.inputs_enabled.bits());
-            self.set(fields.inputs_addressed[copy], abi.inputs_addressed.bits());
+            self.set(
+                inputs(fields.inputs_enabled[copy]),
+                abi.inputs_enabled.bits(),
+            );
+            self.set(
+                inputs(fields.inputs_addressed[copy]),
+                abi.inputs_addressed.bits(),
+            );
         }
         self.set(
             fields.reads_attachments,

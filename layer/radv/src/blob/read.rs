@@ -132,7 +132,11 @@ impl Blob {
             let values = self.sharing_an_entry(data);
             let expected = match data {
                 UserData::InlinePushConstants => inline_push_mask.count_ones(),
-                UserData::NumWorkgroups => 3,
+                // The counts themselves, or on older chips their address.
+                UserData::NumWorkgroups => model
+                    .find(data)
+                    .map_or(0, |first| model.count - first)
+                    .into(),
                 UserData::PrologInputs => 2,
                 _ => values.len() as u32,
             };
