@@ -4,7 +4,7 @@
 //! operation is complete once its counter is no higher than the number of its kind issued since.
 
 use raddle_isa::{
-    Export, Flags, Format, Generation, Instruction, Isa, Opcode, Register, Valu, Waitcnt,
+    Export, Features, Flags, Format, Generation, Instruction, Isa, Opcode, Register, Valu, Waitcnt,
 };
 use smallvec::SmallVec;
 
@@ -107,6 +107,30 @@ struct Claim {
     queue: Queue,
     /// The fewest operations of its queue that may have been issued since.
     younger: u8,
+    /// A later write of this same order needs no wait.
+    order: Option<WriteOrder>,
+}
+
+/// Instructions that write their registers in the order of their issue.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum WriteOrder {
+    Loads,
+    Samples,
+    Lds,
+}
+
+impl WriteOrder {
+    fn of(instruction: &Instruction, isa: Isa) -> Option<WriteOrder> {
+        let opcode = instruction.opcode;
+        let is_sample = opcode.has(Flags::SAMPLER) || opcode == Opcode::ImageMsaaLoad;
+        match opcode.format() {
+            Format::Ds => Some(WriteOrder::Lds),
+            format if !format.is_vmem() || isa.generation() >= Generation::Gfx12 => None,
+            _ if is_sample && isa.chip.has(Features::POINT_SAMPLE_ACCELERATION) => None,
+            _ if is_sample => Some(WriteOrder::Samples),
+            _ => Some(WriteOrder::Loads),
+        }
+    }
 }
 
 #[derive(Clone, Default)]
@@ -140,6 +164,7 @@ pub fn insert(code: &mut Code, after_prolog: bool) {
                 register: Register::vgpr(first, 4),
                 queue: Queue::VectorLoad,
                 younger: 0,
+                order: None,
             });
         }
     }
@@ -205,10 +230,10 @@ impl InFlight {
                     self.reading(Register::M0, wait);
                 }
                 for &register in instruction.definitions() {
-                    self.writing(register, wait);
+                    self.writing(register, instruction, isa, wait);
                 }
                 if opcode.has(Flags::WRITES_EXEC) {
-                    self.writing(Register::exec(isa.wave), wait);
+                    self.writing(Register::exec(isa.wave), instruction, isa, wait);
                 }
             }
         }
@@ -239,21 +264,25 @@ impl InFlight {
     #[inline]
     fn reading(&self, register: Register, wait: &mut Wait) {
         if self.claimed.overlaps(register) {
-            self.wait_for(register, false, wait);
+            self.wait_for(register, wait, |claim| {
+                !matches!(claim.queue, Queue::Export(_))
+            });
         }
     }
 
     #[inline]
-    fn writing(&self, register: Register, wait: &mut Wait) {
+    fn writing(&self, register: Register, writer: &Instruction, isa: Isa, wait: &mut Wait) {
         if self.claimed.overlaps(register) {
-            self.wait_for(register, true, wait);
+            let order = WriteOrder::of(writer, isa);
+            self.wait_for(register, wait, |claim| {
+                order.is_none() || claim.order != order
+            });
         }
     }
 
-    fn wait_for(&self, register: Register, writes: bool, wait: &mut Wait) {
+    fn wait_for(&self, register: Register, wait: &mut Wait, conflicts: impl Fn(&Claim) -> bool) {
         for claim in &self.claims {
-            let conflicts = writes || !matches!(claim.queue, Queue::Export(_));
-            if conflicts && claim.register.overlaps(register) {
+            if claim.register.overlaps(register) && conflicts(claim) {
                 wait.require(claim.queue.counter(), claim.younger);
             }
         }
@@ -278,11 +307,13 @@ impl InFlight {
         for claim in self.claims.iter_mut().filter(|claim| claim.queue == queue) {
             claim.younger = (claim.younger + 1).min(queue.most_younger());
         }
+        let order = WriteOrder::of(instruction, isa);
         let mut claim = |register| {
             self.add(Claim {
                 register,
                 queue,
                 younger: 0,
+                order,
             });
         };
         if let Queue::Export(_) = queue {
@@ -296,7 +327,9 @@ impl InFlight {
     /// Whether that was news.
     fn add(&mut self, new: Claim) -> bool {
         if self.claimed.overlaps(new.register) {
-            let is_same = |old: &&mut Claim| old.register == new.register && old.queue == new.queue;
+            let is_same = |old: &&mut Claim| {
+                old.register == new.register && (old.queue, old.order) == (new.queue, new.order)
+            };
             if let Some(old) = self.claims.iter_mut().find(is_same) {
                 let is_news = new.younger < old.younger;
                 old.younger = old.younger.min(new.younger);

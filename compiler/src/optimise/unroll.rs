@@ -6,7 +6,7 @@
 use smallvec::SmallVec;
 
 use crate::build::fold;
-use crate::ir::{Function, Info, Op, Value};
+use crate::ir::{Effect, Function, Info, Op, Space, Value, VulkanOp};
 
 /// A number of iterations, and of instructions in all of them.
 #[derive(Clone, Copy)]
@@ -18,6 +18,16 @@ struct Allowance {
 const ORDINARY: Allowance = Allowance {
     iterations: 32,
     instructions: 800,
+};
+/// A few copies add little code, however long the body.
+const BRIEF: Allowance = Allowance {
+    iterations: 3,
+    instructions: 2400,
+};
+/// For straight code with loads, which can then all be in flight together.
+const OVERLAPPING_LOADS: Allowance = Allowance {
+    iterations: 128,
+    instructions: 2400,
 };
 /// The most for a loop that indexes local arrays, which can then live in registers.
 const FREEING_ARRAYS: Allowance = Allowance {
@@ -51,6 +61,16 @@ pub struct Unrolled {
     pub instructions: usize,
 }
 
+/// One iteration of a loop, with its inner loops unrolled.
+#[derive(Clone, Copy, Default)]
+struct Body {
+    size: usize,
+    /// How many array elements its variable indices choose among.
+    elements: usize,
+    branches: usize,
+    loads: bool,
+}
+
 pub struct Forecaster<'a> {
     pub function: &'a Function,
     pub info: &'a Info,
@@ -73,7 +93,7 @@ pub fn has_counted_loop(function: &Function) -> bool {
             Op::Loop {
                 unroll: Some(true), ..
             } => REQUESTED.iterations,
-            Op::Loop { unroll: None, .. } => FREEING_ARRAYS.iterations,
+            Op::Loop { unroll: None, .. } => OVERLAPPING_LOADS.iterations,
             _ => return false,
         };
         forecaster.count(root, most).is_some()
@@ -87,74 +107,73 @@ impl Forecaster<'_> {
         self.judge(self.root, repeats, self.survey(self.root, 0)?)
     }
 
-    fn judge(
-        &self,
-        label: Value,
-        repeats: usize,
-        (size, elements): (usize, usize),
-    ) -> Option<Unrolled> {
-        let allowance = match self.function[label].op {
+    fn judge(&self, label: Value, repeats: usize, body: Body) -> Option<Unrolled> {
+        let instructions = repeats * body.size;
+        let fits =
+            |most: Allowance| repeats <= most.iterations && instructions <= most.instructions;
+        let repaid = ORDINARY.instructions + PER_ELEMENT * body.elements;
+        let pays = match self.function[label].op {
             Op::Loop {
-                unroll: Some(false),
+                unroll: Some(wanted),
                 ..
-            } => return None,
-            Op::Loop {
-                unroll: Some(true), ..
-            } => REQUESTED,
-            _ if elements == 0 => ORDINARY,
-            _ => Allowance {
-                instructions: (ORDINARY.instructions + PER_ELEMENT * elements)
-                    .min(FREEING_ARRAYS.instructions),
-                ..FREEING_ARRAYS
-            },
+            } => wanted && fits(REQUESTED),
+            _ => {
+                repeats <= 1
+                    || fits(ORDINARY)
+                    || fits(BRIEF)
+                    || (body.loads && body.branches <= 1 && fits(OVERLAPPING_LOADS))
+                    || (body.elements > 0 && instructions <= repaid && fits(FREEING_ARRAYS))
+            }
         };
-        let instructions = repeats * size;
-        let fits = repeats <= allowance.iterations && instructions <= allowance.instructions;
-        (fits || repeats <= 1).then_some(Unrolled {
+        pays.then_some(Unrolled {
             repeats,
             instructions,
         })
     }
 
-    /// The size of one iteration with its inner loops unrolled, and how many array elements its
-    /// variable indices choose among.
-    fn survey(&self, label: Value, depth: u32) -> Option<(usize, usize)> {
+    fn survey(&self, label: Value, depth: u32) -> Option<Body> {
         let function = self.function;
-        let (mut size, mut elements) = (1, 0);
+        let mut body = Body::default();
         let mut value = label.next();
         while value < function.end_of(label) {
-            size += match function[value].op {
+            let op = function[value].op;
+            body.branches += usize::from(matches!(op, Op::If { .. }));
+            body.loads |= reads_memory(op);
+            body.size += match op {
                 Op::Constant | Op::Undef | Op::Tuple | Op::Extract(_) | Op::LoopPhi => 0,
-                Op::Else { .. } | Op::End { .. } | Op::Block { .. } | Op::Repeat { .. } => 0,
+                Op::Else { .. } | Op::End { .. } | Op::Block { .. } => 0,
                 Op::Exit { label, .. } => match function[label].op {
                     Op::If { .. } => 0,
                     _ => 1 + function.phis(function.end_of(label)).count(),
                 },
                 Op::LoadLocal { array, stride, .. } | Op::StoreLocal { array, stride, .. } => {
                     if function.argument(value, 0) > label {
-                        elements += (self.info.arrays[usize::from(array)].length
-                            / u32::from(stride.max(1)))
-                            as usize;
+                        let length = self.info.arrays[usize::from(array)].length;
+                        body.elements += (length / u32::from(stride.max(1))) as usize;
                     }
                     1
                 }
                 Op::Loop { end, .. } if function.repeats(value) => {
                     let inner = (depth < DEEPEST).then(|| self.survey(value, depth + 1))??;
-                    let size = match self.count(value, REQUESTED.iterations) {
-                        Some(repeats) => self
-                            .judge(value, repeats, inner)
-                            .map_or(inner.0, |it| it.instructions),
-                        None => GUESSED_ITERATIONS * inner.0,
-                    };
-                    elements += inner.1;
+                    let repeats = self.count(value, REQUESTED.iterations);
+                    let unrolled = repeats.and_then(|repeats| self.judge(value, repeats, inner));
+                    body.elements += inner.elements;
+                    body.loads |= inner.loads;
+                    body.branches += inner
+                        .branches
+                        .saturating_sub(usize::from(unrolled.is_some()));
                     value = end;
-                    size
+                    match (unrolled, repeats) {
+                        (Some(unrolled), _) => unrolled.instructions,
+                        (None, Some(_)) => inner.size,
+                        (None, None) => GUESSED_ITERATIONS * inner.size,
+                    }
                 }
                 _ => 1,
             };
             value = value.next();
         }
-        Some((size, elements))
+        Some(body)
     }
 
     /// How often the loop repeats, if it is at most `most` times.
@@ -244,5 +263,16 @@ impl Forecaster<'_> {
             }
             _ => None,
         }
+    }
+}
+
+fn reads_memory(op: Op) -> bool {
+    match op {
+        Op::Load(access) => matches!(
+            access.space,
+            Space::Uniform | Space::Storage | Space::Global
+        ),
+        Op::Vulkan(VulkanOp::Image(_)) => op.effect() != Effect::Writes,
+        _ => false,
     }
 }
