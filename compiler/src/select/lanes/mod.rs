@@ -44,6 +44,14 @@ impl Selector<'_> {
         self.mask_op(op, &[self.exec(), mask])
     }
 
+    pub(super) fn first_lane(&mut self) -> Operand {
+        if self.flow.has_all_lanes() {
+            return Operand::b32(1);
+        }
+        let first = emit!(self, self.mask_opcode(MaskOp::FIRST), self.exec());
+        self.mask_op(MaskOp::SHIFT_LEFT, &[Operand::b32(1), first])
+    }
+
     /// A mask as the two words of a 64-bit value.
     fn mask_words(&self, mask: Operand) -> [Operand; 2] {
         if self.is_wave64() {
@@ -125,11 +133,9 @@ impl Selector<'_> {
         use SubgroupOp::*;
         let [a, b, c] = self.arguments(value);
         match op {
-            Elect if self.flow.has_all_lanes() => self.define_mask(value, Operand::b32(1), true),
             Elect => {
-                let first = emit!(self, self.mask_opcode(MaskOp::FIRST), self.exec());
-                let mask = self.mask_op(MaskOp::SHIFT_LEFT, &[Operand::b32(1), first]);
-                self.define_word(value, mask);
+                let mask = self.first_lane();
+                self.define_mask(value, mask, true);
             }
             Any | All => {
                 self.vote(a, op == Any);
