@@ -178,6 +178,10 @@ impl Selector<'_> {
         self.generation >= Generation::Gfx11
     }
 
+    pub(super) fn is_gfx12(&self) -> bool {
+        self.generation >= Generation::Gfx12
+    }
+
     /// Where the next instruction will go.
     #[inline]
     pub(super) fn position(&self) -> u32 {
@@ -225,7 +229,8 @@ impl Selector<'_> {
 
     /// An instruction with nothing but an immediate, which stays where it is.
     pub(super) fn push_immediate(&mut self, opcode: Opcode, uses: &[Operand], immediate: u16) {
-        let instruction = self.push(opcode, &[], uses);
+        // Finishing respells the waits that a generation lacks.
+        let instruction = self.pseudo(Op::Hardware(opcode), &[], uses);
         instruction.modifiers = Modifiers::Immediate(immediate);
         instruction.flags |= Flags::EFFECT;
     }

@@ -38,7 +38,7 @@ pub struct Options {
 
 pub fn select(function: &Function, options: Options) -> Result<Program> {
     let generation = options.chip.generation();
-    if !(Generation::Gfx10..=Generation::Gfx11_5).contains(&generation) {
+    if generation < Generation::Gfx10 {
         return Err(Error::unsupported(format!("code for {generation}")));
     }
     let mut selector = Selector::new(function, options);

@@ -5,7 +5,7 @@ use raddle_isa::{self as isa, Generation, Interpolate, Modifiers, Register, Swiz
 
 use super::Selector;
 use super::emit::{ALL_LANES, MaskOp, emit};
-use super::values::{Words, dwords_of};
+use super::values::{Words, dwords_of, halves};
 use crate::abi::Stage;
 use crate::ir::hardware::Export;
 use crate::ir::{Alu, HardwareOp, Op, Value};
@@ -316,26 +316,37 @@ impl Selector<'_> {
         self.end_block(Terminator::Jump(address));
     }
 
-    pub(super) fn clock(&mut self, value: Value, device: bool) {
-        /// `s_getreg` of the 20 bits of `SHADER_CYCLES`.
-        const CYCLES: u16 = 19 << 11 | 29;
-        const GET_REAL_TIME: u16 = 0x83;
-        let (opcode, immediate) = match device {
-            true if self.is_gfx11() => (SSendmsgRtnB64, Some(GET_REAL_TIME)),
-            true => (SMemrealtime, None),
-            false if self.generation < Generation::Gfx10_3 => (SMemtime, None),
-            false => (SGetregB32, Some(CYCLES)),
-        };
-        let dwords = opcode.definitions()[0].dwords(self.options.wave);
-        let time = self.temp(Class::sgpr(dwords));
+    fn read_time(&mut self, opcode: isa::Opcode, immediate: Option<u16>) -> Operand {
+        let time = self.temp(Class::sgpr(
+            opcode.definitions()[0].dwords(self.options.wave),
+        ));
         let instruction = self.push(opcode, &[time], &[]);
         instruction.flags |= Flags::EFFECT;
         instruction.modifiers = immediate.map(Modifiers::Immediate).unwrap_or_default();
-        let high = if dwords == 2 {
-            time.part(1, 1)
-        } else {
-            Operand::ZERO
+        time
+    }
+
+    pub(super) fn clock(&mut self, value: Value, device: bool) {
+        /// `s_getreg` of `SHADER_CYCLES`: 20 bits, or from GFX12 two words.
+        const CYCLES: u16 = 19 << 11 | 29;
+        const CYCLES_LOW: u16 = 31 << 11 | 29;
+        const CYCLES_HIGH: u16 = 31 << 11 | 30;
+        const GET_REAL_TIME: u16 = 0x83;
+        let words = match device {
+            true if self.is_gfx11() => halves(self.read_time(SSendmsgRtnB64, Some(GET_REAL_TIME))),
+            true => halves(self.read_time(SMemrealtime, None)),
+            false if self.is_gfx12() => {
+                let [before, low, high] = [CYCLES_HIGH, CYCLES_LOW, CYCLES_HIGH]
+                    .map(|field| self.read_time(SGetregB32, Some(field)));
+                // If the low word wrapped meanwhile, it was zero at some moment.
+                emit!(self, SCmpEqU32, before, high);
+                [emit!(self, SCselectB32, low, 0), high]
+            }
+            false if self.generation < Generation::Gfx10_3 => {
+                halves(self.read_time(SMemtime, None))
+            }
+            false => [self.read_time(SGetregB32, Some(CYCLES)), Operand::ZERO],
         };
-        self.define_words(value, &[time.part(0, 1), high]);
+        self.define_words(value, &words);
     }
 }

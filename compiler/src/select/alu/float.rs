@@ -94,6 +94,10 @@ impl Selector<'_> {
                 .scale_result(value, a, b)
                 .or_else(|| self.mixed_precision(alu, arguments)),
             Alu::FAdd | Alu::FSub | Alu::FFma => self.mixed_precision(alu, arguments),
+            Alu::FFmaLegacy if !VFmaDx9ZeroF32.exists_on(self.generation) => {
+                let product = emit!(self, VMulDx9ZeroF32, self.float(a), self.float(b));
+                Some(emit!(self, VAddF32, product, self.float(arguments[2])))
+            }
             Alu::FSaturate => Some(self.saturate(value, a)),
             Alu::FCanonicalize => float_opcode(Alu::FMax, ty.bits)
                 .map(|max| emit!(self, max, self.float(a), self.float(a))),

@@ -89,7 +89,11 @@ impl Selector<'_> {
 
     /// Combines a word over the active lanes of the whole wave.
     pub(in crate::select) fn reduce_word(&mut self, op: Alu, word: Operand, scan: Scan) -> Operand {
-        let combiner = Combiner { op, ty: Type::B32 };
+        let combiner = Combiner {
+            op,
+            ty: Type::B32,
+            narrow: Type::B32,
+        };
         self.reduce_words(
             combiner,
             Words::from_slice(&[word]),

@@ -174,7 +174,8 @@ impl Selector<'_> {
         result
     }
 
-    /// `ds_bpermute_b32` stays within 32 lanes, so a wave of 64 also permutes its swapped halves.
+    /// Before GFX12 `ds_bpermute_b32` stays within 32 lanes, so a wave of 64 also permutes its
+    /// swapped halves.
     pub(super) fn shuffle(&mut self, value: Value, data: Value, lane: Value) {
         const REACH: u8 = 3;
         let half = HALF_WAVE as u8;
@@ -192,7 +193,7 @@ impl Selector<'_> {
             });
         }
         let address = self.word_op_with(Alu::Shl, lane, 2);
-        if !self.is_wave64() {
+        if !self.is_wave64() || self.is_gfx12() {
             return self.move_words(value, data, |selector, word| {
                 selector.permute(address, word)
             });

@@ -134,10 +134,11 @@ impl Selector<'_> {
         }
     }
 
-    /// A word where an instruction takes an SGPR or an inline constant.
+    /// A word where an instruction takes an SGPR or, before GFX12, an inline constant.
     pub(super) fn scalar_offset(&mut self, word: Operand) -> Operand {
         match word {
-            Operand::Inline(_) => word,
+            Operand::ZERO => word,
+            Operand::Inline(_) if !self.is_gfx12() => word,
             _ => self.gather(Bank::Sgpr, &[word]),
         }
     }

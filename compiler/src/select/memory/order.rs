@@ -7,6 +7,12 @@ use crate::ir::{Barrier, Coherence, Scope, StorageClasses};
 use crate::mir::Operand;
 use crate::select::Selector;
 
+/// Temporal hints of GFX12.
+const ATOMIC_NON_TEMPORAL: Cache = Cache::from_bits_retain(2);
+const NEAR_NON_TEMPORAL: Cache = Cache::from_bits_retain(4);
+/// The number of the workgroup's barrier.
+const WORKGROUP: i16 = -1;
+
 #[derive(Clone, Copy, PartialEq)]
 pub(super) enum Direction {
     Load,
@@ -18,6 +24,22 @@ impl Selector<'_> {
     /// Atomics always work in L2, and from GFX11 stores do too.
     pub(super) fn cache_policy(&self, coherence: Coherence, direction: Direction) -> Cache {
         let is_coherent = coherence.intersects(Coherence::COHERENT | Coherence::VOLATILE);
+        if self.is_gfx12() {
+            let is_atomic = direction == Direction::Atomic;
+            let mut cache = if is_coherent || is_atomic {
+                Cache::SCOPE_DEVICE
+            } else {
+                Cache::empty()
+            };
+            if coherence.contains(Coherence::NON_TEMPORAL) {
+                cache |= if is_atomic {
+                    ATOMIC_NON_TEMPORAL
+                } else {
+                    NEAR_NON_TEMPORAL
+                };
+            }
+            return cache;
+        }
         let mut cache = match (direction, self.is_gfx11()) {
             _ if !is_coherent => Cache::empty(),
             (Direction::Load, false) => Cache::GLC | Cache::DLC,
@@ -67,7 +89,14 @@ impl Selector<'_> {
         if in_caches {
             self.push_immediate(Opcode::SWaitcntVscnt, &[Operand::Fixed(Register::NULL)], 0);
         }
-        if synchronises {
+        if synchronises && self.is_gfx12() {
+            self.push(
+                Opcode::SBarrierSignal,
+                &[],
+                &[Operand::b32(WORKGROUP as u32)],
+            );
+            self.push_immediate(Opcode::SBarrierWait, &[], WORKGROUP as u16);
+        } else if synchronises {
             self.push_immediate(Opcode::SBarrier, &[], 0);
         }
     }
