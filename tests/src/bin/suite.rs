@@ -11,7 +11,7 @@ use raddle_tests::suite::{List, Outcome, Setup, Test, Totals, known_failure};
 #[derive(Parser)]
 #[command(about = "Runs test lists on the virtual GPU, and prints what does not pass")]
 struct Arguments {
-    /// Lists (own, compute, graphics, piglit-compute, piglit-graphics), files, and parts of
+    /// Lists (own, compute, graphics, piglit-compute, piglit-graphics, piglit-all), files, and parts of
     /// names that select from the lists
     #[arg(required = true)]
     tests: Vec<String>,
@@ -28,7 +28,10 @@ struct Arguments {
     /// Take only every Nth test
     #[arg(long, value_name = "N", default_value = "1")]
     every: std::num::NonZeroUsize,
-    /// Leave out tests with geometry or tessellation stages or transform feedback
+    /// Start from the Nth test, counting from 0
+#[arg(long, value_name = "N", default_value = "0")]
+from: usize,
+/// Leave out tests with geometry or tessellation stages or transform feedback
     #[arg(long)]
     basic: bool,
     /// Have the layer dump every pipeline here
@@ -49,7 +52,7 @@ fn select(arguments: &Arguments) -> Result<Vec<Test>> {
         }
     }
     if lists.is_empty() && !filters.is_empty() {
-        lists = List::value_variants().to_vec();
+        lists.extend(List::value_variants().iter().filter(|&&list| list != List::PiglitAll));
     }
     let mut tests = Vec::new();
     for list in lists {
@@ -57,7 +60,7 @@ fn select(arguments: &Arguments) -> Result<Vec<Test>> {
     }
     tests.retain(|test| filters.is_empty() || filters.iter().any(|part| test.name.contains(*part)));
     tests.retain(|test| !(arguments.basic && test.has_more_stages()));
-    files.extend(tests.into_iter().step_by(arguments.every.get()));
+    files.extend(tests.into_iter().skip(arguments.from).step_by(arguments.every.get()));
     Ok(files)
 }
 
@@ -84,7 +87,11 @@ fn main() -> Result<ExitCode> {
             (Outcome::FellBack(reason), _) => println!("FALLBACK {name}: {reason}"),
             (_, Some(reason)) => println!("KNOWN {name}: {reason}"),
             (Outcome::Skip(reason), _) => println!("SKIP {name}: {reason}"),
-            (Outcome::Fail(reason), _) => {
+            (Outcome::Fail(reason), _) if setup.substitute && !setup.passes_with_driver(test) => {
+println!("FAIL WITH ACO TOO {name}: {reason}");
+status = ExitCode::FAILURE;
+}
+(Outcome::Fail(reason), _) => {
                 println!("FAIL {name}: {reason}");
                 status = ExitCode::FAILURE;
             }

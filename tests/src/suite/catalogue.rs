@@ -21,6 +21,8 @@ pub enum List {
     PiglitCompute,
     /// A sample of piglit's other shader tests, through Zink
     PiglitGraphics,
+/// All of piglit's shader tests, including those that no driver passes
+PiglitAll,
 }
 
 /// The program that runs a test.
@@ -47,11 +49,10 @@ impl Test {
                 target_env: "spv1.3".into(),
             },
         };
-        let name = path
-            .strip_prefix(rig::root())
-            .unwrap_or(&path)
-            .display()
-            .to_string();
+        let name = match path.strip_prefix(piglit_dir()) {
+Ok(name) => format!("piglit/{}", name.display()),
+Err(_) => path.strip_prefix(rig::root()).unwrap_or(&path).display().to_string(),
+};
         Test { name, path, runner }
     }
 
@@ -76,7 +77,9 @@ impl List {
     /// The list's tests. Where they are absent, says so and gives none.
     pub fn tests(self) -> Result<Vec<Test>> {
         match self {
-            List::Own => own(&rig::root().join("tests/scripts")),
+            List::Own => files(&rig::root().join("tests/scripts"), "amber"),
+List::PiglitAll if !rig::fetched("zink") => Ok(Vec::new()),
+List::PiglitAll => files(&piglit_dir(), "shader_test"),
             List::Compute => amber("telling-compute.txt"),
             List::Graphics => amber("telling-graphics.txt"),
             List::PiglitCompute => piglit("pass-compute.txt"),
@@ -93,15 +96,15 @@ fn read(path: &Path) -> Result<String> {
     fs::read_to_string(path).with_context(|| format!("cannot read {}", path.display()))
 }
 
-fn own(directory: &Path) -> Result<Vec<Test>> {
+fn files(directory: &Path, kind: &str) -> Result<Vec<Test>> {
     let mut tests = Vec::new();
     for entry in fs::read_dir(directory)? {
         let path = entry?.path();
         if path.is_dir() {
-            tests.extend(own(&path)?);
+            tests.extend(files(&path, kind)?);
         } else if path
             .extension()
-            .is_some_and(|extension| extension == "amber")
+            .is_some_and(|extension| extension == kind)
         {
             tests.push(Test::file(path));
         }
@@ -138,10 +141,6 @@ fn piglit(list: &str) -> Result<Vec<Test>> {
     let Some(directory) = directory else {
         return Ok(Vec::new());
     };
-    let test = |name| Test {
-        name: format!("piglit/{name}"),
-        path: piglit_dir().join(name),
-        runner: Runner::Piglit,
-    };
+    let test = |name| Test::file(piglit_dir().join(name));
     Ok(read(&directory.join(list))?.lines().map(test).collect())
 }

@@ -61,7 +61,14 @@ impl<'a> Setup<'a> {
         Ok(())
     }
 
-    /// Panics unless each test passes or is listed in `tests/known-failures.txt`.
+    /// Whether a test passes with the driver's own code.
+pub fn passes_with_driver(&self, test: &Test) -> bool {
+let mut passes = false;
+let run = Setup::new(self.driver, false).run(std::slice::from_ref(test), |_, outcome| passes = outcome == Outcome::Pass);
+run.is_ok() && passes
+}
+
+/// Panics unless each test passes or is listed in `tests/known-failures.txt`.
     #[track_caller]
     pub fn assert_passes(&self, tests: &[Test]) -> Totals {
         let (mut totals, mut failures) = (Totals::default(), String::new());

@@ -358,6 +358,7 @@ fn bind_special(instruction: &Instruction) -> Option<Binding> {
                 return Err(FaultKind::Poison("a message").into());
             }
             context.wave.messages.push(Message {
+exec: context.wave.registers.exec(),
                 id: immediate,
                 m0: m0 as u32,
             });

@@ -123,6 +123,11 @@ registers! {
     spi_shader_pgm_rsrc1_ps = 0xb028 { LOAD_PROVOKING_VTX: 27 }
     spi_shader_pgm_rsrc2_ps = 0xb02c { EXTRA_LDS_SIZE: 8 to 15, LOAD_COLLISION_WAVEID: 25 }
     SPI_SHADER_USER_DATA_PS_0 = 0xb030;
+    SPI_SHADER_PGM_LO_VS = 0xb120;
+    spi_shader_pgm_rsrc1_vs = 0xb128 { VGPR_COMP_CNT: 24 to 25 }
+    // Bit 23 is reserved: the stage has no LDS.
+    spi_shader_pgm_rsrc2_vs = 0xb12c { OC_LDS_EN: 7, SO_BASE0_EN: 8, SO_EN: 12, NO_LDS: 23 }
+    SPI_SHADER_USER_DATA_VS_0 = 0xb130;
     SPI_SHADER_USER_DATA_ADDR_LO_GS = 0xb208;
     SPI_SHADER_PGM_LO_GS = 0xb220;
     spi_shader_pgm_rsrc1_gs = 0xb228 { GS_VGPR_COMP_CNT: 29 to 30 }
@@ -149,7 +154,7 @@ registers! {
     ge_multi_prim_ib_reset_en = 0x3092c { RESET_EN: 0 }
     vgt_shader_stages_en = 0x28b54 {
         HS_EN: 2, GS_EN: 5, PRIMGEN_EN: 13, GS_FAST_LAUNCH: 19 to 20, HS_W32_EN: 21,
-        GS_W32_EN: 22, PRIMGEN_PASSTHRU_EN: 25, PRIMGEN_PASSTHRU_NO_MSG: 26
+        GS_W32_EN: 22, VS_W32_EN: 23, PRIMGEN_PASSTHRU_EN: 25, PRIMGEN_PASSTHRU_NO_MSG: 26
     }
     vgt_gs_onchip_cntl = 0x28a44 { ES_VERTS_PER_SUBGRP: 0 to 10, GS_PRIMS_PER_SUBGRP: 11 to 21 }
     ge_cntl = 0x3096c { PRIMS_PER_SUBGRP: 0 to 8, VERTS_PER_SUBGRP: 9 to 17 }
@@ -169,6 +174,20 @@ registers! {
     SPI_ATTRIBUTE_RING_BASE = 0x31118;
     spi_vs_out_config = 0x286c4 { VS_EXPORT_COUNT: 1 to 5, NO_PC_EXPORT: 7, PRIM_EXPORT_COUNT: 8 to 12 }
     spi_shader_pos_format = 0x2870c { POS0_EXPORT_FORMAT: 0 to 3 }
+}
+
+// The legacy geometry stage, and transform feedback.
+registers! {
+    VGT_GS_MAX_VERT_OUT = 0x28b38;
+    VGT_GS_VERT_ITEMSIZE = 0x28b5c;
+    vgt_strmout_config = 0x28b94 { STREAMOUT_0_EN: 0, RAST_STREAM: 4 to 6 }
+    vgt_strmout_buffer_config = 0x28b98 { STREAM_0_BUFFER_EN: 0 to 3 }
+    VGT_STRMOUT_BUFFER_SIZE_0 = 0x28ad0;
+    VGT_STRMOUT_VTX_STRIDE_0 = 0x28ad4;
+    VGT_STRMOUT_DRAW_OPAQUE_OFFSET = 0x28b28;
+    VGT_STRMOUT_DRAW_OPAQUE_BUFFER_FILLED_SIZE = 0x28b2c;
+    VGT_STRMOUT_DRAW_OPAQUE_VERTEX_STRIDE = 0x28b30;
+    GDS_STRMOUT_DWORDS_WRITTEN_0 = 0x31088;
 }
 
 // Clipping, setup and scan conversion.

@@ -159,6 +159,9 @@ impl Format {
     /// Reads the texel at the start of `bytes`, or the first of a block. Absent channels are
     /// 0, 0, 0 and 1.
     pub fn decode(self, bytes: &[u8]) -> Texel {
+if let (Channels([32, 0, 0, 0]), Some(&bytes)) = (self.layout, bytes.first_chunk()) {
+return [u32::from_le_bytes(bytes), 0, 0, self.one()];
+}
         if let (Channels([8, 8, 8, 8]), Unorm, Some(bytes)) =
             (self.layout, self.number, bytes.first_chunk::<4>())
         {
@@ -192,9 +195,11 @@ impl Format {
     /// Writes a texel at the start of `bytes`, clamping each channel to its range. Compressed
     /// formats cannot be written.
     pub fn encode(self, texel: Texel, bytes: &mut [u8]) {
-        if let (Channels([8, 8, 8, 8]), Unorm, Some(bytes)) =
-            (self.layout, self.number, bytes.first_chunk_mut::<4>())
-        {
+        if let (Channels([32, 0, 0, 0]), Some(bytes)) = (self.layout, bytes.first_chunk_mut()) {
+*bytes = texel[0].to_le_bytes();
+return;
+}
+if let (Channels([8, 8, 8, 8]), Unorm, Some(bytes)) = (self.layout, self.number, bytes.first_chunk_mut::<4>()) {
             // The only tie, at one half, goes up to an even number.
             *bytes = texel.map(|bits| (f64::from(f32::from_bits(bits)) * 255.0 + 0.5) as u8);
             return;

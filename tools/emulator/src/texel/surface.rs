@@ -37,7 +37,8 @@ pub struct Level {
 }
 
 impl Level {
-    pub fn texel(&self, x: u32, y: u32, slice: u32, sample: u32) -> u64 {
+    #[inline]
+pub fn texel(&self, x: u32, y: u32, slice: u32, sample: u32) -> u64 {
         self.address
             + u64::from(slice) * self.slice_bytes
             + u64::from(y) * self.row_bytes

@@ -144,10 +144,12 @@ impl<'a> Processor<'a> {
                 let groups = machine.memory.read(address)?;
                 compute::dispatch(machine, groups, initiator)?;
             }
-            (DRAW_INDEX_AUTO, &[count, initiator]) => {
+            (DRAW_INDEX_AUTO, &[mut count, initiator]) => {
                 const USE_OPAQUE: u32 = 6;
                 if bit(initiator, USE_OPAQUE) {
-                    return unsupported("drawing from a transform feedback counter");
+                    let get = |field| machine.registers.get(field);
+let bytes = get(VGT_STRMOUT_DRAW_OPAQUE_BUFFER_FILLED_SIZE).saturating_sub(get(VGT_STRMOUT_DRAW_OPAQUE_OFFSET));
+count = bytes / get(VGT_STRMOUT_DRAW_OPAQUE_VERTEX_STRIDE).max(1);
                 }
                 draw::draw(machine, count, None)?;
             }
@@ -212,7 +214,7 @@ impl<'a> Processor<'a> {
     /// The upper half of `first` selects how the firmware treats the register.
     fn set(&mut self, base: u32, first: u32, values: &[u32]) {
         for (index, &value) in (bits(first, 0, 15)..).zip(values) {
-            self.machine.registers.set(base + 4 * index, value);
+            self.machine.write_register(base + 4 * index, value);
         }
     }
 

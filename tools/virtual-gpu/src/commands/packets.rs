@@ -17,6 +17,7 @@ pub const INDEX_TYPE: u32 = 0x2a;
 pub const DRAW_INDIRECT_MULTI: u32 = 0x2c;
 pub const DRAW_INDEX_AUTO: u32 = 0x2d;
 pub const NUM_INSTANCES: u32 = 0x2f;
+pub const STRMOUT_BUFFER_UPDATE: u32 = 0x34;
 pub const DRAW_INDEX_OFFSET_2: u32 = 0x35;
 pub const WRITE_DATA: u32 = 0x37;
 pub const DRAW_INDEX_INDIRECT_MULTI: u32 = 0x38;

@@ -9,12 +9,18 @@ use crate::registers::{bit, bits, join};
 /// Events that write counters.
 const ZPASS_DONE: u32 = 0x15;
 const SAMPLE_PIPELINESTAT: u32 = 0x1e;
+/// For the first stream. Those of the others are their numbers.
+const SAMPLE_STREAMOUTSTATS: u32 = 0x20;
 const PIXEL_PIPE_STAT_CONTROL: u32 = 0x38;
 const PIXEL_PIPE_STAT_DUMP: u32 = 0x39;
+
+/// Marks a counter in memory as written.
+const WRITTEN: u64 = 1 << 63;
 
 /// Sources and destinations of `WRITE_DATA` and `COPY_DATA`.
 const REGISTER: u32 = 0;
 const MEMORY: [u32; 3] = [1, 2, 5];
+const GDS: u32 = 3;
 const IMMEDIATE: u32 = 5;
 const TIMESTAMP: u32 = 9;
 
@@ -27,9 +33,14 @@ pub fn packet(machine: &mut Machine, opcode: u32, body: &[u32]) -> Result {
             let count = 1 + bits(control, 16, 16) as usize;
             let values = match bits(control, 0, 3) {
                 REGISTER => [0, 4]
-                    .map(|next| machine.registers.word((low << 2) + next))
+                    .map(|next| machine.read_register((low << 2) + next))
                     .to_vec(),
-                IMMEDIATE => vec![low, high],
+                GDS => {
+let (words, _) = machine.emulator.gds.bytes().as_chunks();
+let word = |index: u32| words.get(index as usize).copied().map_or(0, u32::from_le_bytes);
+vec![word(low / 4), word(low / 4 + 1)]
+}
+IMMEDIATE => vec![low, high],
                 TIMESTAMP => now(machine).to_vec(),
                 source if MEMORY.contains(&source) => {
                     machine.memory.read_words(join(low, high), count)?
@@ -63,14 +74,31 @@ pub fn packet(machine: &mut Machine, opcode: u32, body: &[u32]) -> Result {
         (WAIT_REG_MEM, &[control, low, high, reference, mask, _]) => {
             wait(machine, control, join(low, high), reference, mask)
         }
-        (EVENT_WRITE, [_]) => Ok(()),
+        (STRMOUT_BUFFER_UPDATE, &[control, to_low, to_high, low, high]) => {
+let filled = &mut machine.counters.feedback_bytes[bits(control, 8, 9) as usize];
+if bit(control, 0) {
+machine.memory.write(join(to_low, to_high), &filled.to_le_bytes())?;
+}
+match bits(control, 1, 2) {
+0 => *filled = low,
+2 => [*filled] = machine.memory.read(join(low, high))?,
+_ => {}
+}
+Ok(())
+}
+(EVENT_WRITE, [_]) => Ok(()),
         (EVENT_WRITE, &[event, low, high]) => match bits(event, 0, 5) {
             ZPASS_DONE | PIXEL_PIPE_STAT_DUMP => dump_samples(machine, join(low, high)),
             SAMPLE_PIPELINESTAT => {
                 let bytes = machine.counters.statistics.map(u64::to_le_bytes);
                 machine.memory.write(join(low, high), bytes.as_flattened())
             }
-            PIXEL_PIPE_STAT_CONTROL => Ok(()),
+            event @ (SAMPLE_STREAMOUTSTATS | 1..=3) => {
+let counts = machine.counters.feedback_primitives[event as usize % 4];
+let bytes = counts.map(|count| (count | WRITTEN).to_le_bytes());
+machine.memory.write(join(low, high), bytes.as_flattened())
+}
+PIXEL_PIPE_STAT_CONTROL => Ok(()),
             event => unsupported(format!("event {event:#x}")),
         },
         (EVENT_WRITE_ZPASS, &[low, high]) => dump_samples(machine, join(low, high)),
@@ -86,7 +114,7 @@ fn now(machine: &Machine) -> [u32; 2] {
 fn store(machine: &mut Machine, destination: u32, address: u64, values: &[u32]) -> Result {
     if destination == REGISTER {
         for (index, &value) in (address as u32..).zip(values) {
-            machine.registers.set(index << 2, value);
+            machine.write_register(index << 2, value);
         }
         return Ok(());
     }
@@ -142,9 +170,9 @@ fn wait(machine: &mut Machine, control: u32, address: u64, reference: u32, mask:
         .ok_or_else(|| Fault::Commands(endless()))
 }
 
-/// Each back end has a slot of 16 bytes, and marks its count as written. Ours are all in the first.
+/// Each back end has a slot of 16 bytes. Our samples are all in the first.
 fn dump_samples(machine: &mut Machine, address: u64) -> Result {
-    const WRITTEN: u64 = 1 << 63;
+    
     let mut count = machine.counters.samples_passed;
     for index in (0..32).filter(|&index| bit(machine.chip.back_ends, index)) {
         let value = WRITTEN | std::mem::take(&mut count);

@@ -5,6 +5,7 @@ use std::array::from_fn;
 use raddle_emulator::texel::{Format, Level, Number, Surface, Texel};
 
 use super::blend::{self, Equation, Operands};
+use super::exports::Exports;
 use super::fragment::Pixel;
 use super::raster::samples;
 use crate::fault::{Result, unsupported};
@@ -100,6 +101,7 @@ impl Target {
         }))
     }
 
+    #[inline]
     fn bytes<'m>(
         &self,
         machine: &'m mut Machine,
@@ -137,20 +139,13 @@ impl Target {
             })
     }
 
-    fn write(
-        &self,
-        bytes: &mut [u8],
-        mut colour: Texel,
-        second: impl Fn() -> Texel,
-        constant: Texel,
-    ) {
-        let whole = self
-            .order
-            .iter()
-            .all(|&channel| bit(self.write_mask, channel as u32));
-        if whole && self.blend.is_none() && self.logic.is_none() {
-            return self.store(colour, bytes);
-        }
+    /// Whether what was there makes no difference.
+    fn replaces(&self) -> bool {
+        let whole = self.order.iter().all(|&channel| bit(self.write_mask, channel as u32));
+        whole && self.blend.is_none() && self.logic.is_none()
+    }
+
+    fn combine(&self, bytes: &mut [u8], mut colour: Texel, second: Texel, constant: Texel) {
         let old = self.load(bytes);
         if let Some(table) = self.logic {
             let mut new = bytes.to_vec();
@@ -171,7 +166,7 @@ impl Target {
             colour = self.load(&new);
         } else if let Some(equations) = &self.blend {
             let [source, second, destination, constant] =
-                [colour, second(), old, constant].map(|colour| self.operand(colour));
+                [colour, second, old, constant].map(|colour| self.operand(colour));
             let operands = Operands {
                 source,
                 second,
@@ -242,25 +237,29 @@ impl Colour {
             })
     }
 
-    pub fn write(
-        &self,
-        machine: &mut Machine,
-        pixel: &Pixel,
-        export: impl Fn(usize) -> Texel,
-    ) -> Result {
+    /// Writes what each lane of a wave exported.
+    pub fn write(&self, machine: &mut Machine, pixels: &[Pixel], exports: &Exports) -> Result {
         if self.resolves {
-            return self.resolve(machine, pixel);
+            return pixels.iter().try_for_each(|pixel| self.resolve(machine, pixel));
         }
         for target in &self.targets {
-            let colour = export(target.export);
-            for sample in samples(pixel.mask).take_while(|&sample| sample < target.samples as usize)
-            {
-                target.write(
-                    target.bytes(machine, pixel, sample as u32)?,
-                    colour,
-                    || export(1),
-                    self.constant,
-                );
+            let replaces = target.replaces();
+            // Neighbours often have one colour, and converting it is most of the work.
+            let (mut last, mut encoded) = (None, [0; 16]);
+            for (lane, pixel) in pixels.iter().enumerate().filter(|(_, pixel)| pixel.mask != 0) {
+                let exported = exports.packed(target.export, lane);
+                if replaces && last.replace(exported) != Some(exported) {
+                    target.store(exported.unpack(), &mut encoded);
+                }
+                for sample in samples(pixel.mask).take_while(|&sample| sample < target.samples as usize) {
+                    let bytes = target.bytes(machine, pixel, sample as u32)?;
+                    match bytes.len() {
+                        // The usual size, with no call.
+                        4 if replaces => bytes.copy_from_slice(&encoded[..4]),
+                        size if replaces => bytes.copy_from_slice(&encoded[..size]),
+                        _ => target.combine(bytes, exported.unpack(), exports.packed(1, lane).unpack(), self.constant),
+                    }
+                }
             }
         }
         Ok(())

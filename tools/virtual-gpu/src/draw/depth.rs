@@ -194,7 +194,8 @@ impl DepthStencil {
     }
 
     /// Tests a pixel's samples, updates the buffers, and drops the samples that fail.
-    pub fn test(
+    #[inline]
+pub fn test(
         &self,
         machine: &mut Machine,
         pixel: &mut Pixel,

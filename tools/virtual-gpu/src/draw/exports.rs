@@ -45,6 +45,7 @@ pub struct Exports<'a> {
     survivors: u64,
 }
 
+#[inline]
 fn dword(export: &Export, index: usize, lane: usize) -> u32 {
     // A compressed export has two enable bits for each dword.
     let enabled = if export.compressed {
@@ -146,7 +147,7 @@ impl<'a> Exports<'a> {
             let alpha = f32::from_bits(if with_depth {
                 dword(place)
             } else {
-                self.colour(0, lane)[3]
+                self.packed(0, lane).unpack()[3]
             });
             mask &= ((1 << (alpha.clamp(0.0, 1.0) * samples as f32).round() as u32) - 1) as u8;
         }
@@ -158,8 +159,8 @@ impl<'a> Exports<'a> {
         })
     }
 
-    /// Red, green, blue and alpha of a colour export: float bits, or integers.
-    pub fn colour(&self, index: usize, lane: usize) -> Texel {
+#[inline]
+pub fn packed(&self, index: usize, lane: usize) -> Packed {
         // Each dual-source export holds both sources of every other pixel, in a pair of lanes.
         let (export, lane, format) = match self.dual_source {
             Some(exports) => (
@@ -169,25 +170,35 @@ impl<'a> Exports<'a> {
             ),
             None => (self.colours[index], lane, self.formats[index]),
         };
-        let Some(export) = export else {
-            return [GARBAGE; 4];
-        };
-        let dword = |index| dword(export, index, lane);
+let dwords = export.map_or([GARBAGE; 4], |export| from_fn(|index| dword(export, index, lane)));
+Packed { format, dwords }
+}
+}
+
+/// One lane of a colour export.
+#[derive(Clone, Copy, PartialEq)]
+pub struct Packed { format: u32, dwords: [u32; 4] }
+
+impl Packed {
+/// Red, green, blue and alpha: float bits, or integers.
+#[inline]
+pub fn unpack(self) -> Texel {
+let dword = |index: usize| self.dwords[index];
         let halves = |convert: fn(u16) -> u32| {
             let [low, high] = [dword(0), dword(1)];
             [low, low >> 16, high, high >> 16].map(|half| convert(half as u16))
         };
         let one = 1f32.to_bits();
-        match format {
+        match self.format {
             R32 => [dword(0), 0, 0, one],
             GR32 => [dword(0), dword(1), 0, one],
             AR32 => [dword(0), 0, 0, dword(1)],
-            FLOAT16 => halves(|half| f16::from_bits(half).to_f32().to_bits()),
+            FLOAT16 => halves(|half| f16::from_bits(half).to_f32_const().to_bits()),
             UNORM16 => halves(|half| (f32::from(half) / f32::from(u16::MAX)).to_bits()),
             SNORM16 => halves(|half| (f32::from(half as i16) / f32::from(i16::MAX)).to_bits()),
             UINT16 => halves(u32::from),
             SINT16 => halves(|half| half as i16 as u32),
-            _ => from_fn(dword),
+            _ => self.dwords,
         }
     }
 }

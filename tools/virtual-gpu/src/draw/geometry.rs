@@ -1,27 +1,22 @@
-//! The NGG stage: gathers primitives into subgroups, launches the merged vertex and geometry
-//! shader on each, and holds it to its protocol.
+//! The geometry stage: gathers primitives into subgroups, launches the merged vertex and
+//! geometry shader on each, and holds it to the NGG protocol.
 
-use raddle_emulator::{Export, Wave};
+use raddle_emulator::Wave;
 
 use super::GARBAGE;
 use super::assembly::RECTANGLE_LIST;
-use super::setup::{Kind, Primitive, Setup, Vertex};
+use super::legacy::VertexStage;
+use super::outputs::{Outputs, attribute_count};
+use super::setup::{Kind, Setup};
 use crate::fault::Result;
 use crate::machine::{Machine, Program, Stage, Statistic};
 use crate::registers::*;
-use crate::survey::Survey;
 
 /// The four input VGPRs of a vertex or evaluation shader.
 pub type VertexInputs = [u32; 4];
 
 const FIRST_VERTEX_VGPR: usize = 5;
 const GS_ALLOC_REQ: u16 = 9;
-const POSITION_TARGET: u8 = 12;
-const PRIMITIVE_TARGET: u8 = 20;
-const PARAMETER_TARGET: u8 = 32;
-/// In an exported primitive: discard it.
-const NULL_PRIMITIVE: u32 = 31;
-
 /// Where a subgroup's attributes go in the ring. Not zero, so that ignoring it shows.
 const RING_OFFSET_UNITS: u32 = 3;
 const RING_UNIT_BYTES: u64 = 512;
@@ -46,38 +41,14 @@ pub struct Geometry {
     instances: u32,
     vertices: Vec<VertexInputs>,
     invocations: Vec<Invocation>,
-    setup: Setup,
-}
-
-/// How many attributes each thread has room for.
-fn attribute_count(registers: &Registers) -> usize {
-    if registers.flag(spi_vs_out_config::NO_PC_EXPORT) {
-        return 0;
-    }
-    let per_vertex = registers.get(spi_vs_out_config::VS_EXPORT_COUNT) + 1;
-    (per_vertex + registers.get(spi_vs_out_config::PRIM_EXPORT_COUNT)) as usize
+    /// Where the pipeline is not NGG.
+legacy: Option<VertexStage>,
+setup: Setup,
 }
 
 fn ring_address(registers: &Registers) -> u64 {
     (u64::from(registers.get(SPI_ATTRIBUTE_RING_BASE)) << 16)
         + u64::from(RING_OFFSET_UNITS) * RING_UNIT_BYTES
-}
-
-/// The lanes of an export with their threads' numbers in the subgroup.
-fn threads(export: &Export, first: usize, lanes: usize) -> impl Iterator<Item = (usize, usize)> {
-    let active = (0..lanes).filter(|lane| export.exec >> lane & 1 != 0);
-    active.map(move |lane| (lane, first + lane))
-}
-
-fn channels(export: &Export, lane: usize) -> [u32; 4] {
-    std::array::from_fn(|channel| {
-        let defined = export.enabled >> channel & 1 != 0 && export.poison[channel] >> lane & 1 == 0;
-        if defined {
-            export.values[channel][lane]
-        } else {
-            GARBAGE
-        }
-    })
 }
 
 impl Geometry {
@@ -124,12 +95,16 @@ impl Geometry {
             instances,
             vertices: Vec::new(),
             invocations: Vec::new(),
-            setup: Setup::new(machine)?,
+            legacy: (!registers.flag(vgt_shader_stages_en::PRIMGEN_EN)).then(|| VertexStage::new(machine, kind)),
+setup: Setup::new(machine)?,
         })
     }
 
     pub fn push(&mut self, machine: &mut Machine, corners: &[VertexInputs], id: u32) -> Result {
-        // A vertex that carries its primitive's id cannot be shared.
+        if let Some(legacy) = &mut self.legacy && !machine.registers.flag(vgt_shader_stages_en::GS_EN) {
+return legacy.push(machine, &mut self.setup, corners, id);
+}
+// A vertex that carries its primitive's id cannot be shared.
         let reuse = !machine
             .registers
             .flag(vgt_primitiveid_en::NGG_DISABLE_PROVOK_REUSE);
@@ -164,22 +139,16 @@ impl Geometry {
 
     /// Runs the subgroup gathered so far, and passes its primitives on.
     pub fn flush(&mut self, machine: &mut Machine) -> Result {
-        if self.invocations.is_empty() {
-            return Ok(());
-        }
+if self.invocations.is_empty() {
+return self.legacy.as_mut().map_or(Ok(()), |legacy| legacy.flush(machine, &mut self.setup));
+}
         let registers = &machine.registers;
         let amplifies = registers.flag(vgt_shader_stages_en::GS_EN);
         let threads = self
             .vertices
             .len()
             .max(self.amplified(registers).unwrap_or(self.invocations.len()));
-        let attribute_count = attribute_count(registers);
-        let mut attributes = vec![[GARBAGE; 4]; threads * attribute_count];
-        let shaded = match registers.flag(vgt_shader_stages_en::HS_EN) {
-            true => Statistic::EvaluationInvocations,
-            false => Statistic::VertexInvocations,
-        };
-        machine.count(shaded, self.vertices.len());
+machine.count(Statistic::for_vertices(machine.registers), self.vertices.len());
         machine.count(
             Statistic::GeometryInvocations,
             usize::from(amplifies) * self.invocations.len(),
@@ -189,6 +158,25 @@ impl Geometry {
         let mut waves: Vec<_> = (0..count)
             .map(|index| self.launch(machine, index, count))
             .collect();
+match &mut self.legacy {
+Some(legacy) => {
+machine.run(&self.program, &mut waves)?;
+legacy.copy(machine, &mut self.setup, &waves)?;
+}
+None => {
+let outputs = self.run(machine, &mut waves, threads)?;
+outputs.assemble(machine, &self.program, self.kind, &mut self.setup)?;
+}
+}
+machine.emulator.recycle(waves);
+self.vertices.clear();
+self.invocations.clear();
+Ok(())
+}
+
+fn run(&self, machine: &mut Machine, waves: &mut [Wave], threads: usize) -> Result<Outputs> {
+        let attribute_count = attribute_count(machine.registers);
+        let mut attributes = vec![[GARBAGE; 4]; threads * attribute_count];
         let ring = ring_address(machine.registers);
         let ring_bytes =
             threads.next_multiple_of(RING_INTERLEAVE) * attribute_count * ATTRIBUTE_BYTES;
@@ -201,7 +189,7 @@ impl Geometry {
                 .0
                 .fill(GARBAGE.to_le_bytes());
         }
-        machine.run(&self.program, &mut waves)?;
+        machine.run(&self.program, waves)?;
         if uses_ring {
             for (index, attribute) in attributes.iter_mut().enumerate() {
                 let (thread, slot) = (index / attribute_count, index % attribute_count);
@@ -211,28 +199,16 @@ impl Geometry {
             }
         }
 
-        let (vertex_count, primitive_count) = self.allocation(machine.registers, &waves)?;
-        let mut outputs = Outputs {
-            positions: vec![[None; 4]; vertex_count],
-            primitives: vec![None; primitive_count],
-            attributes,
-            attribute_count,
-        };
-        for (index, wave) in waves.iter().enumerate() {
-            outputs.collect(&self.program, wave, index * self.program.lanes())?;
-        }
-        machine.emulator.recycle(waves);
-        self.vertices.clear();
-        self.invocations.clear();
-        self.assemble(machine, &outputs)
-    }
+        let (vertex_count, primitive_count) = self.allocation(machine.registers, waves)?;
+let mut outputs = Outputs::new(machine.registers, vertex_count, primitive_count, attributes);
+outputs.collect(&self.program, waves)?;
+Ok(outputs)
+}
 
     /// The most vertices that a geometry shader can emit in this subgroup.
     fn amplified(&self, registers: &Registers) -> Option<usize> {
         let factor = registers.get(ge_ngg_subgrp_cntl::PRIM_AMP_FACTOR).max(1) as usize;
-        registers
-            .flag(vgt_shader_stages_en::GS_EN)
-            .then_some(self.invocations.len() * factor)
+        (registers.flag(vgt_shader_stages_en::GS_EN) && self.legacy.is_none()).then_some(self.invocations.len() * factor)
     }
 
     fn launch(&self, machine: &mut Machine, index: usize, count: usize) -> Wave {
@@ -245,7 +221,7 @@ impl Geometry {
         let most = self
             .amplified(registers)
             .map_or([vertices, invocations], |most| [most; 2]);
-        wave.set_sgpr(2, (most[0] << 12 | most[1] << 22) as u32);
+        wave.set_sgpr(2, match self.legacy { Some(_) => VertexStage::ring_offset(registers, index), None => (most[0] << 12 | most[1] << 22) as u32, });
         wave.set_sgpr(
             3,
             (share(vertices) | share(invocations) << 8 | index << 24 | count << 28) as u32,
@@ -324,128 +300,4 @@ impl Geometry {
         }
     }
 
-    fn assemble(&mut self, machine: &mut Machine, outputs: &Outputs) -> Result {
-        let registers = &machine.registers;
-        let exported = (0..4)
-            .filter(|&index| registers.flag(spi_shader_pos_format::POS0_EXPORT_FORMAT.nth(index)))
-            .count();
-        let amplifies = registers.flag(vgt_shader_stages_en::GS_EN);
-        let mut vertices = Vec::with_capacity(outputs.positions.len());
-        for (thread, positions) in outputs.positions.iter().enumerate() {
-            if let Some(index) =
-                (0..4).find(|&index| positions[index].is_some() != (index < exported))
-            {
-                let what = format!(
-                    "vertex {thread} must export {exported} positions, and is wrong about number {index}"
-                );
-                return self.program.breach(what);
-            }
-            vertices.push(Vertex::new(
-                registers,
-                positions.iter().flatten(),
-                outputs.attributes_of(thread),
-            ));
-        }
-        // The driver's own draws are of rectangles, and stay where they are.
-        if let Some(survey) = &mut machine.survey
-            && matches!(self.kind, Kind::Triangle)
-        {
-            for (index, vertex) in vertices.iter_mut().enumerate() {
-                survey
-                    .positions
-                    .extend(vertex.move_to(Survey::place(index)));
-            }
-        }
-        for (thread, &packed) in outputs.primitives.iter().enumerate() {
-            let Some(packed) = packed else {
-                return self.program.breach(format!(
-                    "primitive {thread} is allocated and never exported"
-                ));
-            };
-            if bit(packed, NULL_PRIMITIVE) {
-                continue;
-            }
-            let corner = |index: usize| {
-                let low = 10 * index.min(self.kind.corners() - 1) as u32;
-                vertices.get(bits(packed, low, low + 8) as usize)
-            };
-            let [Some(a), Some(b), Some(c)] = [0, 1, 2].map(corner) else {
-                return self.program.breach(format!(
-                    "primitive {packed:#x} names a vertex that is not allocated"
-                ));
-            };
-            machine.count(Statistic::GeometryPrimitives, amplifies.into());
-            let primitive = Primitive {
-                kind: self.kind,
-                corners: [a, b, c],
-                attributes: outputs.attributes_of(thread),
-            };
-            self.setup.push(machine, &primitive)?;
-        }
-        Ok(())
-    }
-}
-
-/// What a subgroup exported, by thread.
-struct Outputs {
-    positions: Vec<[Option<[u32; 4]>; 4]>,
-    primitives: Vec<Option<u32>>,
-    attributes: Vec<[u32; 4]>,
-    attribute_count: usize,
-}
-
-impl Outputs {
-    fn attributes_of(&self, thread: usize) -> &[[u32; 4]] {
-        let range = thread * self.attribute_count..(thread + 1) * self.attribute_count;
-        self.attributes.get(range).unwrap_or_default()
-    }
-
-    fn collect(&mut self, program: &Program, wave: &Wave, first: usize) -> Result {
-        let is_position =
-            |export: &&Export| (POSITION_TARGET..PRIMITIVE_TARGET).contains(&export.target);
-        if wave
-            .exports
-            .iter()
-            .rfind(is_position)
-            .is_some_and(|last| !last.done)
-        {
-            return program.breach("the last position export is not marked done");
-        }
-        for export in &wave.exports {
-            for (lane, thread) in threads(export, first, program.lanes()) {
-                let value = channels(export, lane);
-                let stored = match export.target {
-                    PRIMITIVE_TARGET if export.poison[0] >> lane & 1 != 0 || !export.done => {
-                        return program.breach(format!(
-                            "primitive {thread} is undefined, or not marked done"
-                        ));
-                    }
-                    PRIMITIVE_TARGET => self
-                        .primitives
-                        .get_mut(thread)
-                        .map(|place| *place = Some(value[0])),
-                    POSITION_TARGET..PRIMITIVE_TARGET => (self.positions.get_mut(thread))
-                        .and_then(|positions| {
-                            positions.get_mut(usize::from(export.target - POSITION_TARGET))
-                        })
-                        .map(|place| *place = Some(value)),
-                    PARAMETER_TARGET.. => Some(usize::from(export.target - PARAMETER_TARGET))
-                        .filter(|&slot| slot < self.attribute_count)
-                        .and_then(|slot| {
-                            self.attributes
-                                .get_mut(thread * self.attribute_count + slot)
-                        })
-                        .map(|place| *place = value),
-                    _ => None,
-                };
-                if stored.is_none() {
-                    return program.breach(format!(
-                        "thread {thread} exports to target {}, which is not allocated",
-                        export.target
-                    ));
-                }
-            }
-        }
-        Ok(())
-    }
 }
