@@ -29,9 +29,9 @@ struct Arguments {
     #[arg(long, value_name = "N", default_value = "1")]
     every: std::num::NonZeroUsize,
     /// Start from the Nth test, counting from 0
-#[arg(long, value_name = "N", default_value = "0")]
-from: usize,
-/// Leave out tests with geometry or tessellation stages or transform feedback
+    #[arg(long, value_name = "N", default_value = "0")]
+    from: usize,
+    /// Leave out tests with geometry or tessellation stages or transform feedback
     #[arg(long)]
     basic: bool,
     /// Have the layer dump every pipeline here
@@ -52,7 +52,11 @@ fn select(arguments: &Arguments) -> Result<Vec<Test>> {
         }
     }
     if lists.is_empty() && !filters.is_empty() {
-        lists.extend(List::value_variants().iter().filter(|&&list| list != List::PiglitAll));
+        lists.extend(
+            List::value_variants()
+                .iter()
+                .filter(|&&list| list != List::PiglitAll),
+        );
     }
     let mut tests = Vec::new();
     for list in lists {
@@ -60,7 +64,12 @@ fn select(arguments: &Arguments) -> Result<Vec<Test>> {
     }
     tests.retain(|test| filters.is_empty() || filters.iter().any(|part| test.name.contains(*part)));
     tests.retain(|test| !(arguments.basic && test.has_more_stages()));
-    files.extend(tests.into_iter().skip(arguments.from).step_by(arguments.every.get()));
+    files.extend(
+        tests
+            .into_iter()
+            .skip(arguments.from)
+            .step_by(arguments.every.get()),
+    );
     Ok(files)
 }
 
@@ -88,10 +97,10 @@ fn main() -> Result<ExitCode> {
             (_, Some(reason)) => println!("KNOWN {name}: {reason}"),
             (Outcome::Skip(reason), _) => println!("SKIP {name}: {reason}"),
             (Outcome::Fail(reason), _) if setup.substitute && !setup.passes_with_driver(test) => {
-println!("FAIL WITH ACO TOO {name}: {reason}");
-status = ExitCode::FAILURE;
-}
-(Outcome::Fail(reason), _) => {
+                println!("FAIL WITH ACO TOO {name}: {reason}");
+                status = ExitCode::FAILURE;
+            }
+            (Outcome::Fail(reason), _) => {
                 println!("FAIL {name}: {reason}");
                 status = ExitCode::FAILURE;
             }

@@ -21,8 +21,8 @@ pub enum List {
     PiglitCompute,
     /// A sample of piglit's other shader tests, through Zink
     PiglitGraphics,
-/// All of piglit's shader tests, including those that no driver passes
-PiglitAll,
+    /// All of piglit's shader tests, including those that no driver passes
+    PiglitAll,
 }
 
 /// The program that runs a test.
@@ -50,9 +50,13 @@ impl Test {
             },
         };
         let name = match path.strip_prefix(piglit_dir()) {
-Ok(name) => format!("piglit/{}", name.display()),
-Err(_) => path.strip_prefix(rig::root()).unwrap_or(&path).display().to_string(),
-};
+            Ok(name) => format!("piglit/{}", name.display()),
+            Err(_) => path
+                .strip_prefix(rig::root())
+                .unwrap_or(&path)
+                .display()
+                .to_string(),
+        };
         Test { name, path, runner }
     }
 
@@ -78,8 +82,8 @@ impl List {
     pub fn tests(self) -> Result<Vec<Test>> {
         match self {
             List::Own => files(&rig::root().join("tests/scripts"), "amber"),
-List::PiglitAll if !rig::fetched("zink") => Ok(Vec::new()),
-List::PiglitAll => files(&piglit_dir(), "shader_test"),
+            List::PiglitAll if !rig::fetched("zink") => Ok(Vec::new()),
+            List::PiglitAll => files(&piglit_dir(), "shader_test"),
             List::Compute => amber("telling-compute.txt"),
             List::Graphics => amber("telling-graphics.txt"),
             List::PiglitCompute => piglit("pass-compute.txt"),
@@ -102,10 +106,7 @@ fn files(directory: &Path, kind: &str) -> Result<Vec<Test>> {
         let path = entry?.path();
         if path.is_dir() {
             tests.extend(files(&path, kind)?);
-        } else if path
-            .extension()
-            .is_some_and(|extension| extension == kind)
-        {
+        } else if path.extension().is_some_and(|extension| extension == kind) {
             tests.push(Test::file(path));
         }
     }

@@ -62,13 +62,15 @@ impl<'a> Setup<'a> {
     }
 
     /// Whether a test passes with the driver's own code.
-pub fn passes_with_driver(&self, test: &Test) -> bool {
-let mut passes = false;
-let run = Setup::new(self.driver, false).run(std::slice::from_ref(test), |_, outcome| passes = outcome == Outcome::Pass);
-run.is_ok() && passes
-}
+    pub fn passes_with_driver(&self, test: &Test) -> bool {
+        let mut passes = false;
+        let run = Setup::new(self.driver, false).run(std::slice::from_ref(test), |_, outcome| {
+            passes = outcome == Outcome::Pass
+        });
+        run.is_ok() && passes
+    }
 
-/// Panics unless each test passes or is listed in `tests/known-failures.txt`.
+    /// Panics unless each test passes or is listed in `tests/known-failures.txt`.
     #[track_caller]
     pub fn assert_passes(&self, tests: &[Test]) -> Totals {
         let (mut totals, mut failures) = (Totals::default(), String::new());

@@ -10,7 +10,7 @@ const MOST_FALL_BACKS: f64 = 0.05;
 /// Shares the tests out among the chips and series, so that each runs on one in `every` of them.
 fn run(tests: &[Test], every: usize, substitute: bool) {
     // In this order, a test that runs on two of them runs on both chips.
-for (index, driver) in [0, 1, 3, 2].into_iter().zip(Driver::virtual_gpus()) {
+    for (index, driver) in [0, 1, 3, 2].into_iter().zip(Driver::virtual_gpus()) {
         let share: Vec<_> = tests
             .iter()
             .skip(index % every)

@@ -26,9 +26,9 @@ pub enum Stage {
     Compute,
     Hull,
     Geometry,
-/// The last stage before the rasteriser, where that is not NGG.
-Vertex,
-Fragment,
+    /// The last stage before the rasteriser, where that is not NGG.
+    Vertex,
+    Fragment,
 }
 
 impl fmt::Display for Stage {
@@ -59,10 +59,13 @@ pub enum Statistic {
 }
 
 impl Statistic {
-/// What the shader ahead of the geometry stage counts as.
-pub fn for_vertices(registers: &Registers) -> Statistic {
-match registers.flag(vgt_shader_stages_en::HS_EN) { true => Statistic::EvaluationInvocations, false => Statistic::VertexInvocations, }
-}
+    /// What the shader ahead of the geometry stage counts as.
+    pub fn for_vertices(registers: &Registers) -> Statistic {
+        match registers.flag(vgt_shader_stages_en::HS_EN) {
+            true => Statistic::EvaluationInvocations,
+            false => Statistic::VertexInvocations,
+        }
+    }
 }
 
 pub struct Machine<'a> {
@@ -79,10 +82,10 @@ pub struct Machine<'a> {
 #[derive(Default)]
 pub struct Counters {
     pub samples_passed: u64,
-/// How full each legacy transform feedback buffer is.
-pub feedback_bytes: [u32; 4],
-/// For each stream, the primitives that wanted room and those that got it.
-pub feedback_primitives: [[u64; 2]; 4],
+    /// How full each legacy transform feedback buffer is.
+    pub feedback_bytes: [u32; 4],
+    /// For each stream, the primitives that wanted room and those that got it.
+    pub feedback_primitives: [[u64; 2]; 4],
     pub statistics: [u64; Statistic::ComputeInvocations as usize + 1],
 }
 
@@ -139,27 +142,37 @@ impl Machine<'_> {
     }
 
     /// GFX11's transform feedback counters are registers to the command processor, and live in GDS.
-fn feedback_counter(&mut self, address: u32) -> Option<&mut u64> {
-let index = address.checked_sub(GDS_STRMOUT_DWORDS_WRITTEN_0.address)? / 4;
-self.emulator.gds.registers[..4].get_mut(index as usize)
-}
+    fn feedback_counter(&mut self, address: u32) -> Option<&mut u64> {
+        let index = address.checked_sub(GDS_STRMOUT_DWORDS_WRITTEN_0.address)? / 4;
+        self.emulator.gds.registers[..4].get_mut(index as usize)
+    }
 
-pub fn read_register(&mut self, address: u32) -> u32 {
-let counter = self.feedback_counter(address).map(|counter| *counter as u32);
-counter.unwrap_or(self.registers.word(address))
-}
+    pub fn read_register(&mut self, address: u32) -> u32 {
+        let counter = self
+            .feedback_counter(address)
+            .map(|counter| *counter as u32);
+        counter.unwrap_or(self.registers.word(address))
+    }
 
-pub fn write_register(&mut self, address: u32, value: u32) {
-match self.feedback_counter(address) { Some(counter) => *counter = value.into(), None => self.registers.set(address, value), }
-}
+    pub fn write_register(&mut self, address: u32, value: u32) {
+        match self.feedback_counter(address) {
+            Some(counter) => *counter = value.into(),
+            None => self.registers.set(address, value),
+        }
+    }
 
-pub fn count(&mut self, statistic: Statistic, amount: usize) {
+    pub fn count(&mut self, statistic: Statistic, amount: usize) {
         self.counters.statistics[statistic as usize] += amount as u64;
     }
 
     pub fn program(&self, stage: Stage, wave32: bool) -> Program {
         let (code, lds_size, user_data, ring_table) = match stage {
-Stage::Vertex => (SPI_SHADER_PGM_LO_VS, spi_shader_pgm_rsrc2_vs::NO_LDS, SPI_SHADER_USER_DATA_VS_0, None),
+            Stage::Vertex => (
+                SPI_SHADER_PGM_LO_VS,
+                spi_shader_pgm_rsrc2_vs::NO_LDS,
+                SPI_SHADER_USER_DATA_VS_0,
+                None,
+            ),
             Stage::Compute => (
                 COMPUTE_PGM_LO,
                 compute_pgm_rsrc2::LDS_SIZE,

@@ -148,8 +148,9 @@ impl<'a> Processor<'a> {
                 const USE_OPAQUE: u32 = 6;
                 if bit(initiator, USE_OPAQUE) {
                     let get = |field| machine.registers.get(field);
-let bytes = get(VGT_STRMOUT_DRAW_OPAQUE_BUFFER_FILLED_SIZE).saturating_sub(get(VGT_STRMOUT_DRAW_OPAQUE_OFFSET));
-count = bytes / get(VGT_STRMOUT_DRAW_OPAQUE_VERTEX_STRIDE).max(1);
+                    let bytes = get(VGT_STRMOUT_DRAW_OPAQUE_BUFFER_FILLED_SIZE)
+                        .saturating_sub(get(VGT_STRMOUT_DRAW_OPAQUE_OFFSET));
+                    count = bytes / get(VGT_STRMOUT_DRAW_OPAQUE_VERTEX_STRIDE).max(1);
                 }
                 draw::draw(machine, count, None)?;
             }

@@ -36,11 +36,16 @@ pub fn packet(machine: &mut Machine, opcode: u32, body: &[u32]) -> Result {
                     .map(|next| machine.read_register((low << 2) + next))
                     .to_vec(),
                 GDS => {
-let (words, _) = machine.emulator.gds.bytes().as_chunks();
-let word = |index: u32| words.get(index as usize).copied().map_or(0, u32::from_le_bytes);
-vec![word(low / 4), word(low / 4 + 1)]
-}
-IMMEDIATE => vec![low, high],
+                    let (words, _) = machine.emulator.gds.bytes().as_chunks();
+                    let word = |index: u32| {
+                        words
+                            .get(index as usize)
+                            .copied()
+                            .map_or(0, u32::from_le_bytes)
+                    };
+                    vec![word(low / 4), word(low / 4 + 1)]
+                }
+                IMMEDIATE => vec![low, high],
                 TIMESTAMP => now(machine).to_vec(),
                 source if MEMORY.contains(&source) => {
                     machine.memory.read_words(join(low, high), count)?
@@ -75,18 +80,20 @@ IMMEDIATE => vec![low, high],
             wait(machine, control, join(low, high), reference, mask)
         }
         (STRMOUT_BUFFER_UPDATE, &[control, to_low, to_high, low, high]) => {
-let filled = &mut machine.counters.feedback_bytes[bits(control, 8, 9) as usize];
-if bit(control, 0) {
-machine.memory.write(join(to_low, to_high), &filled.to_le_bytes())?;
-}
-match bits(control, 1, 2) {
-0 => *filled = low,
-2 => [*filled] = machine.memory.read(join(low, high))?,
-_ => {}
-}
-Ok(())
-}
-(EVENT_WRITE, [_]) => Ok(()),
+            let filled = &mut machine.counters.feedback_bytes[bits(control, 8, 9) as usize];
+            if bit(control, 0) {
+                machine
+                    .memory
+                    .write(join(to_low, to_high), &filled.to_le_bytes())?;
+            }
+            match bits(control, 1, 2) {
+                0 => *filled = low,
+                2 => [*filled] = machine.memory.read(join(low, high))?,
+                _ => {}
+            }
+            Ok(())
+        }
+        (EVENT_WRITE, [_]) => Ok(()),
         (EVENT_WRITE, &[event, low, high]) => match bits(event, 0, 5) {
             ZPASS_DONE | PIXEL_PIPE_STAT_DUMP => dump_samples(machine, join(low, high)),
             SAMPLE_PIPELINESTAT => {
@@ -94,11 +101,11 @@ Ok(())
                 machine.memory.write(join(low, high), bytes.as_flattened())
             }
             event @ (SAMPLE_STREAMOUTSTATS | 1..=3) => {
-let counts = machine.counters.feedback_primitives[event as usize % 4];
-let bytes = counts.map(|count| (count | WRITTEN).to_le_bytes());
-machine.memory.write(join(low, high), bytes.as_flattened())
-}
-PIXEL_PIPE_STAT_CONTROL => Ok(()),
+                let counts = machine.counters.feedback_primitives[event as usize % 4];
+                let bytes = counts.map(|count| (count | WRITTEN).to_le_bytes());
+                machine.memory.write(join(low, high), bytes.as_flattened())
+            }
+            PIXEL_PIPE_STAT_CONTROL => Ok(()),
             event => unsupported(format!("event {event:#x}")),
         },
         (EVENT_WRITE_ZPASS, &[low, high]) => dump_samples(machine, join(low, high)),
@@ -172,7 +179,6 @@ fn wait(machine: &mut Machine, control: u32, address: u64, reference: u32, mask:
 
 /// Each back end has a slot of 16 bytes. Our samples are all in the first.
 fn dump_samples(machine: &mut Machine, address: u64) -> Result {
-    
     let mut count = machine.counters.samples_passed;
     for index in (0..32).filter(|&index| bit(machine.chip.back_ends, index)) {
         let value = WRITTEN | std::mem::take(&mut count);

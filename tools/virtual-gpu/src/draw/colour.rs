@@ -141,7 +141,10 @@ impl Target {
 
     /// Whether what was there makes no difference.
     fn replaces(&self) -> bool {
-        let whole = self.order.iter().all(|&channel| bit(self.write_mask, channel as u32));
+        let whole = self
+            .order
+            .iter()
+            .all(|&channel| bit(self.write_mask, channel as u32));
         whole && self.blend.is_none() && self.logic.is_none()
     }
 
@@ -240,24 +243,37 @@ impl Colour {
     /// Writes what each lane of a wave exported.
     pub fn write(&self, machine: &mut Machine, pixels: &[Pixel], exports: &Exports) -> Result {
         if self.resolves {
-            return pixels.iter().try_for_each(|pixel| self.resolve(machine, pixel));
+            return pixels
+                .iter()
+                .try_for_each(|pixel| self.resolve(machine, pixel));
         }
         for target in &self.targets {
             let replaces = target.replaces();
             // Neighbours often have one colour, and converting it is most of the work.
             let (mut last, mut encoded) = (None, [0; 16]);
-            for (lane, pixel) in pixels.iter().enumerate().filter(|(_, pixel)| pixel.mask != 0) {
+            for (lane, pixel) in pixels
+                .iter()
+                .enumerate()
+                .filter(|(_, pixel)| pixel.mask != 0)
+            {
                 let exported = exports.packed(target.export, lane);
                 if replaces && last.replace(exported) != Some(exported) {
                     target.store(exported.unpack(), &mut encoded);
                 }
-                for sample in samples(pixel.mask).take_while(|&sample| sample < target.samples as usize) {
+                for sample in
+                    samples(pixel.mask).take_while(|&sample| sample < target.samples as usize)
+                {
                     let bytes = target.bytes(machine, pixel, sample as u32)?;
                     match bytes.len() {
                         // The usual size, with no call.
                         4 if replaces => bytes.copy_from_slice(&encoded[..4]),
                         size if replaces => bytes.copy_from_slice(&encoded[..size]),
-                        _ => target.combine(bytes, exported.unpack(), exports.packed(1, lane).unpack(), self.constant),
+                        _ => target.combine(
+                            bytes,
+                            exported.unpack(),
+                            exports.packed(1, lane).unpack(),
+                            self.constant,
+                        ),
                     }
                 }
             }

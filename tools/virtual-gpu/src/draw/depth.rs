@@ -195,7 +195,7 @@ impl DepthStencil {
 
     /// Tests a pixel's samples, updates the buffers, and drops the samples that fail.
     #[inline]
-pub fn test(
+    pub fn test(
         &self,
         machine: &mut Machine,
         pixel: &mut Pixel,

@@ -159,8 +159,8 @@ impl<'a> Exports<'a> {
         })
     }
 
-#[inline]
-pub fn packed(&self, index: usize, lane: usize) -> Packed {
+    #[inline]
+    pub fn packed(&self, index: usize, lane: usize) -> Packed {
         // Each dual-source export holds both sources of every other pixel, in a pair of lanes.
         let (export, lane, format) = match self.dual_source {
             Some(exports) => (
@@ -170,20 +170,25 @@ pub fn packed(&self, index: usize, lane: usize) -> Packed {
             ),
             None => (self.colours[index], lane, self.formats[index]),
         };
-let dwords = export.map_or([GARBAGE; 4], |export| from_fn(|index| dword(export, index, lane)));
-Packed { format, dwords }
-}
+        let dwords = export.map_or([GARBAGE; 4], |export| {
+            from_fn(|index| dword(export, index, lane))
+        });
+        Packed { format, dwords }
+    }
 }
 
 /// One lane of a colour export.
 #[derive(Clone, Copy, PartialEq)]
-pub struct Packed { format: u32, dwords: [u32; 4] }
+pub struct Packed {
+    format: u32,
+    dwords: [u32; 4],
+}
 
 impl Packed {
-/// Red, green, blue and alpha: float bits, or integers.
-#[inline]
-pub fn unpack(self) -> Texel {
-let dword = |index: usize| self.dwords[index];
+    /// Red, green, blue and alpha: float bits, or integers.
+    #[inline]
+    pub fn unpack(self) -> Texel {
+        let dword = |index: usize| self.dwords[index];
         let halves = |convert: fn(u16) -> u32| {
             let [low, high] = [dword(0), dword(1)];
             [low, low >> 16, high, high >> 16].map(|half| convert(half as u16))

@@ -187,8 +187,8 @@ impl Fragments {
         {
             machine.count(Statistic::FragmentInvocations, 1);
             let Some(outputs) = exports.outputs(lane, self.pattern.count) else {
-pixel.mask = 0;
-continue;
+                pixel.mask = 0;
+                continue;
             };
             let Outputs {
                 depth,
@@ -200,8 +200,8 @@ continue;
                 pixel.depths = depth.map_or(pixel.depths, |depth| [depth; MOST_SAMPLES]);
                 self.depth.test(machine, pixel, stencil)?;
             }
-            }
-self.colour.write(machine, &self.pixels, &exports)?;
+        }
+        self.colour.write(machine, &self.pixels, &exports)?;
         machine.emulator.recycle(waves);
         self.pixels.clear();
         self.parameters.values.clear();

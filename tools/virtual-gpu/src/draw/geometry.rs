@@ -42,8 +42,8 @@ pub struct Geometry {
     vertices: Vec<VertexInputs>,
     invocations: Vec<Invocation>,
     /// Where the pipeline is not NGG.
-legacy: Option<VertexStage>,
-setup: Setup,
+    legacy: Option<VertexStage>,
+    setup: Setup,
 }
 
 fn ring_address(registers: &Registers) -> u64 {
@@ -95,16 +95,19 @@ impl Geometry {
             instances,
             vertices: Vec::new(),
             invocations: Vec::new(),
-            legacy: (!registers.flag(vgt_shader_stages_en::PRIMGEN_EN)).then(|| VertexStage::new(machine, kind)),
-setup: Setup::new(machine)?,
+            legacy: (!registers.flag(vgt_shader_stages_en::PRIMGEN_EN))
+                .then(|| VertexStage::new(machine, kind)),
+            setup: Setup::new(machine)?,
         })
     }
 
     pub fn push(&mut self, machine: &mut Machine, corners: &[VertexInputs], id: u32) -> Result {
-        if let Some(legacy) = &mut self.legacy && !machine.registers.flag(vgt_shader_stages_en::GS_EN) {
-return legacy.push(machine, &mut self.setup, corners, id);
-}
-// A vertex that carries its primitive's id cannot be shared.
+        if let Some(legacy) = &mut self.legacy
+            && !machine.registers.flag(vgt_shader_stages_en::GS_EN)
+        {
+            return legacy.push(machine, &mut self.setup, corners, id);
+        }
+        // A vertex that carries its primitive's id cannot be shared.
         let reuse = !machine
             .registers
             .flag(vgt_primitiveid_en::NGG_DISABLE_PROVOK_REUSE);
@@ -139,16 +142,22 @@ return legacy.push(machine, &mut self.setup, corners, id);
 
     /// Runs the subgroup gathered so far, and passes its primitives on.
     pub fn flush(&mut self, machine: &mut Machine) -> Result {
-if self.invocations.is_empty() {
-return self.legacy.as_mut().map_or(Ok(()), |legacy| legacy.flush(machine, &mut self.setup));
-}
+        if self.invocations.is_empty() {
+            return self
+                .legacy
+                .as_mut()
+                .map_or(Ok(()), |legacy| legacy.flush(machine, &mut self.setup));
+        }
         let registers = &machine.registers;
         let amplifies = registers.flag(vgt_shader_stages_en::GS_EN);
         let threads = self
             .vertices
             .len()
             .max(self.amplified(registers).unwrap_or(self.invocations.len()));
-machine.count(Statistic::for_vertices(machine.registers), self.vertices.len());
+        machine.count(
+            Statistic::for_vertices(machine.registers),
+            self.vertices.len(),
+        );
         machine.count(
             Statistic::GeometryInvocations,
             usize::from(amplifies) * self.invocations.len(),
@@ -158,23 +167,23 @@ machine.count(Statistic::for_vertices(machine.registers), self.vertices.len());
         let mut waves: Vec<_> = (0..count)
             .map(|index| self.launch(machine, index, count))
             .collect();
-match &mut self.legacy {
-Some(legacy) => {
-machine.run(&self.program, &mut waves)?;
-legacy.copy(machine, &mut self.setup, &waves)?;
-}
-None => {
-let outputs = self.run(machine, &mut waves, threads)?;
-outputs.assemble(machine, &self.program, self.kind, &mut self.setup)?;
-}
-}
-machine.emulator.recycle(waves);
-self.vertices.clear();
-self.invocations.clear();
-Ok(())
-}
+        match &mut self.legacy {
+            Some(legacy) => {
+                machine.run(&self.program, &mut waves)?;
+                legacy.copy(machine, &mut self.setup, &waves)?;
+            }
+            None => {
+                let outputs = self.run(machine, &mut waves, threads)?;
+                outputs.assemble(machine, &self.program, self.kind, &mut self.setup)?;
+            }
+        }
+        machine.emulator.recycle(waves);
+        self.vertices.clear();
+        self.invocations.clear();
+        Ok(())
+    }
 
-fn run(&self, machine: &mut Machine, waves: &mut [Wave], threads: usize) -> Result<Outputs> {
+    fn run(&self, machine: &mut Machine, waves: &mut [Wave], threads: usize) -> Result<Outputs> {
         let attribute_count = attribute_count(machine.registers);
         let mut attributes = vec![[GARBAGE; 4]; threads * attribute_count];
         let ring = ring_address(machine.registers);
@@ -200,15 +209,17 @@ fn run(&self, machine: &mut Machine, waves: &mut [Wave], threads: usize) -> Resu
         }
 
         let (vertex_count, primitive_count) = self.allocation(machine.registers, waves)?;
-let mut outputs = Outputs::new(machine.registers, vertex_count, primitive_count, attributes);
-outputs.collect(&self.program, waves)?;
-Ok(outputs)
-}
+        let mut outputs =
+            Outputs::new(machine.registers, vertex_count, primitive_count, attributes);
+        outputs.collect(&self.program, waves)?;
+        Ok(outputs)
+    }
 
     /// The most vertices that a geometry shader can emit in this subgroup.
     fn amplified(&self, registers: &Registers) -> Option<usize> {
         let factor = registers.get(ge_ngg_subgrp_cntl::PRIM_AMP_FACTOR).max(1) as usize;
-        (registers.flag(vgt_shader_stages_en::GS_EN) && self.legacy.is_none()).then_some(self.invocations.len() * factor)
+        (registers.flag(vgt_shader_stages_en::GS_EN) && self.legacy.is_none())
+            .then_some(self.invocations.len() * factor)
     }
 
     fn launch(&self, machine: &mut Machine, index: usize, count: usize) -> Wave {
@@ -221,7 +232,13 @@ Ok(outputs)
         let most = self
             .amplified(registers)
             .map_or([vertices, invocations], |most| [most; 2]);
-        wave.set_sgpr(2, match self.legacy { Some(_) => VertexStage::ring_offset(registers, index), None => (most[0] << 12 | most[1] << 22) as u32, });
+        wave.set_sgpr(
+            2,
+            match self.legacy {
+                Some(_) => VertexStage::ring_offset(registers, index),
+                None => (most[0] << 12 | most[1] << 22) as u32,
+            },
+        );
         wave.set_sgpr(
             3,
             (share(vertices) | share(invocations) << 8 | index << 24 | count << 28) as u32,
@@ -299,5 +316,4 @@ Ok(outputs)
                 .breach(format!("it sends GS_ALLOC_REQ {} times", requests.len())),
         }
     }
-
 }

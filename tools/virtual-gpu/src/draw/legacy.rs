@@ -41,21 +41,40 @@ fn thread_dwords(registers: &Registers, stream: u32) -> u32 {
 impl VertexStage {
     pub fn new(machine: &Machine, kind: Kind) -> VertexStage {
         let wave32 = machine.registers.flag(vgt_shader_stages_en::VS_W32_EN);
-        VertexStage { program: machine.program(Stage::Vertex, wave32), kind, stream: 0, vertices: Vec::new() }
+        VertexStage {
+            program: machine.program(Stage::Vertex, wave32),
+            kind,
+            stream: 0,
+            vertices: Vec::new(),
+        }
     }
 
     /// Where a geometry wave's part of the ring starts, in bytes.
     pub fn ring_offset(registers: &Registers, wave: usize) -> u32 {
-        let dwords: u32 = (0..STREAMS).map(|stream| thread_dwords(registers, stream)).sum();
+        let dwords: u32 = (0..STREAMS)
+            .map(|stream| thread_dwords(registers, stream))
+            .sum();
         4 * dwords * GEOMETRY_LANES * wave as u32
     }
 
-    pub fn push(&mut self, machine: &mut Machine, setup: &mut Setup, corners: &[VertexInputs], id: u32) -> Result {
+    pub fn push(
+        &mut self,
+        machine: &mut Machine,
+        setup: &mut Setup,
+        corners: &[VertexInputs],
+        id: u32,
+    ) -> Result {
         if self.vertices.len() + corners.len() > self.program.lanes() {
             self.flush(machine, setup)?;
         }
         let tessellated = machine.registers.flag(vgt_shader_stages_en::HS_EN);
-        let inputs = |&corner @ [vertex, _, _, instance]: &VertexInputs| if tessellated { corner } else { [vertex, 0, id, instance] };
+        let inputs = |&corner @ [vertex, _, _, instance]: &VertexInputs| {
+            if tessellated {
+                corner
+            } else {
+                [vertex, 0, id, instance]
+            }
+        };
         self.vertices.extend(corners.iter().map(inputs));
         Ok(())
     }
@@ -69,7 +88,9 @@ impl VertexStage {
             for (index, wave) in waves.iter().enumerate() {
                 let start = VertexStage::ring_offset(machine.registers, index) / 4 + stream_start;
                 for lane in 0..GEOMETRY_LANES {
-                    let first = start + lane / RING_INTERLEAVE * RING_INTERLEAVE * dwords + lane % RING_INTERLEAVE;
+                    let first = start
+                        + lane / RING_INTERLEAVE * RING_INTERLEAVE * dwords
+                        + lane % RING_INTERLEAVE;
                     self.copy_thread(machine, setup, wave, lane, first)?;
                 }
             }
@@ -79,10 +100,23 @@ impl VertexStage {
         Ok(())
     }
 
-    fn copy_thread(&mut self, machine: &mut Machine, setup: &mut Setup, wave: &Wave, lane: u32, mut place: u32) -> Result {
-        let last_provokes = machine.registers.flag(pa_su_sc_mode_cntl::PROVOKING_VTX_LAST);
+    fn copy_thread(
+        &mut self,
+        machine: &mut Machine,
+        setup: &mut Setup,
+        wave: &Wave,
+        lane: u32,
+        mut place: u32,
+    ) -> Result {
+        let last_provokes = machine
+            .registers
+            .flag(pa_su_sc_mode_cntl::PROVOKING_VTX_LAST);
         let mut strip = Vec::new();
-        for message in wave.messages.iter().filter(|message| message.exec >> lane & 1 != 0) {
+        for message in wave
+            .messages
+            .iter()
+            .filter(|message| message.exec >> lane & 1 != 0)
+        {
             let id = u32::from(message.id);
             if bits(id, 0, 3) != MSG_GS || bits(id, 8, 9) != self.stream {
                 continue;
@@ -141,7 +175,9 @@ impl VertexStage {
         } else if registers.flag(OC_LDS_EN) {
             system.push(0);
         }
-        let buffers = (0..).zip(offsets).filter(|&(buffer, _)| registers.flag(SO_BASE0_EN.nth(buffer)));
+        let buffers = (0..)
+            .zip(offsets)
+            .filter(|&(buffer, _)| registers.flag(SO_BASE0_EN.nth(buffer)));
         system.extend(buffers.map(|(_, offset)| offset));
         system.extend(registers.flag(OC_LDS_EN).then_some(OFFCHIP_OFFSET));
         system.extend(self.program.uses_scratch.then_some(0));
@@ -149,7 +185,11 @@ impl VertexStage {
             wave.set_sgpr(sgpr, value);
         }
         for input in 0..=registers.get(spi_shader_pgm_rsrc1_vs::VGPR_COMP_CNT) as usize {
-            wave.set_vgpr(input, |lane| self.vertices.get(lane).map_or(GARBAGE, |inputs| inputs[input]));
+            wave.set_vgpr(input, |lane| {
+                self.vertices
+                    .get(lane)
+                    .map_or(GARBAGE, |inputs| inputs[input])
+            });
         }
         wave.set_exec(first_lanes(self.vertices.len()));
         wave
@@ -168,15 +208,20 @@ impl VertexStage {
         let corners = self.kind.corners() as u32;
         let needed = self.vertices.len() as u32 / corners;
         let room = |buffer| {
-            let free = bytes(VGT_STRMOUT_BUFFER_SIZE_0, buffer).saturating_sub(counters.feedback_bytes[buffer as usize]);
+            let free = bytes(VGT_STRMOUT_BUFFER_SIZE_0, buffer)
+                .saturating_sub(counters.feedback_bytes[buffer as usize]);
             free / (corners * bytes(VGT_STRMOUT_VTX_STRIDE_0, buffer)).max(1)
         };
         let written = buffers.clone().map(room).min().unwrap_or(0).min(needed);
         for buffer in buffers {
-            counters.feedback_bytes[buffer as usize] += written * corners * bytes(VGT_STRMOUT_VTX_STRIDE_0, buffer);
+            counters.feedback_bytes[buffer as usize] +=
+                written * corners * bytes(VGT_STRMOUT_VTX_STRIDE_0, buffer);
         }
         let totals = &mut counters.feedback_primitives[self.stream as usize];
-        *totals = [totals[0] + u64::from(needed), totals[1] + u64::from(written)];
+        *totals = [
+            totals[0] + u64::from(needed),
+            totals[1] + u64::from(written),
+        ];
         written * corners
     }
 }

@@ -28,14 +28,14 @@ const GARBAGE: u32 = 0x7fc0_dead;
 
 pub fn draw(machine: &mut Machine, count: u32, indices: Option<Indices>) -> Result {
     let registers = &machine.registers;
-    
+
     if registers.flag(vgt_shader_stages_en::GS_FAST_LAUNCH) {
         return unsupported("mesh shading");
     }
     let instances = registers.get(VGT_NUM_INSTANCES);
     let tessellated = registers.flag(vgt_shader_stages_en::HS_EN);
     let keeps_neighbours = tessellated || registers.flag(vgt_shader_stages_en::GS_EN);
-let topology = Topology::of(registers)?;
+    let topology = Topology::of(registers)?;
     let runs = assembly::runs(machine, count, indices)?;
     let mut tessellation = tessellated.then(|| Tessellation::new(machine));
     let mut geometry = Geometry::new(machine)?;
@@ -48,10 +48,10 @@ let topology = Topology::of(registers)?;
             for primitive in 0..topology.primitives(run.len()) {
                 machine.count(Statistic::AssembledPrimitives, 1);
                 let places = match &topology.corners(primitive, run.len())[..] {
-&[_, a, b, _] if !keeps_neighbours => vec![a, b],
-&[a, _, b, _, c, _] if !keeps_neighbours => vec![a, b, c],
-places => places.to_vec(),
-};
+                    &[_, a, b, _] if !keeps_neighbours => vec![a, b],
+                    &[a, _, b, _, c, _] if !keeps_neighbours => vec![a, b, c],
+                    places => places.to_vec(),
+                };
                 corners.clear();
                 corners.extend(places.into_iter().map(|place| [run[place], 0, 0, instance]));
                 match &mut tessellation {

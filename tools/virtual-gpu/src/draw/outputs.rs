@@ -50,16 +50,25 @@ pub struct Outputs {
 }
 
 impl Outputs {
-/// Room for this many vertices and primitives. `attributes` has `attribute_count` for each thread.
-pub fn new(registers: &Registers, vertices: usize, primitives: usize, attributes: Vec<[u32; 4]>) -> Outputs {
-Outputs { positions: vec![[None; 4]; vertices], primitives: vec![None; primitives], attributes, attribute_count: attribute_count(registers) }
-}
+    /// Room for this many vertices and primitives. `attributes` has `attribute_count` for each thread.
+    pub fn new(
+        registers: &Registers,
+        vertices: usize,
+        primitives: usize,
+        attributes: Vec<[u32; 4]>,
+    ) -> Outputs {
+        Outputs {
+            positions: vec![[None; 4]; vertices],
+            primitives: vec![None; primitives],
+            attributes,
+            attribute_count: attribute_count(registers),
+        }
+    }
 
-pub fn collect(&mut self, program: &Program, waves: &[Wave]) -> Result {
-let mut waves = (0..).step_by(program.lanes()).zip(waves);
-waves.try_for_each(|(first, wave)| self.collect_wave(program, wave, first))
-}
-
+    pub fn collect(&mut self, program: &Program, waves: &[Wave]) -> Result {
+        let mut waves = (0..).step_by(program.lanes()).zip(waves);
+        waves.try_for_each(|(first, wave)| self.collect_wave(program, wave, first))
+    }
 
     fn attributes_of(&self, thread: usize) -> &[[u32; 4]] {
         let range = thread * self.attribute_count..(thread + 1) * self.attribute_count;
@@ -116,7 +125,13 @@ waves.try_for_each(|(first, wave)| self.collect_wave(program, wave, first))
     }
 
     /// Passes each primitive on.
-pub fn assemble(&self, machine: &mut Machine, program: &Program, kind: Kind, setup: &mut Setup) -> Result {
+    pub fn assemble(
+        &self,
+        machine: &mut Machine,
+        program: &Program,
+        kind: Kind,
+        setup: &mut Setup,
+    ) -> Result {
         let registers = &machine.registers;
         let exported = (0..4)
             .filter(|&index| registers.flag(spi_shader_pos_format::POS0_EXPORT_FORMAT.nth(index)))

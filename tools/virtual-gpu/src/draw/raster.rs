@@ -250,7 +250,10 @@ impl Shape {
         };
         // Most quads are wholly inside or outside, as the least and most of each edge over them show.
         let masks = move |quad @ [x, y]: [i32; 2]| {
-            let (mut inside, mut outside) = (x >= left && x + 1 < right && y >= top && y + 1 < bottom, false);
+            let (mut inside, mut outside) = (
+                x >= left && x + 1 < right && y >= top && y + 1 < bottom,
+                false,
+            );
             for [a, b, c] in self.edges {
                 let at_corner = (a * i64::from(x) + b * i64::from(y)) * SUBPIXELS + c;
                 inside &= at_corner + (a.min(0) + b.min(0)) * 2 * SUBPIXELS >= 0;
@@ -262,7 +265,11 @@ impl Shape {
                 _ => from_fn(|pixel| coverage(pixel_of(quad, pixel), pixel)),
             }
         };
-        let row = move |y| (left & !1..right).step_by(2).map(move |x| ([x, y], masks([x, y])));
+        let row = move |y| {
+            (left & !1..right)
+                .step_by(2)
+                .map(move |x| ([x, y], masks([x, y])))
+        };
         let quads = (top & !1..bottom).step_by(2).flat_map(row);
         quads.filter(|(_, masks)| *masks != [0; 4])
     }
