@@ -59,7 +59,7 @@ impl Numbering {
     ) -> Key<'a> {
         let since = match (effect, op) {
             (Effect::ReadsLanes, _) => self.lanes,
-            (Effect::ReadsMemory, Op::LoadLocal { .. }) => self.local,
+            (Effect::ReadsMemory, Op::LoadLocal(_)) => self.local,
             (Effect::ReadsMemory, Op::Load(load)) if load.space == Space::Workgroup => {
                 self.workgroup
             }
@@ -150,7 +150,7 @@ impl Numbering {
     pub fn note_write(&mut self, op: &Op, at: Value) {
         match op {
             Op::Demote | Op::Terminate => self.lanes = at,
-            Op::StoreLocal { .. } => self.local = at,
+            Op::StoreLocal(_) => self.local = at,
             Op::Store(access) if access.space == Space::Workgroup => self.workgroup = at,
             Op::Store(_) => self.global = at,
             _ => (self.workgroup, self.global) = (at, at),

@@ -71,6 +71,14 @@ impl Access {
     }
 }
 
+/// Element `first + index * stride` of one of [`super::Info::arrays`].
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct Element {
+    pub array: u16,
+    pub stride: u16,
+    pub first: u32,
+}
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum AtomicOp {
     Exchange,

@@ -49,7 +49,7 @@ pub use alu::Alu;
 pub use function::{Function, Instruction};
 pub use hardware::HardwareOp;
 pub use info::{Binding, Captured, FloatControls, FloatMode, Info, LocalArray, Note, NoteText};
-pub use memory::{Access, AtomicOp, Barrier, Coherence, Scope, Space, StorageClasses};
+pub use memory::{Access, AtomicOp, Barrier, Coherence, Element, Scope, Space, StorageClasses};
 pub use op::{Effect, Flags, Op};
 pub use subgroup::{Axis, Scan, SubgroupOp};
 pub use value::{Type, Value};

@@ -1,6 +1,6 @@
 //! Operations, and what passes may assume about each.
 
-use super::{Access, Alu, AtomicOp, Barrier, HardwareOp, SubgroupOp, Value, VulkanOp};
+use super::{Access, Alu, AtomicOp, Barrier, Element, HardwareOp, SubgroupOp, Value, VulkanOp};
 
 /// What an instruction does. Arguments are shown in parentheses.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -55,18 +55,10 @@ pub enum Op {
     Store(Access),
     /// `(base, offset, data)`, then `(expected)` for a compare-exchange. Gives the old contents.
     Atomic(Access, AtomicOp),
-    /// `(index)`: element `first + index * stride` of one of [`super::Info::arrays`].
-    LoadLocal {
-        array: u16,
-        stride: u16,
-        first: u32,
-    },
+    /// `(index)`.
+    LoadLocal(Element),
     /// `(index, data)`.
-    StoreLocal {
-        array: u16,
-        stride: u16,
-        first: u32,
-    },
+    StoreLocal(Element),
     Barrier(Barrier),
 
     Subgroup(SubgroupOp),
@@ -114,13 +106,22 @@ impl Op {
             Op::End { .. } | Op::Exit { .. } | Op::Repeat { .. } => Effect::Control,
             Op::Unreachable | Op::Phi | Op::LoopPhi => Effect::Control,
             Op::Load(access) => access.load_effect(),
-            Op::LoadLocal { .. } => Effect::ReadsMemory,
-            Op::Store(_) | Op::Atomic(..) | Op::StoreLocal { .. } => Effect::Writes,
+            Op::LoadLocal(_) => Effect::ReadsMemory,
+            Op::Store(_) | Op::Atomic(..) | Op::StoreLocal(_) => Effect::Writes,
             Op::Barrier(_) | Op::Demote | Op::Terminate => Effect::Writes,
             Op::Subgroup(_) | Op::IsHelper => Effect::ReadsLanes,
             Op::Clock { .. } => Effect::Unique,
             Op::Vulkan(op) => op.effect(),
             Op::Hardware(op) => op.effect(),
+        }
+    }
+
+    /// What a load or store of a local array reaches.
+    #[inline]
+    pub fn element(&self) -> Option<Element> {
+        match *self {
+            Op::LoadLocal(element) | Op::StoreLocal(element) => Some(element),
+            _ => None,
         }
     }
 

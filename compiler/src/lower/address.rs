@@ -42,16 +42,9 @@ impl Site {
                 address: split(function, value, access),
                 data: function.argument(value, 2),
             }),
-            Op::LoadLocal {
-                array,
-                stride,
-                first,
+            Op::LoadLocal(it) | Op::StoreLocal(it) => {
+                Some(local(function, value, it.array, it.stride.into(), it.first))
             }
-            | Op::StoreLocal {
-                array,
-                stride,
-                first,
-            } => Some(local(function, value, array, stride.into(), first)),
             _ => None,
         }
     }

@@ -98,8 +98,8 @@ pub fn plan(linked: &Linked, robustness: Robustness, inline_push_mask: u64) -> P
     for value in function.values() {
         let is_store = match function[value].op {
             Op::Alu(_) | Op::Constant | Op::Extract(_) | Op::Nop => continue,
-            Op::Load(_) | Op::LoadLocal { .. } if linked.live.is_live(value) => false,
-            Op::Store(_) | Op::StoreLocal { .. } if linked.live.is_live(value) => true,
+            Op::Load(_) | Op::LoadLocal(_) if linked.live.is_live(value) => false,
+            Op::Store(_) | Op::StoreLocal(_) if linked.live.is_live(value) => true,
             Op::Load(_) | Op::Vulkan(VulkanOp::StoreOutput { .. }) => continue,
             op => {
                 match op {

@@ -6,7 +6,7 @@ use std::ops::Range;
 use super::Rebuild;
 use super::tables::{self, Table};
 use crate::build::Variable;
-use crate::ir::{Alu, Function, Op, Value};
+use crate::ir::{Alu, Element, Function, Op, Value};
 
 /// Past this, an array with a variable index stays in scratch memory.
 const MOST_SELECTED_BYTES: u32 = 256;
@@ -26,19 +26,11 @@ struct Reach {
 
 impl Promoted {
     fn reach(&self, function: &Function, op: Op, index: Value) -> Option<Reach> {
-        let (Op::LoadLocal {
+        let Element {
             array,
             stride,
             first,
-        }
-        | Op::StoreLocal {
-            array,
-            stride,
-            first,
-        }) = op
-        else {
-            return None;
-        };
+        } = op.element()?;
         let elements = self.elements.get(usize::from(array))?.as_ref()?;
         let at = |index: u64| {
             let element = u64::from(first) + (index & u64::from(u32::MAX)) * u64::from(stride);
@@ -59,7 +51,7 @@ impl Promoted {
             return written;
         }
         for value in (opening.0..closing.0).map(Value) {
-            if let op @ Op::StoreLocal { .. } = old[value].op
+            if let op @ Op::StoreLocal(_) = old[value].op
                 && let Some(reach) = self.reach(old, op, old.argument(value, 0))
             {
                 written.extend(reach.variables.map(Variable));
@@ -78,7 +70,7 @@ impl Rebuild<'_> {
         self.promoted.tables = tables::find(self.old, &self.builder.function.info.arrays);
         let mut is_indexed = vec![false; self.builder.function.info.arrays.len()];
         for value in self.old.values().filter(|&value| self.live.is_live(value)) {
-            if let Op::LoadLocal { array, .. } | Op::StoreLocal { array, .. } = self.old[value].op {
+            if let Some(Element { array, .. }) = self.old[value].op.element() {
                 let index = self.old.argument(value, 0);
                 is_indexed[usize::from(array)] |= self.old.constant(index).is_none();
             }
@@ -106,29 +98,17 @@ impl Rebuild<'_> {
     /// Builds a load or store of a promoted array. One out of bounds reaches nothing.
     pub(super) fn access_promoted(&mut self, value: Value) -> Option<Value> {
         let old = self.old;
-        if let Op::LoadLocal {
-            array,
-            stride,
-            first,
-        }
-        | Op::StoreLocal {
-            array,
-            stride,
-            first,
-        } = old[value].op
-        {
-            let index = self.argument(value, 0);
-            if let Some(table) = self.promoted.tables.get_mut(usize::from(array))? {
-                let is_load = matches!(old[value].op, Op::LoadLocal { .. });
-                let read =
-                    is_load.then(|| table.read(self.builder, old[value].ty, first, stride, index));
-                return Some(read.unwrap_or_default());
-            }
+        let element = old[value].op.element()?;
+        let (index, data) = (self.argument(value, 0), self.argument(value, 1));
+        if let Some(table) = self.promoted.tables.get_mut(usize::from(element.array))? {
+            let read = data
+                .is_none()
+                .then(|| table.read(self.builder, old[value].ty, element, index));
+            return Some(read.unwrap_or_default());
         }
         let reach = self
             .promoted
             .reach(old, old[value].op, old.argument(value, 0))?;
-        let (index, data) = (self.argument(value, 0), self.argument(value, 1));
         let b = &mut *self.builder;
         let mut loaded = b.undef(old[value].ty);
         for (position, variable) in (0..).zip(reach.variables.map(Variable)) {

@@ -49,6 +49,8 @@ struct Marker<'a> {
     function: &'a Function,
     used: Vec<u16>,
     links: Vec<Links>,
+    /// Per array: its stores, until a load of it turns out to be live.
+    local_stores: Vec<Vec<Value>>,
     cursor: Value,
     /// Values that became live after the sweep went by.
     passed: Vec<Value>,
@@ -60,14 +62,17 @@ impl<'a> Marker<'a> {
         let mut used = vec![0; function.value_count()];
         let mut links = vec![Links::default(); function.value_count()];
         let mut local_stores = Vec::new();
-        let mut loaded_arrays = Vec::new();
-        let mut parent = Value::NONE;
+        let (mut parent, mut loops) = (Value::NONE, 0);
         for value in function.values() {
             links[value.index()].parent = parent;
             match &function[value].op {
-                Op::Alu(_) => {}
-                Op::If { .. } | Op::Block { .. } | Op::Loop { .. } => parent = value,
-                Op::End { label, .. } => parent = links[label.index()].parent,
+                Op::Alu(_) | Op::LoadLocal(_) => {}
+                Op::If { .. } | Op::Block { .. } => parent = value,
+                Op::Loop { .. } => (parent, loops) = (value, loops + 1),
+                Op::End { label, .. } => {
+                    parent = links[label.index()].parent;
+                    loops -= u32::from(matches!(function[*label].op, Op::Loop { .. }));
+                }
                 Op::Exit { label, .. } => {
                     links[value.index()].exit = links[label.index()].exit;
                     links[label.index()].exit = value;
@@ -75,22 +80,26 @@ impl<'a> Marker<'a> {
                 Op::Phi => {
                     links[value.index()].parent = Self::label_of_phi(function, &links, value)
                 }
-                Op::StoreLocal { array, .. } => local_stores.push((value, *array)),
-                Op::LoadLocal { array, .. } => loaded_arrays.push(*array),
-                op if op.effect() == Effect::Writes => used[value.index()] = WHOLE,
-                _ => {}
-            }
-        }
-        loaded_arrays.sort_unstable();
-        for (store, array) in local_stores {
-            if loaded_arrays.binary_search(&array).is_ok() {
-                used[store.index()] = WHOLE;
+                Op::StoreLocal(element) => {
+                    let array = usize::from(element.array);
+                    local_stores.resize(local_stores.len().max(array + 1), Vec::new());
+                    local_stores[array].push(value);
+                }
+                op => match op.effect() {
+                    Effect::Writes => used[value.index()] = WHOLE,
+                    // A loop with no results may be waiting for another wave, or for a time.
+                    Effect::ReadsMemory | Effect::Unique if loops > 0 => {
+                        used[parent.index()] = WHOLE
+                    }
+                    _ => {}
+                },
             }
         }
         Marker {
             function,
             used,
             links,
+            local_stores,
             cursor: Value::NONE,
             passed: Vec::new(),
         }
@@ -124,6 +133,13 @@ impl<'a> Marker<'a> {
                 while !exit.is_none() {
                     self.mark(exit, WHOLE);
                     exit = self.links[exit.index()].exit;
+                }
+                WHOLE
+            }
+            Op::LoadLocal(element) => {
+                let stores = self.local_stores.get_mut(usize::from(element.array));
+                for store in stores.map(std::mem::take).unwrap_or_default() {
+                    self.mark(store, WHOLE);
                 }
                 WHOLE
             }

@@ -25,7 +25,7 @@ pub fn optimise(mut function: Function, unroll: bool) -> Result<Function> {
         // Each copy of a loop's body defines its values anew, so they must leave through phis.
         function = rebuild(close(function), unroll::FUNCTION_BUDGET)?;
     }
-    let is_load = |value| matches!(function[value].op, Op::LoadLocal { .. });
+    let is_load = |value| matches!(function[value].op, Op::LoadLocal(_));
     if !function.info.arrays.is_empty() && function.values().any(is_load) {
         function = rebuild(function, 0)?;
     }

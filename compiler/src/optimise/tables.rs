@@ -4,7 +4,7 @@
 //! given one constant, the order of loads and stores does not matter.
 
 use crate::build::{Builder, choose};
-use crate::ir::{Access, Alu, Coherence, Function, LocalArray, Op, Space, Type, Value};
+use crate::ir::{Access, Alu, Coherence, Element, Function, LocalArray, Op, Space, Type, Value};
 
 /// The elements of a constant array.
 pub struct Table {
@@ -17,11 +17,11 @@ pub struct Table {
 pub fn find(function: &Function, arrays: &[LocalArray]) -> Vec<Option<Table>> {
     let mut contents: Vec<Option<Vec<Option<u64>>>> = vec![Some(Vec::new()); arrays.len()];
     for value in function.values() {
-        let Op::StoreLocal {
+        let Op::StoreLocal(Element {
             array,
             stride,
             first,
-        } = function[value].op
+        }) = function[value].op
         else {
             continue;
         };
@@ -58,8 +58,7 @@ impl Table {
         &mut self,
         b: &mut Builder,
         ty: Type,
-        first: u32,
-        stride: u16,
+        Element { first, stride, .. }: Element,
         index: Value,
     ) -> Value {
         let reachable = self

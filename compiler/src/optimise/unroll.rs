@@ -6,7 +6,7 @@
 use smallvec::SmallVec;
 
 use crate::build::fold;
-use crate::ir::{Effect, Function, Info, Op, Space, Value, VulkanOp};
+use crate::ir::{Effect, Element, Function, Info, Op, Space, Value, VulkanOp};
 
 /// A number of iterations, and of instructions in all of them.
 #[derive(Clone, Copy)]
@@ -146,7 +146,8 @@ impl Forecaster<'_> {
                     Op::If { .. } => 0,
                     _ => 1 + function.phis(function.end_of(label)).count(),
                 },
-                Op::LoadLocal { array, stride, .. } | Op::StoreLocal { array, stride, .. } => {
+                Op::LoadLocal(Element { array, stride, .. })
+                | Op::StoreLocal(Element { array, stride, .. }) => {
                     if function.argument(value, 0) > label {
                         let length = self.info.arrays[usize::from(array)].length;
                         body.elements += (length / u32::from(stride.max(1))) as usize;

@@ -1,9 +1,9 @@
 //! Runs a function for one lane.
 
 use crate::build::{Builder, fold};
-use crate::ir::{Access, Coherence, Function, Op, Space, Type, Value};
+use crate::ir::{Access, Coherence, Element, Function, Op, Space, Type, Value};
 
-fn access(space: Space, offset: u32) -> Access {
+pub fn access(space: Space, offset: u32) -> Access {
     Access {
         space,
         coherence: Coherence::empty(),
@@ -67,11 +67,11 @@ pub fn interpret(function: &Function, inputs: &[u64]) -> Vec<u64> {
                 values[at.index()] = Some(inputs[access.offset as usize] & instruction.ty.mask())
             }
             Op::Store(_) => outputs.push(argument(2)),
-            Op::LoadLocal { array, first, .. } => {
+            Op::LoadLocal(Element { array, first, .. }) => {
                 values[at.index()] =
                     Some(arrays[usize::from(array)][first as usize + argument(0) as usize]);
             }
-            Op::StoreLocal { array, first, .. } => {
+            Op::StoreLocal(Element { array, first, .. }) => {
                 arrays[usize::from(array)][first as usize + argument(0) as usize] = argument(1);
             }
             Op::If { otherwise, .. } if argument(0) == 0 => at = otherwise,

@@ -6,8 +6,8 @@ mod program;
 
 use super::{close, optimise};
 use crate::build::Builder;
-use crate::ir::{Alu, Function, Info, Op, Type, verify};
-use interpreter::{input, interpret, output};
+use crate::ir::{Alu, Element, Function, Info, Op, Space, Type, Value, verify};
+use interpreter::{access, input, interpret, output};
 use program::{Program, Random};
 
 const PROGRAMS: u64 = 3000;
@@ -54,11 +54,11 @@ fn a_counted_loop_over_an_array_leaves_straight_code() {
     b.end();
     let square = b.imul(index, index);
     b.emit(
-        Op::StoreLocal {
+        Op::StoreLocal(Element {
             array,
             stride,
             first,
-        },
+        }),
         Type::VOID,
         &[index, square],
     );
@@ -66,11 +66,11 @@ fn a_counted_loop_over_an_array_leaves_straight_code() {
     b.write(counter, next);
     b.end();
     let last = b.emit(
-        Op::LoadLocal {
+        Op::LoadLocal(Element {
             array,
             stride,
             first: 3,
-        },
+        }),
         Type::B32,
         &[zero],
     );
@@ -82,6 +82,24 @@ fn a_counted_loop_over_an_array_leaves_straight_code() {
         .filter(|&value| !function[value].op.floats());
     assert_eq!(executed.count(), 1, "{function}");
     assert_eq!(interpret(&function, &[]), [9]);
+}
+
+#[test]
+fn a_loop_that_only_waits_for_memory_stays() {
+    let mut b = Builder::new(Info::default(), 0);
+    let label = b.begin_loop(&[], None);
+    let (flag, zero) = (Op::Load(access(Space::Workgroup, 0)), b.word(0));
+    let flag = b.emit(flag, Type::B32, &[Value::NONE, zero]);
+    let is_set = b.ine(flag, zero);
+    b.begin_if(is_set);
+    b.exit(label);
+    b.end();
+    b.end();
+    output(&mut b, zero);
+
+    let function = close(optimise(b.finish(), true).unwrap());
+    let is_load = |value| matches!(function[value].op, Op::Load(_));
+    assert!(function.values().any(is_load), "{function}");
 }
 
 fn division(alu: Alu, ty: Type, divisor: Option<u64>) -> Function {

@@ -3,7 +3,7 @@
 use super::interpreter::{input, output};
 use crate::build::{Builder, Variable, fold};
 use crate::ir::Alu::*;
-use crate::ir::{Alu, Function, Info, LocalArray, Op, Type, Value};
+use crate::ir::{Alu, Element, Function, Info, LocalArray, Op, Type, Value};
 
 const VARIABLES: usize = 4;
 const ELEMENTS: u64 = 4;
@@ -286,11 +286,11 @@ impl Translator {
             Expression::Element(index) => {
                 let (index, array, stride, first) = (self.value(index), 0, 1, 0);
                 self.b.emit(
-                    Op::LoadLocal {
+                    Op::LoadLocal(Element {
                         array,
                         stride,
                         first,
-                    },
+                    }),
                     Type::B32,
                     &[index],
                 )
@@ -318,11 +318,11 @@ impl Translator {
                 let (array, stride, first) = (0, 1, 0);
                 let arguments = [self.value(index), self.value(value)];
                 self.b.emit(
-                    Op::StoreLocal {
+                    Op::StoreLocal(Element {
                         array,
                         stride,
                         first,
-                    },
+                    }),
                     Type::VOID,
                     &arguments,
                 );

@@ -16,7 +16,7 @@ use super::pointer::{Place, Pointer};
 use super::types::{Shape, Ty, Types};
 use super::values::Scalars;
 use crate::build::Variable;
-use crate::ir::{Alu, LocalArray, Op, Space, Type, Value};
+use crate::ir::{Alu, Element, LocalArray, Op, Space, Type, Value};
 use crate::spirv::error::{Result, invalid};
 use crate::spirv::limits;
 use crate::spirv::module::{Id, Instruction, Marks};
@@ -395,11 +395,11 @@ impl Translator<'_> {
             scalars.push(match (storage, self.locals.array_at(place.variable, at)) {
                 (Storage::Registers(base), Some(array)) => {
                     let (index, stride, first) = self.array_position(place, array, at);
-                    let op = Op::LoadLocal {
+                    let op = Op::LoadLocal(Element {
                         array: array.number,
                         stride,
                         first,
-                    };
+                    });
                     let loaded = self.b.emit(op, array.element, &[index]);
                     let ty = self.b.variable_type(Variable(base.0 + at));
                     narrow(&mut self.b, loaded, ty)
@@ -530,11 +530,11 @@ impl Translator<'_> {
             self.require_type(value, ty)?;
             if let Some(array) = self.locals.array_at(place.variable, at) {
                 let (index, stride, first) = self.array_position(place, array, at);
-                let op = Op::StoreLocal {
+                let op = Op::StoreLocal(Element {
                     array: array.number,
                     stride,
                     first,
-                };
+                });
                 let data = widen(&mut self.b, value, array.element);
                 self.b.emit(op, Type::VOID, &[index, data]);
             } else if place.index.is_none() {
