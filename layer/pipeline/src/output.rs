@@ -104,6 +104,7 @@ impl Output {
         let mut files = found.stages.iter().map(module).take(1);
         (found.content, &found.raddle) == (wanted.content, &wanted.raddle)
             && (&found.target, &found.abi) == (&wanted.target, &wanted.abi)
+            && (found.substituted || !wanted.substituted)
             && (level < Level::Full
                 || files.all(|file| self.directory(found.id).join(file).exists()))
     }

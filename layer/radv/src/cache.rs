@@ -20,14 +20,20 @@ const USE_RESOLUTION: Duration = Duration::from_secs(24 * 60 * 60);
 pub struct DiskCache {
     root: PathBuf,
     folder_limit: u64,
+    /// Tells this build of raddle from others, whose entries it must not use.
+    pub(crate) build: [i64; 3],
 }
 
 impl DiskCache {
     pub const DEFAULT_LIMIT: u64 = 1 << 30;
 
-    pub fn new(root: PathBuf, limit: u64) -> Self {
+    pub fn new(root: PathBuf, limit: u64, build: [i64; 3]) -> Self {
         let folder_limit = limit / FOLDERS;
-        Self { root, folder_limit }
+        Self {
+            root,
+            folder_limit,
+            build,
+        }
     }
 
     /// A damaged entry is a miss.
@@ -118,7 +124,7 @@ mod tests {
 
     fn cache(folder_limit: u64) -> (tempfile::TempDir, DiskCache) {
         let root = tempfile::tempdir().unwrap();
-        let cache = DiskCache::new(root.path().join("new"), folder_limit * FOLDERS);
+        let cache = DiskCache::new(root.path().join("new"), folder_limit * FOLDERS, [0; 3]);
         (root, cache)
     }
 

@@ -27,20 +27,30 @@ pub struct Calibration {
 }
 
 impl Calibration {
-    pub fn measure(driver: &Driver, identity: &Identity) -> Result<Self, Refusal> {
-        let mut calibration = Self {
+    /// What the driver's properties and the model say, before any probe.
+    pub(crate) fn expected(identity: &Identity) -> Self {
+        let mut device = model::device(identity.series, identity.chip);
+        device.fmask &= !driconf::debug_flag("nofmask");
+        Self {
             series: identity.series,
             chip: identity.chip,
             descriptor_sizes: identity.descriptor_sizes,
-            device: model::device(identity.series, identity.chip),
-        };
-        calibration.device.fmask &= !driconf::debug_flag("nofmask");
-        let probed = calibration.probe_compute(driver);
-        probed
-            .and_then(|()| calibration.probe_graphics(driver))
-            .and_then(|()| calibration.probe_descriptors(driver))
-            .map_err(|refusal| Refusal::Calibration(Box::new(refusal)))?;
-        Ok(calibration)
+            device,
+        }
+    }
+
+    /// Confirms what is expected. Returns the one thing that only a probe can tell: whether
+    /// samplers need the shader's help with coordinates.
+    pub(crate) fn run_probes(&self, driver: &Driver) -> Result<bool, Refusal> {
+        self.probe_compute(driver)
+            .and_then(|()| self.probe_graphics(driver))
+            .and_then(|()| self.probe_descriptors(driver))
+            .map_err(|refusal| Refusal::Calibration(Box::new(refusal)))
+    }
+
+    pub(crate) fn set_helps_samplers(&mut self, helps: bool) {
+        let workarounds = Workarounds::ROUND_ARRAY_LAYER | Workarounds::GATHER_TRUNCATION;
+        self.device.workarounds.set(workarounds, helps);
     }
 
     pub fn parse(&self, blobs: Vec<Vec<u8>>) -> Result<Vec<Blob>, Refusal> {
@@ -167,7 +177,7 @@ impl Calibration {
 
     /// Reads from ACO's code for one texture lookup what no header says: where descriptors lie,
     /// the upper half of pointers, and whether samplers need the shader's help with coordinates.
-    fn probe_descriptors(&mut self, driver: &Driver) -> Result<(), Refusal> {
+    fn probe_descriptors(&self, driver: &Driver) -> Result<bool, Refusal> {
         // The offset of the last binding depends on the size of every other, and on their order.
         use vk::DescriptorType as Type;
         let bindings = [
@@ -229,12 +239,8 @@ impl Calibration {
         blob::expect(offsets.into_iter().all(has_constant), "descriptor offsets")?;
         blob::expect(has_constant(self.device.address_high), "pointers")?;
         // The kernel's version and `radv_disable_trunc_coord` both bear on this.
-        let rounds = instructions
-            .iter()
-            .any(|instruction| matches!(instruction.opcode, Opcode::VRndneF32 | Opcode::SRndneF32));
-        let workarounds = Workarounds::ROUND_ARRAY_LAYER | Workarounds::GATHER_TRUNCATION;
-        self.device.workarounds.set(workarounds, rounds);
-        Ok(())
+        let mut opcodes = instructions.iter().map(|instruction| instruction.opcode);
+        Ok(opcodes.any(|opcode| matches!(opcode, Opcode::VRndneF32 | Opcode::SRndneF32)))
     }
 }
 

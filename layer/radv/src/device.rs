@@ -12,7 +12,7 @@ use xxhash_rust::xxh3::Xxh3;
 
 use crate::blob::Blob;
 use crate::carrier::Recipe;
-use crate::{Calibration, Driver, Identity, Refusal, model};
+use crate::{Calibration, DiskCache, Driver, Identity, Refusal, model};
 
 /// About 10 MB of headers. A program with more starts again.
 const MAX_CARRIERS: usize = 4096;
@@ -24,6 +24,7 @@ pub struct Device {
     pub driver: Driver,
     pub calibration: Calibration,
     global_key: [u8; 32],
+    cache: Option<DiskCache>,
     carriers: RwLock<FxHashMap<u128, Arc<[Blob]>>>,
 }
 
@@ -34,17 +35,48 @@ pub struct Carriers {
 }
 
 impl Device {
-    pub fn new(driver: Driver, identity: &Identity) -> Result<Self, Refusal> {
-        Ok(Self {
-            calibration: Calibration::measure(&driver, identity)?,
+    /// Calibrates, unless the cache remembers the result for this driver build and its options.
+    pub fn new(
+        driver: Driver,
+        identity: &Identity,
+        cache: Option<DiskCache>,
+    ) -> Result<Self, Refusal> {
+        const SUBJECT: &str = "calibration";
+        let mut device = Self {
+            calibration: Calibration::expected(identity),
             global_key: driver.global_key()?,
             carriers: RwLock::default(),
             driver,
-        })
+            cache,
+        };
+        let helps_samplers = match device.cached(SUBJECT) {
+            Some(remembered) => remembered == [[1]],
+            None => {
+                let measured = device.calibration.run_probes(&device.driver)?;
+                device.store(SUBJECT, &[&[measured.into()]]);
+                measured
+            }
+        };
+        device.calibration.set_helps_samplers(helps_samplers);
+        Ok(device)
+    }
+
+    /// What was stored for `subject` by this build of raddle, on a device like this one.
+    pub fn cached(&self, subject: impl Hash) -> Option<Vec<Vec<u8>>> {
+        let cache = self.cache.as_ref()?;
+        cache.get(self.key((cache.build, subject)))
+    }
+
+    pub fn store(&self, subject: impl Hash, parts: &[&[u8]]) {
+        if let Some(cache) = &self.cache
+            && let Err(error) = cache.put(self.key((cache.build, subject)), parts)
+        {
+            log::debug!("cannot write to the cache: {error}");
+        }
     }
 
     /// A hash of `subject` and of all that the driver contributes to a binary.
-    pub fn key(&self, subject: impl Hash) -> u128 {
+    fn key(&self, subject: impl Hash) -> u128 {
         let mut hasher = Xxh3::new();
         (self.global_key, self.calibration, subject).hash(&mut hasher);
         hasher.digest128()

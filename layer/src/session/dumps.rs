@@ -53,13 +53,9 @@ impl Dumps {
             _ => Destination::choose(settings, &pipeline.application),
         };
         let mut dump = Dump::empty(pipeline.content(), program, destination);
-        let was_substituted = || {
-            self.output
-                .record(dump.record.id)
-                .is_ok_and(|old| old.substituted)
-        };
+        dump.record.substituted = matches!(findings.substitution, Some(Ok(_)));
         let is_old_news = match &findings.substitution {
-            Some(Ok(code)) => findings.verdict.is_none() && code.is_cached() && was_substituted(),
+            Some(Ok(code)) => findings.verdict.is_none() && code.is_cached(),
             _ => findings.is_empty(),
         };
         let is_done = is_old_news && self.output.has(&dump.record, settings.dump);
@@ -74,10 +70,7 @@ impl Dumps {
         };
         let compile = || raddle_pipeline::compile(pipeline, destination, options);
         let outcome = match findings.substitution {
-            Some(Ok(code)) => {
-                dump.record.substituted = true;
-                code.outcome(pipeline, options.listings)
-            }
+            Some(Ok(code)) => code.outcome(pipeline, options.listings),
             Some(Err(reason)) => {
                 dump.record.reason = Some(reason);
                 compile()

@@ -56,6 +56,7 @@ fn launched_dump(desk: &Desk, out: &str, output: &Output) -> bool {
     launched
 }
 
+/// Those of pipelines.
 fn cache_entries(desk: &Desk) -> Vec<String> {
     let folders = desk.list("data/raddle/pipelines").into_iter();
     let folders = folders.map(|folder| format!("data/raddle/pipelines/{folder}"));
@@ -64,7 +65,9 @@ fn cache_entries(desk: &Desk) -> Vec<String> {
             .into_iter()
             .map(move |name| format!("{folder}/{name}"))
     };
-    folders.flat_map(entries).collect()
+    // A calibration takes a few bytes.
+    let entries = folders.flat_map(entries);
+    entries.filter(|entry| desk.read(entry).len() > 100).collect()
 }
 
 #[test]

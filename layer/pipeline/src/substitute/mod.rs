@@ -62,8 +62,6 @@ pub enum Fallback {
 pub struct Substituter {
     device: Device,
     options: Options,
-    /// With what tells this build of raddle from others.
-    cache: Option<(DiskCache, [i64; 3])>,
     /// The libraries that hold our code.
     libraries: RwLock<FxHashSet<Id>>,
 }
@@ -86,17 +84,17 @@ impl Substituter {
         identity: &Identity,
         cache: Option<PathBuf>,
     ) -> Result<Self, Refusal> {
-        let cache =
-            cache.map(|root| DiskCache::new(root.join("pipelines"), DiskCache::DEFAULT_LIMIT));
+        let cache = cache.zip(build_stamp()).map(|(root, build)| {
+            DiskCache::new(root.join("pipelines"), DiskCache::DEFAULT_LIMIT, build)
+        });
         let most_vgprs = env::var("RADDLE_TEST_MOST_VGPRS").ok();
         Ok(Self {
-            device: Device::new(driver, identity)?,
+            device: Device::new(driver, identity, cache)?,
             options: Options {
                 verify: cfg!(debug_assertions),
                 most_vgprs: most_vgprs.and_then(|count| count.parse().ok()),
                 ..Options::default()
             },
-            cache: cache.zip(build_stamp()),
             libraries: RwLock::default(),
         })
     }
@@ -197,20 +195,14 @@ impl Substituter {
             blobs: Vec::new(),
             compiled: None,
         };
-        let entry = self.cache.as_ref().map(|(cache, build)| {
-            let smooth_lines = pipeline.application.smooth_lines();
-            (
-                cache,
-                self.device.key((
-                    build,
-                    self.options.most_vgprs,
-                    pipeline.content(),
-                    smooth_lines,
-                    &code.samplers,
-                )),
-            )
-        });
-        if let Some(blobs) = entry.and_then(|(cache, key)| cache.get(key)) {
+        let smooth_lines = pipeline.application.smooth_lines();
+        let subject = (
+            pipeline.content(),
+            smooth_lines,
+            self.options.most_vgprs,
+            &code.samplers,
+        );
+        if let Some(blobs) = self.device.cached(subject) {
             code.blobs = code.calibration.parse(blobs)?;
             return Ok(code);
         }
@@ -219,9 +211,7 @@ impl Substituter {
         }
         let (blobs, compiled) = self.compile(pipeline, &code.samplers)?;
         (code.blobs, code.compiled) = (blobs, Some(compiled));
-        if let Some(Err(error)) = entry.map(|(cache, key)| cache.put(key, &code.bytes())) {
-            log::debug!("cannot write to the cache: {error}");
-        }
+        self.device.store(subject, &code.bytes());
         Ok(code)
     }
 
