@@ -266,7 +266,7 @@ pub fn suits_scalar_cache(function: &Function, load: Value, access: Access) -> b
     let is_fixed = function.constant(function.argument(load, 1)).is_some();
     let aligned = access.align >= 4 || is_fixed && access.space != Space::Global;
     let bytes = function[load].ty.bytes();
-    let within_dwords = access.offset % 4 == 0 || access.offset % 4 + bytes <= 4;
+    let within_dwords = access.offset.is_multiple_of(4) || access.offset % 4 + bytes <= 4;
     let cached = !matches!(access.space, Space::Workgroup | Space::Scratch);
     cached && aligned && within_dwords && access.load_effect() == Effect::ReadsConstant
 }

@@ -213,7 +213,7 @@ impl Selector<'_> {
     pub(super) fn select_extract(&mut self, value: Value, index: u8) {
         let tuple = self.function.argument(value, 0);
         let byte = u32::from(index) * self.function[value].ty.bytes();
-        if byte % 4 == 0 {
+        if byte.is_multiple_of(4) {
             return self.alias(value, tuple, byte / 4);
         }
         let shifted =

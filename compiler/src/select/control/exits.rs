@@ -384,7 +384,8 @@ impl Selector<'_> {
             }
         } else {
             // Later edges need a block for their copies, under the lanes that take them.
-            // If it stays empty, finishing joins the two changes to exec, and knows them by the xor.
+            // If it stays empty, finishing joins the two changes to exec, which it knows by
+            // the xor.
             let is_saved = self.flow.exec.copy.is_some();
             let producer = lanes
                 .producer

@@ -6,7 +6,7 @@
 use super::LIVE;
 use super::graph::{PENDING, branch};
 use crate::abi::Stage;
-use crate::ir::{self, Alu, SubgroupOp, Value};
+use crate::ir::{self, Value};
 use crate::mir::{Bank, Condition, Operand, Terminator};
 use crate::select::Selector;
 use crate::select::analysis::Marks;
@@ -78,23 +78,6 @@ impl Selector<'_> {
         }
     }
 
-    /// Whether several lanes are likely to be active, and none is a helper. A test for equality
-    /// around the code is taken to single out one.
-    pub(in crate::select) fn runs_many_lanes(&self) -> bool {
-        let function = self.function;
-        let singles_out = |frame: &super::Frame| {
-            let (condition, _) = self.without_not(function.argument(frame.label, 0));
-            let is_equality = matches!(
-                function[condition].op,
-                ir::Op::Alu(Alu::IEq | Alu::INe) | ir::Op::Subgroup(SubgroupOp::Elect)
-            );
-            is_equality && !self.analysis.is_uniform(condition)
-        };
-        let is_alone =
-            function.info.stage == Stage::Compute && function.info.workgroup_size == [1; 3];
-        !self.flow.helpers_run && !is_alone && !self.flow.frames.iter().any(singles_out)
-    }
-
     /// Whether every quad is active in full or not at all.
     pub(in crate::select) fn quads_are_whole(&self) -> bool {
         self.flow.helpers_run && !self.analysis.terminates && self.flow.waiting_frame().is_none()
@@ -102,16 +85,11 @@ impl Selector<'_> {
 
     /// Emits one instruction that helper lanes must not run.
     pub(in crate::select) fn without_helpers(&mut self, emit: impl FnOnce(&mut Self)) {
-        match self.flow.helpers_run {
-            true => self.only_in(self.flow.variables[LIVE], emit),
-            false => emit(self),
+        if !self.flow.helpers_run {
+            return emit(self);
         }
-    }
-
-    /// Emits one instruction for those active lanes that are in `mask`.
-    pub(in crate::select) fn only_in(&mut self, mask: Operand, emit: impl FnOnce(&mut Self)) {
         self.leave();
-        let saved = self.mask_op(MaskOp::SAVE_AND, &[mask]);
+        let saved = self.mask_op(MaskOp::SAVE_AND, &[self.flow.variables[LIVE]]);
         emit(self);
         self.write_exec(MaskOp::MOVE, &[saved]);
         self.enter();

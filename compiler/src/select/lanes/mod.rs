@@ -44,14 +44,6 @@ impl Selector<'_> {
         self.mask_op(op, &[self.exec(), mask])
     }
 
-    pub(super) fn first_lane(&mut self) -> Operand {
-        if self.flow.has_all_lanes() {
-            return Operand::b32(1);
-        }
-        let first = emit!(self, self.mask_opcode(MaskOp::FIRST), self.exec());
-        self.mask_op(MaskOp::SHIFT_LEFT, &[Operand::b32(1), first])
-    }
-
     /// A mask as the two words of a 64-bit value.
     fn mask_words(&self, mask: Operand) -> [Operand; 2] {
         if self.is_wave64() {
@@ -133,9 +125,11 @@ impl Selector<'_> {
         use SubgroupOp::*;
         let [a, b, c] = self.arguments(value);
         match op {
+            Elect if self.flow.has_all_lanes() => self.define_mask(value, Operand::b32(1), true),
             Elect => {
-                let mask = self.first_lane();
-                self.define_mask(value, mask, true);
+                let first = emit!(self, self.mask_opcode(MaskOp::FIRST), self.exec());
+                let mask = self.mask_op(MaskOp::SHIFT_LEFT, &[Operand::b32(1), first]);
+                self.define_word(value, mask);
             }
             Any | All => {
                 self.vote(a, op == Any);

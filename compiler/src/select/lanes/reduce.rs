@@ -83,35 +83,10 @@ impl Selector<'_> {
         if scan != Scan::Total && cluster < lanes {
             return self.unsupported();
         }
-        let words = self.reduce_words(combiner, words, scan, cluster);
-        self.define_from_lanes(value, &words);
-    }
-
-    /// Combines a word over the active lanes of the whole wave.
-    pub(in crate::select) fn reduce_word(&mut self, op: Alu, word: Operand, scan: Scan) -> Operand {
-        let combiner = Combiner {
-            op,
-            ty: Type::B32,
-            narrow: Type::B32,
-        };
-        self.reduce_words(
-            combiner,
-            Words::from_slice(&[word]),
-            scan,
-            self.options.wave.lanes(),
-        )[0]
-    }
-
-    fn reduce_words(
-        &mut self,
-        combiner: Combiner,
-        mut words: Words,
-        scan: Scan,
-        cluster: u32,
-    ) -> Words {
         if let Some(word) = self.reduce_uniform(combiner, &words, scan, cluster) {
-            return Words::from_slice(&[word]);
+            return self.define_from_lanes(value, &[word]);
         }
+
         // The first instruction under the full mask may still read an ordinary register.
         for (index, word) in words.iter_mut().enumerate() {
             *word = if index == 0 {
@@ -141,7 +116,7 @@ impl Selector<'_> {
         }) {
             *word = self.collect(self.vector_class(1), &[*word]);
         }
-        words
+        self.define_from_lanes(value, &words);
     }
 
     /// A word that is the same in all lanes needs only their count.

@@ -2,7 +2,7 @@
 
 use super::opcodes;
 use super::order::Direction;
-use crate::ir::{Access, Alu, AtomicOp, Scan, Space, Type, Value};
+use crate::ir::{Access, AtomicOp, Space, Value};
 use crate::mir::{Bank, Class, Operand};
 use crate::select::Selector;
 
@@ -22,27 +22,6 @@ impl Selector<'_> {
         Some(result)
     }
 
-    /// The operation that combines the lanes' data, where one lane should do the atomic for all.
-    /// Memory would otherwise serve them one by one.
-    fn combiner(&self, value: Value, op: AtomicOp) -> Option<Alu> {
-        let [base, offset, data] = self.arguments(value);
-        let alu = match op {
-            AtomicOp::Add => Alu::IAdd,
-            _ if self.analysis.uses(value) != 0 => return None,
-            AtomicOp::Sub => Alu::IAdd,
-            AtomicOp::UMin => Alu::UMin,
-            AtomicOp::UMax => Alu::UMax,
-            AtomicOp::SMin => Alu::SMin,
-            AtomicOp::SMax => Alu::SMax,
-            AtomicOp::And => Alu::And,
-            AtomicOp::Or => Alu::Or,
-            _ => return None,
-        };
-        let same_address = self.analysis.is_uniform(base) && self.analysis.is_uniform(offset);
-        (same_address && self.function[data].ty == Type::B32 && self.runs_many_lanes())
-            .then_some(alu)
-    }
-
     pub(in crate::select) fn atomic(&mut self, value: Value, access: Access, op: AtomicOp) {
         let [_, _, data, expected] = self.arguments(value);
         let ty = self.function[data].ty;
@@ -53,14 +32,9 @@ impl Selector<'_> {
         };
         let address = self.address(value, access, ty.bytes());
         let cache = self.cache_policy(access.coherence, Direction::Atomic);
-        let combiner = self.combiner(value, op);
         let mut uses = smallvec::SmallVec::<[Operand; 2]>::new();
-        match (combiner, access.space) {
-            (Some(alu), _) => {
-                let total = self.reduce_word(alu, self.word(data, 0), Scan::Total);
-                uses.push(self.gather(Bank::Vgpr, &[total]));
-            }
-            (_, Space::Workgroup) => uses.extend(
+        match access.space {
+            Space::Workgroup => uses.extend(
                 [data]
                     .into_iter()
                     .chain(expected.present())
@@ -68,7 +42,6 @@ impl Selector<'_> {
             ),
             _ => uses.push(self.atomic_data(data, expected)),
         }
-        let lane = combiner.map(|_| self.first_lane());
         let is_tied = access.space == Space::Buffer;
         let dwords = if is_tied {
             uses[0].dwords()
@@ -79,19 +52,9 @@ impl Selector<'_> {
         if result.is_none() && access.space == Space::Workgroup && op == AtomicOp::Exchange {
             result = Some(self.temp(Class::vgpr(dwords)));
         }
-        let emit = |selector: &mut Self| {
+        self.without_helpers(|selector| {
             let atomic = selector.access(opcode, result.as_slice(), &address, 0, &uses, cache);
             atomic.tied = (is_tied && is_used).then_some(atomic.use_count as u8 - 1);
-        };
-        let Some(lane) = lane else {
-            return self.without_helpers(emit);
-        };
-        self.only_in(lane, emit);
-        if let Some(result) = result {
-            let old = self.gather(Bank::Sgpr, &[result]);
-            let before = self.reduce_word(Alu::IAdd, self.word(data, 0), Scan::Exclusive);
-            let own = self.word_op(Alu::IAdd, old, before);
-            self.define_word(value, own);
-        }
+        });
     }
 }

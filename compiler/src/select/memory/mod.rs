@@ -39,8 +39,8 @@ impl Selector<'_> {
             bytes,
             paired: false,
         };
-        if align < 4 || rest < 4 || at % 4 != 0 {
-            return whole(if align >= 2 && rest >= 2 && at % 2 == 0 {
+        if align < 4 || rest < 4 || !at.is_multiple_of(4) {
+            return whole(if align >= 2 && rest >= 2 && at.is_multiple_of(2) {
                 2
             } else {
                 1
@@ -135,8 +135,8 @@ impl Selector<'_> {
             let (rest, offset) = (count - at, first.wrapping_add(at * 4));
             let rounded = rest.next_power_of_two().min(16);
             // Reading too much is safe in a buffer, or where it cannot reach another page.
-            let is_safe =
-                address.space == Space::Buffer || (address.align | offset) % (rounded * 4) == 0;
+            let is_safe = address.space == Space::Buffer
+                || (address.align | offset).is_multiple_of(rounded * 4);
             let dwords = if rounded <= rest || is_safe && rounded - rest <= rounded / 4 {
                 rounded
             } else {

@@ -50,8 +50,9 @@ impl Selector<'_> {
             .is_some();
         let is_plain =
             access.space == Space::Workgroup && !access.coherence.contains(Coherence::VOLATILE);
-        let is_aligned =
-            || (is_fixed || u32::from(access.align) >= bytes) && access.offset % bytes == 0;
+        let is_aligned = || {
+            (is_fixed || u32::from(access.align) >= bytes) && access.offset.is_multiple_of(bytes)
+        };
         (is_plain && matches!(bytes, 4 | 8) && is_aligned()).then_some(bytes)
     }
 

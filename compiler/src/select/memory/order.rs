@@ -26,7 +26,9 @@ impl Selector<'_> {
         let is_coherent = coherence.intersects(Coherence::COHERENT | Coherence::VOLATILE);
         if self.is_gfx12() {
             let is_atomic = direction == Direction::Atomic;
-            let mut cache = if is_coherent || is_atomic {
+            let mut cache = if coherence.contains(Coherence::VOLATILE) {
+                Cache::SCOPE_SYSTEM
+            } else if is_coherent || is_atomic {
                 Cache::SCOPE_DEVICE
             } else {
                 Cache::empty()
