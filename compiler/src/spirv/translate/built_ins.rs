@@ -1,6 +1,6 @@
 //! Built-in inputs that follow from others, and the instructions that belong to one stage.
 
-use spirv::{BuiltIn, Op};
+use spirv::{BuiltIn, ExecutionMode, Op};
 
 use super::Translator;
 use super::control::Step;
@@ -15,25 +15,62 @@ use crate::spirv::module::{Id, Instruction};
 impl Translator<'_> {
     /// One component of an unsigned built-in.
     pub(super) fn built_in(&mut self, name: BuiltIn, component: u8) -> Value {
-        self.derived_built_in(name, component).unwrap_or_else(|| {
-            let op = VulkanOp::LoadInput {
-                slot: Slot::BuiltIn { name, component },
-                numeric: Numeric::Unsigned,
-                interpolation: Interpolation::default(),
-            };
-            self.b.emit(ir::Op::Vulkan(op), Type::B32, &[])
+        let derived = self.derived_built_in(name, component);
+        derived.unwrap_or_else(|| self.given_built_in(name, component))
+    }
+
+    fn given_built_in(&mut self, name: BuiltIn, component: u8) -> Value {
+        let op = VulkanOp::LoadInput {
+            slot: Slot::BuiltIn { name, component },
+            numeric: Numeric::Unsigned,
+            interpolation: Interpolation::default(),
+        };
+        self.b.emit(ir::Op::Vulkan(op), Type::B32, &[])
+    }
+
+    /// The hardware numbers invocations row by row, but derivatives need each four consecutive
+    /// lanes to be a square. Gives the column, and the row counted through all slices.
+    fn place_in_quads(&mut self) -> [Value; 2] {
+        let quads_per_row = u64::from(self.info().workgroup_size[0] / 2).max(1);
+        let index = self.given_built_in(BuiltIn::LocalInvocationIndex, 0);
+        let b = &mut self.b;
+        let quad = b.with_constant(Alu::UShr, index, 2);
+        [(Alu::URem, 0), (Alu::UDiv, 1)].map(|(alu, bit)| {
+            let of_quad = b.with_constant(alu, quad, quads_per_row);
+            let (first, within) = (
+                b.with_constant(Alu::Shl, of_quad, 1),
+                b.bit_field(index, bit, 1),
+            );
+            b.or(first, within)
         })
     }
 
     pub(super) fn derived_built_in(&mut self, name: BuiltIn, component: u8) -> Option<Value> {
         let sizes = self.info().workgroup_size;
         let size = sizes.get(usize::from(component)).copied().unwrap_or(1);
+        let has_squares = self
+            .info()
+            .mode(ExecutionMode::DerivativeGroupQuadsKHR)
+            .is_some();
         Some(match name {
             BuiltIn::HelperInvocation => self.b.emit(ir::Op::IsHelper, Type::BOOL, &[]),
             BuiltIn::SubgroupSize => self.b.word(self.source.required_wave_size?.into()),
             BuiltIn::DeviceIndex => self.b.word(0),
             BuiltIn::WorkgroupSize => self.b.word(size),
             BuiltIn::LocalInvocationId if size == 1 => self.b.word(0),
+            BuiltIn::LocalInvocationId if has_squares => {
+                let [column, row] = self.place_in_quads();
+                match component {
+                    0 => column,
+                    1 => self.b.with_constant(Alu::URem, row, sizes[1].into()),
+                    _ => self.b.with_constant(Alu::UDiv, row, sizes[1].into()),
+                }
+            }
+            BuiltIn::LocalInvocationIndex if has_squares => {
+                let [column, row] = self.place_in_quads();
+                let before = self.b.with_constant(Alu::IMul, row, sizes[0].into());
+                self.b.iadd(before, column)
+            }
             BuiltIn::LocalInvocationIndex
                 if sizes[1..] == [1, 1] && self.source.stage == Stage::Compute =>
             {
