@@ -54,7 +54,9 @@ impl Comparison {
         }
         let mut differences = Vec::new();
         for (index, (&expected, &actual)) in driver.after.iter().zip(&ours.after).enumerate() {
-            let written = expected != driver.before[index] || actual != ours.before[index];
+            if expected == driver.before[index] && actual == ours.before[index] {
+                continue;
+            }
             let unwritten_twice =
                 expected == driver.before[index] && nudged.after[index] == nudged.before[index];
             // What a shader makes of infinities and NaNs is the compiler's choice.
@@ -64,10 +66,7 @@ impl Comparison {
                 .all(|&half| f16::from_bits(half).is_finite() || half > 0xff00);
             let finite =
                 finite && (f32::from_bits(expected).is_finite() || expected >> 20 == 0xfff);
-            if !written
-                || !finite
-                || !(unwritten_twice || close(expected, nudged.after[index], 0.25))
-            {
+            if !finite || !(unwritten_twice || close(expected, nudged.after[index], 0.25)) {
                 continue;
             }
             self.compared += 1;

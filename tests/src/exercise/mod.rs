@@ -1,8 +1,8 @@
 //! Executes captured pipelines on generated inputs, with the driver's code and with ours.
 //!
-//! Each pipeline runs a number of trials, three times: the driver's code, the driver's code on
-//! slightly nudged floats, and our code. Outputs that the nudge changes are decided by rounding, so
-//! they are left out. The rest must agree.
+//! Each pipeline runs a number of trials with the driver's code and with ours. If they differ, the
+//! driver's code runs again on slightly nudged floats. Outputs that the nudge changes are decided by
+//! rounding, so they are left out. The rest must agree.
 
 mod fill;
 mod judge;
@@ -22,7 +22,6 @@ pub use self::judge::Comparison;
 use self::judge::Run;
 use crate::rig::{self, Driver};
 
-const TRIALS: usize = 24;
 /// A wave that runs longer has been given a senseless loop count.
 const INSTRUCTION_LIMIT: u32 = 100_000;
 
@@ -36,7 +35,9 @@ pub struct Subject {
 /// Whose code runs.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Compiler {
-    Aco,
+    Aco {
+        nudged: bool,
+    },
     /// RADV's other back end, in Mesa 25.0. It shows how far two correct compilers differ.
     Llvm,
     Raddle {
@@ -110,16 +111,13 @@ impl Subject {
     }
 
     /// The work of the process that [`Subject::compare`] starts.
-    pub fn record(&self, directory: &Path, with_nudges: bool) -> Result<()> {
-        let nudges = if with_nudges {
-            &[false, true][..]
-        } else {
-            &[false]
-        };
-        let runs = nudges
-            .iter()
-            .flat_map(|&nudged| (0..TRIALS).map(move |trial| (trial, nudged)));
-        record::record(&self.stages, runs, directory)
+    pub fn record(&self, directory: &Path, nudged: bool) -> Result<()> {
+        record::record(&self.stages, self.trials(), nudged, directory)
+    }
+
+    /// Large shaders have many branches to find.
+    fn trials(&self) -> usize {
+        (self.words() / 500).clamp(16, 96)
     }
 
     /// Compares with ACO. Everything is kept under `directory`.
@@ -136,19 +134,34 @@ impl Subject {
             rival == Compiler::Llvm || ours_ran(&said),
             "our code did not run"
         );
-        let (theirs, _) = self.run(driver, &directory.join("aco"), Compiler::Aco)?;
-        ensure!(
-            ours.len() == TRIALS && theirs.len() == 2 * TRIALS,
-            "trials are missing"
-        );
-        let mut comparison = Comparison::default();
-        for (trial, ours) in ours.iter().enumerate() {
+        let (theirs, _) = self.run(
+            driver,
+            &directory.join("aco"),
+            Compiler::Aco { nudged: false },
+        )?;
+        let judge = |nudged: &[Run]| {
             // What lies beyond a descriptor array depends on what else the process has allocated.
             let wild =
                 |fault: &String| fault.contains("`s_load") && fault.ends_with("is not mapped");
-            if !(indexes_descriptors && ours.fault.as_ref().is_some_and(wild)) {
-                comparison.add(trial, &theirs[trial], &theirs[TRIALS + trial], ours);
+            let mut comparison = Comparison::default();
+            for (trial, ours) in ours.iter().enumerate() {
+                if !(indexes_descriptors && ours.fault.as_ref().is_some_and(wild)) {
+                    comparison.add(trial, &theirs[trial], &nudged[trial], ours);
+                }
             }
+            comparison
+        };
+        let mut comparison = judge(&theirs);
+        if !comparison.agrees() {
+            comparison = judge(
+                &self
+                    .run(
+                        driver,
+                        &directory.join("nudged"),
+                        Compiler::Aco { nudged: true },
+                    )?
+                    .0,
+            );
         }
         Ok(match (comparison.trials, &theirs[0].fault) {
             (0, Some(fault)) => Verdict::Skipped(format!("the driver's code faults: {fault}")),
@@ -164,7 +177,12 @@ impl Subject {
     ) -> Result<(Vec<Run>, String)> {
         std::fs::create_dir_all(directory)?;
         // The rival must not fail for being a little slower.
-        let limit = INSTRUCTION_LIMIT * if compiler == Compiler::Aco { 1 } else { 3 };
+        let limit = INSTRUCTION_LIMIT
+            * if matches!(compiler, Compiler::Aco { .. }) {
+                1
+            } else {
+                3
+            };
         let mut command = driver.command(rig::built("exercise"));
         command
             .arg(&self.archive)
@@ -184,7 +202,7 @@ impl Subject {
             command.env("RADDLE_COMPARE", if dump { "1" } else { "0" });
         } else if compiler == Compiler::Llvm {
             command.env("RADV_DEBUG", "llvm");
-        } else {
+        } else if compiler == (Compiler::Aco { nudged: true }) {
             command.arg("--nudge");
         }
         let output = command.output()?;
@@ -200,7 +218,9 @@ impl Subject {
             .skip(1)
             .enumerate()
             .map(|(run, said)| read_run(directory, run, said));
-        Ok((runs.collect::<Result<_>>()?, said))
+        let runs = runs.collect::<Result<Vec<_>>>()?;
+        ensure!(runs.len() == self.trials(), "trials are missing");
+        Ok((runs, said))
     }
 }
 

@@ -18,16 +18,11 @@ pub fn files(directory: &Path, run: usize) -> [std::path::PathBuf; 2] {
     ["before", "after"].map(|name| directory.join(format!("{run}.{name}")))
 }
 
-/// Each run is a trial's number, and whether its floats are nudged.
-pub fn record(
-    stages: &[Stage],
-    runs: impl Iterator<Item = (usize, bool)>,
-    directory: &Path,
-) -> Result<()> {
+pub fn record(stages: &[Stage], trials: usize, nudged: bool, directory: &Path) -> Result<()> {
     let scene = Scene::new(stages)?;
     let gpu = Gpu::open(&scene.script)?;
     let mut session = Session::new(&gpu, &scene.script)?;
-    for (run, (trial, nudged)) in runs.enumerate() {
+    for trial in 0..trials {
         let (mut before, mut after) = (Vec::new(), Vec::new());
         for (index, contents) in scene.contents.iter().enumerate() {
             let size = scene.script.buffers[index].bytes.len();
@@ -45,7 +40,9 @@ pub fn record(
             }
             let bytes = filler.fill(&contents.cells, size, address);
             session.write(index, 0, &bytes)?;
-            before.extend(bytes.iter().filter(|_| contents.is_output));
+            if contents.is_output {
+                before.extend_from_slice(&bytes);
+            }
         }
         eprintln!("{BEGIN}");
         session.execute(&scene.command)?;
@@ -53,7 +50,7 @@ pub fn record(
         for index in (0..scene.contents.len()).filter(|&index| scene.contents[index].is_output) {
             after.extend(session.read(index)?);
         }
-        for (path, bytes) in files(directory, run).into_iter().zip([before, after]) {
+        for (path, bytes) in files(directory, trial).into_iter().zip([before, after]) {
             std::fs::write(path, bytes)?;
         }
     }
