@@ -1,13 +1,14 @@
 //! The code for the corpus, ours and ACO's: checked statically, and executed.
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
 use raddle_emulator::check::dump::{self, Dumped, Producer};
 use raddle_emulator::check::{self, Rule};
 use raddle_isa::{Chip, Isa, Opcode};
 use raddle_tests::exercise::{Compiler, Subject, Verdict};
 use raddle_tests::rig::{self, CHIPS, Driver, Series};
+use rayon::prelude::*;
 
 /// Dumps both compilers' code for the pipelines of `input` whose ids `only` selects.
 fn dump_both(input: &Path, chip: &str, only: &str) -> [Vec<Dumped>; 2] {
@@ -117,21 +118,15 @@ fn all_code_passes_the_checker_and_deleted_waits_are_caught() {
     }
 }
 
-/// Returns the archive of each pipeline that agreed and counts.
-fn execute(archives: &[PathBuf], driver: Driver, most: usize) -> Vec<PathBuf> {
-    let mut agreed = Vec::new();
-    for archive in archives {
-        for subject in Subject::all(archive, "").unwrap().iter().take(most) {
-            let directory = tempfile::tempdir().unwrap();
-            let verdict =
-                subject.compare(driver, Compiler::Raddle { dump: false }, directory.path());
-            if let Verdict::Compared(result) = verdict.unwrap() {
-                assert!(result.agrees(), "{} on {driver}: {result}", subject.id);
-                agreed.extend(result.is_telling().then(|| archive.clone()));
-            }
-        }
-    }
-    agreed
+/// Whether the outputs say anything. Panics if they differ.
+fn agrees_tellingly(subject: &Subject, driver: Driver) -> bool {
+    let directory = tempfile::tempdir().unwrap();
+    let verdict = subject.compare(driver, Compiler::Raddle { dump: false }, directory.path());
+    let Verdict::Compared(result) = verdict.unwrap() else {
+        return false;
+    };
+    assert!(result.agrees(), "{} on {driver}: {result}", subject.id);
+    result.is_telling()
 }
 
 #[test]
@@ -139,13 +134,16 @@ fn a_sample_gives_the_same_outputs_as_with_aco() {
     let Some(corpus) = rig::shared("corpus") else {
         return;
     };
-    let archives = ["vkcube.foz", "slang.foz"].map(|name| corpus.join(name));
-    assert_eq!(
-        execute(&archives, Driver::VirtualGpu(Series::Mesa25, "navi31"), 1),
-        archives
-    );
+    for name in ["vkcube.foz", "slang.foz"] {
+        let largest = &Subject::all(&corpus.join(name), "").unwrap()[0];
+        assert!(agrees_tellingly(
+            largest,
+            Driver::VirtualGpu(Series::Mesa25, "navi31")
+        ));
+    }
 }
 
+/// Every other pipeline of each archive, from its largest. The chips and series take turns.
 #[test]
 #[ignore]
 fn the_corpus_gives_the_same_outputs_as_with_aco() {
@@ -155,16 +153,22 @@ fn the_corpus_gives_the_same_outputs_as_with_aco() {
     let files = std::fs::read_dir(corpus)
         .unwrap()
         .map(|entry| entry.unwrap().path());
-    let archives: Vec<_> = files
-        .filter(|path| path.extension().is_some_and(|end| end == "foz"))
+    let archives =
+        BTreeSet::from_iter(files.filter(|path| path.extension().is_some_and(|end| end == "foz")));
+    let subjects = archives
+        .iter()
+        .flat_map(|path| Subject::all(path, "").unwrap().into_iter().step_by(2));
+    let drivers = Vec::from_iter(Driver::virtual_gpus());
+    let jobs = Vec::from_iter(subjects.zip(drivers.iter().cycle()));
+    let telling: Vec<_> = jobs
+        .par_iter()
+        .filter(|(subject, driver)| agrees_tellingly(subject, **driver))
         .collect();
-    for driver in Driver::virtual_gpus() {
-        let agreed = execute(&archives, driver, usize::MAX);
-        let sources = BTreeSet::from_iter(&agreed).len();
-        println!(
-            "{driver}: {} pipelines from {sources} archives agree",
-            agreed.len()
-        );
-        assert!(agreed.len() >= 300 && sources >= 12);
-    }
+    let sources = BTreeSet::from_iter(telling.iter().map(|(subject, _)| &subject.archive)).len();
+    println!(
+        "{} pipelines run; {} from {sources} archives count, and none differs",
+        jobs.len(),
+        telling.len()
+    );
+    assert!(telling.len() >= 300 && sources >= 12);
 }

@@ -1,7 +1,5 @@
 //! Floating point under the hardware's rounding and denormal modes.
 
-use half::f16;
-
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Rounding {
     Nearest,
@@ -30,21 +28,19 @@ impl Mode {
         self.0 >> if bits == 32 { 5 } else { 7 } & 1 != 0
     }
 
+    #[inline]
     pub fn to_half(self, value: f64) -> u16 {
-        let single = value as f32;
-        if self.rounding(16) == Rounding::Nearest && f64::from(single) == value {
-            return f16::from_f32(single).to_bits();
+        let nearest = nearest_half(value);
+        match self.rounding(16) {
+            Rounding::Nearest => nearest,
+            rounding => {
+                let wide = f64::from(from_half(nearest.into()));
+                nearest.wrapping_add_signed(rounding.step(wide, value - wide).into())
+            }
         }
-        // An intermediate result that is rounded to odd is never rounded wrongly a second time.
-        let truncated = Self::TOWARD_ZERO.to_single(value);
-        let odd = truncated.to_bits() | u32::from(f64::from(truncated) != value);
-        let nearest = f16::from_f32(f32::from_bits(odd));
-        let wide = nearest.to_f64();
-        nearest
-            .to_bits()
-            .wrapping_add_signed(self.rounding(16).step(wide, value - wide).into())
     }
 
+    #[inline]
     pub fn to_single(self, value: f64) -> f32 {
         let nearest = value as f32;
         let step = self
@@ -153,8 +149,35 @@ pub fn truncate_to_half(value: f32) -> u16 {
     (value.to_bits() >> 16 & 0x8000 | magnitude) as u16
 }
 
+/// The `half` crate picks an instruction at each call, which keeps loops over lanes from being
+/// vectorised. So this and [`from_half`] are spelt out, and tested against it.
+#[inline]
+fn nearest_half(value: f64) -> u16 {
+    const DROPPED: u32 = 52 - 10;
+    const REBIAS: u64 = (1023 - 15) << 10;
+    /// Its last place is that of a denormal half.
+    const DENORMAL_GRID: f64 = (1 << 28) as f64;
+    let bits = value.abs().to_bits();
+    let magnitude = if value.abs() < 1.0 / 16384.0 {
+        (value.abs() + DENORMAL_GRID).to_bits() - DENORMAL_GRID.to_bits()
+    } else if value.is_nan() {
+        0x7e00
+    } else {
+        let rounded = bits + (1 << (DROPPED - 1)) - 1 + (bits >> DROPPED & 1);
+        ((rounded >> DROPPED) - REBIAS).min(0x7c00)
+    };
+    (value.to_bits() >> 48 & 0x8000 | magnitude) as u16
+}
+
+/// The half in the low bits.
+#[inline]
 pub fn from_half(bits: u32) -> f32 {
-    f16::from_bits(bits as u16).to_f32()
+    let magnitude = match bits & 0x7fff {
+        denormal @ ..0x400 => (denormal as f32 / 16_777_216.0).to_bits(),
+        finite @ ..0x7c00 => (finite << 13) + ((127 - 15) << 23),
+        other => other << 13 | 0x7f80_0000,
+    };
+    f32::from_bits((bits & 0x8000) << 16 | magnitude)
 }
 
 /// A denormal becomes a zero of the same sign.
@@ -212,7 +235,33 @@ fn power_of_two(exponent: i32) -> f64 {
 
 #[cfg(test)]
 mod tests {
+    use half::f16;
+
     use super::*;
+
+    #[test]
+    fn halves_convert_as_the_library_does() {
+        for half in (0..=u16::MAX)
+            .map(f16::from_bits)
+            .filter(|half| !half.is_nan())
+        {
+            assert_eq!(
+                from_half(half.to_bits().into()).to_bits(),
+                half.to_f32().to_bits()
+            );
+        }
+        let singles = (0..=u32::MAX)
+            .step_by(4096)
+            .flat_map(|bits| [bits, bits + 1])
+            .map(f32::from_bits);
+        for value in singles.filter(|value| !value.is_nan()) {
+            assert_eq!(
+                nearest_half(value.into()),
+                f16::from_f32(value).to_bits(),
+                "{value:e}"
+            );
+        }
+    }
 
     #[test]
     fn toward_zero_never_grows_or_overflows() {

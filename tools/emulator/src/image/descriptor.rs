@@ -178,6 +178,31 @@ impl Image {
         ))
     }
 
+    /// The texels at two columns of two rows, by rows, where one look at memory finds them all.
+    #[inline]
+    pub fn read_square(
+        &self,
+        memory: &mut dyn Memory,
+        mip: &Mip,
+        xs: [u32; 2],
+        ys: [u32; 2],
+        slice: u32,
+    ) -> Option<[Texel; 4]> {
+        if !matches!(self.format.layout, Layout::Channels(_)) {
+            return None;
+        }
+        let start = mip.storage.texel(0, 0, slice, 0);
+        let bytes = memory.rest(start).ok()?;
+        let read = |x: usize, y: usize| {
+            let offset = (mip.storage.texel(xs[x], ys[y], slice, 0) - start) as usize;
+            Some(
+                self.format
+                    .decode(bytes.get(offset..offset + self.surface.element_bytes as usize)?),
+            )
+        };
+        Some([read(0, 0)?, read(1, 0)?, read(0, 1)?, read(1, 1)?])
+    }
+
     /// Puts a border colour in memory order, as if it were a texel.
     pub fn border_texel(&self, [x, y, z, w]: Texel) -> Texel {
         match self.border_swizzle {

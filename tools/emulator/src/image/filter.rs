@@ -139,12 +139,42 @@ impl Filter<'_> {
     ) -> Result<Texel, FaultKind> {
         let mip = self.mip(level);
         let (first, shares) = self.footprint(lookup, &mip, linear);
+        if linear && let Some(texel) = self.plain_bilinear(lookup, &mip, first, shares) {
+            return Ok(texel);
+        }
         self.blend_axes(
             lookup,
             &mip,
             first,
             &shares[..if linear { self.axes } else { 0 }],
         )
+    }
+
+    /// The common case, quickly: two axes, and no border, other face or comparison.
+    #[inline]
+    fn plain_bilinear(
+        &mut self,
+        lookup: &Lookup,
+        mip: &Mip,
+        first: [i32; 3],
+        [right, down, _]: [f32; 3],
+    ) -> Option<Texel> {
+        if self.axes != 2 || self.cube || lookup.reference.is_some() {
+            return None;
+        }
+        let pair = |axis: usize| {
+            let wrapped = |step| {
+                wrap(
+                    self.sampler.wrap[axis],
+                    first[axis] + step,
+                    mip.size[axis] as i32,
+                )
+            };
+            Some([wrapped(0)?, wrapped(1)?])
+        };
+        let (xs, ys, slice) = (pair(0)?, pair(1)?, self.slice(lookup.layer, 0, mip));
+        let [a, b, c, d] = self.image.read_square(self.memory, mip, xs, ys, slice)?;
+        Some(self.combine(self.combine(a, b, right), self.combine(c, d, right), down))
     }
 
     fn blend_axes(
@@ -166,7 +196,11 @@ impl Filter<'_> {
         Ok(self.combine(near, far, share))
     }
 
+    #[inline]
     fn combine(&self, near: Texel, far: Texel, share: f32) -> Texel {
+        if share == 0.0 {
+            return near;
+        }
         std::array::from_fn(|channel| {
             let (a, b) = (f32::from_bits(near[channel]), f32::from_bits(far[channel]));
             let value = match self.sampler.reduction {
@@ -257,6 +291,7 @@ impl Filter<'_> {
 }
 
 /// `None` is the border.
+#[inline]
 fn wrap(mode: Wrap, coordinate: i32, size: i32) -> Option<u32> {
     let mirrored = if coordinate < 0 {
         !coordinate

@@ -87,7 +87,7 @@ impl Format {
         DESCRIPTOR_FORMATS
             .iter()
             .find_map(|&(layout, numbers, gfx10, gfx11)| {
-                let first = if generation == Generation::Gfx11 {
+                let first = if generation >= Generation::Gfx11 {
                     gfx11
                 } else {
                     gfx10
@@ -158,15 +158,21 @@ impl Format {
 
     /// Reads the texel at the start of `bytes`, or the first of a block. Absent channels are
     /// 0, 0, 0 and 1.
+    #[inline]
     pub fn decode(self, bytes: &[u8]) -> Texel {
-if let (Channels([32, 0, 0, 0]), Some(&bytes)) = (self.layout, bytes.first_chunk()) {
-return [u32::from_le_bytes(bytes), 0, 0, self.one()];
-}
-        if let (Channels([8, 8, 8, 8]), Unorm, Some(bytes)) =
-            (self.layout, self.number, bytes.first_chunk::<4>())
-        {
-            return bytes.map(|byte| (f32::from(byte) / 255.0).to_bits());
+        match (self.layout, self.number, bytes.as_chunks::<4>().0) {
+            (Channels([8, 8, 8, 8]), Unorm, &[texel, ..]) => {
+                texel.map(|byte| (f32::from(byte) / 255.0).to_bits())
+            }
+            (Channels([32, 32, 32, 32]), _, &[r, g, b, a, ..]) => {
+                [r, g, b, a].map(u32::from_le_bytes)
+            }
+            (Channels([32, 0, 0, 0]), _, &[r, ..]) => [u32::from_le_bytes(r), 0, 0, self.one()],
+_ => self.decode_any(bytes),
         }
+    }
+
+    fn decode_any(self, bytes: &[u8]) -> Texel {
         let mut texel = [0, 0, 0, self.one()];
         let mut word = [0; 16];
         word[..self.bytes()].copy_from_slice(&bytes[..self.bytes()]);
