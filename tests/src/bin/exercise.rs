@@ -36,6 +36,8 @@ struct Arguments {
     record: Option<PathBuf>,
     #[arg(long, hide = true)]
     nudge: bool,
+    #[arg(long, hide = true)]
+    flat: bool,
 }
 
 fn main() -> Result<ExitCode> {
@@ -53,6 +55,10 @@ fn main() -> Result<ExitCode> {
         let chosen = Subject::all(archive, &arguments.only)?;
         for subject in chosen.iter().step_by(arguments.every.get()) {
             if let Some(directory) = &arguments.record {
+                let subject = Subject {
+                    mipmaps: !arguments.flat,
+                    ..subject.clone()
+                };
                 return subject
                     .record(directory, arguments.nudge)
                     .map(|()| ExitCode::SUCCESS);

@@ -36,6 +36,7 @@ pub struct Comparison {
     pub worst: (usize, usize, Vec<String>),
     /// A fault in our code where the driver's had none.
     pub fault: Option<String>,
+    pub without_mipmaps: bool,
     values: HashSet<u32>,
     reached: Vec<(String, Vec<bool>)>,
 }
@@ -126,6 +127,9 @@ impl fmt::Display for Comparison {
             "{} trials, {reached}/{blocks} blocks, {}/{} words differ",
             self.trials, self.different, self.compared
         )?;
+        if self.without_mipmaps {
+            write!(f, ", without mipmaps")?;
+        }
         match (&self.fault, &self.worst) {
             (Some(fault), _) => write!(f, "; {fault}"),
             (None, (trial, count, first)) if !self.agrees() => {

@@ -26,10 +26,13 @@ use crate::rig::{self, Driver};
 const INSTRUCTION_LIMIT: u32 = 100_000;
 
 /// A compute or vertex+fragment pipeline of an archive.
+#[derive(Clone)]
 pub struct Subject {
     pub archive: PathBuf,
     pub id: Id,
     pub stages: Vec<Stage>,
+    /// Whether its textures get several levels.
+    pub mipmaps: bool,
 }
 
 /// Whose code runs.
@@ -73,6 +76,7 @@ impl Subject {
                     archive: path.into(),
                     id: key.id,
                     stages,
+                    mipmaps: true,
                 });
             }
         }
@@ -112,7 +116,12 @@ impl Subject {
 
     /// The work of the process that [`Subject::compare`] starts.
     pub fn record(&self, directory: &Path, nudged: bool) -> Result<()> {
-        record::record(&self.stages, self.trials(), nudged, directory)
+        record::record(
+            &scene::Scene::new(&self.stages, self.mipmaps)?,
+            self.trials(),
+            nudged,
+            directory,
+        )
     }
 
     /// Large shaders have many branches to find.
@@ -122,7 +131,7 @@ impl Subject {
 
     /// Compares with ACO. Everything is kept under `directory`.
     pub fn compare(&self, driver: Driver, rival: Compiler, directory: &Path) -> Result<Verdict> {
-        let indexes_descriptors = match scene::Scene::new(&self.stages) {
+        let indexes_descriptors = match scene::Scene::new(&self.stages, self.mipmaps) {
             Ok(scene) => scene.indexes_descriptors(),
             Err(reason) => return Ok(Verdict::Skipped(reason.to_string())),
         };
@@ -163,6 +172,15 @@ impl Subject {
                     .0,
             );
         }
+        // A sample in divergent code has an undefined level of detail, which one level hides.
+        if !comparison.agrees() && self.mipmaps {
+            return Subject {
+                mipmaps: false,
+                ..self.clone()
+            }
+            .compare(driver, rival, &directory.join("flat"));
+        }
+        comparison.without_mipmaps = !self.mipmaps;
         Ok(match (comparison.trials, &theirs[0].fault) {
             (0, Some(fault)) => Verdict::Skipped(format!("the driver's code faults: {fault}")),
             _ => Verdict::Compared(comparison),
@@ -205,6 +223,7 @@ impl Subject {
         } else if compiler == (Compiler::Aco { nudged: true }) {
             command.arg("--nudge");
         }
+        command.args((!self.mipmaps).then_some("--flat"));
         let output = command.output()?;
         let said = String::from_utf8_lossy(&output.stderr).into_owned();
         ensure!(

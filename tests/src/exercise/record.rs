@@ -3,7 +3,6 @@
 use std::path::Path;
 
 use anyhow::Result;
-use raddle_capture::describe::Stage;
 
 use super::fill::Filler;
 use super::scene::Scene;
@@ -18,8 +17,7 @@ pub fn files(directory: &Path, run: usize) -> [std::path::PathBuf; 2] {
     ["before", "after"].map(|name| directory.join(format!("{run}.{name}")))
 }
 
-pub fn record(stages: &[Stage], trials: usize, nudged: bool, directory: &Path) -> Result<()> {
-    let scene = Scene::new(stages)?;
+pub fn record(scene: &Scene, trials: usize, nudged: bool, directory: &Path) -> Result<()> {
     let gpu = Gpu::open(&scene.script)?;
     let mut session = Session::new(&gpu, &scene.script)?;
     for trial in 0..trials {

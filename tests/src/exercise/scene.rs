@@ -42,11 +42,12 @@ pub struct Scene {
     pub contents: Vec<Contents>,
     /// The buffer that pointers to a type of a stage point to.
     pub pointees: HashMap<(usize, u32), usize>,
+    mipmaps: bool,
 }
 
 impl Scene {
     /// `stages` are a compute shader, or a vertex and a fragment shader.
-    pub fn new(stages: &[describe::Stage]) -> Result<Scene> {
+    pub fn new(stages: &[describe::Stage], mipmaps: bool) -> Result<Scene> {
         let mut shaders = stages.iter().map(shader).collect::<Result<Vec<_>>>()?;
         let command = match shaders[..] {
             [_] => Command::Dispatch(0, [2, 1, 1]),
@@ -66,6 +67,7 @@ impl Scene {
             command,
             contents: Vec::new(),
             pointees: HashMap::new(),
+            mipmaps,
         };
         // Wild indices must give the same results whoever compiles the shader.
         scene.script.features.push("robustBufferAccess".into());
@@ -320,7 +322,7 @@ impl Builder<'_> {
             _ => vk::ImageType::TYPE_2D,
         };
         (buffer.extent, buffer.layers, buffer.view_type) = (extent, layers, view);
-        buffer.levels = if image.storage || image.dim == Dim::DimBuffer {
+        buffer.levels = if !self.scene.mipmaps || image.storage || image.dim == Dim::DimBuffer {
             1
         } else {
             3

@@ -1,6 +1,6 @@
 //! The static checker: each rule accepts correct code, and catches the loss of its fix.
 
-use raddle_emulator::Generation::{self, Gfx10_3, Gfx11};
+use raddle_emulator::Generation::{self, *};
 use raddle_emulator::check::{Declared, Rule, check};
 use raddle_isa::WaveSize;
 
@@ -177,6 +177,41 @@ rules! {
         s_mov_b64 exec, -1
         «s_nop 0»
         image_sample_d v0, [v1, v3, v5, v7, v9, v11], s[0:7], s[8:11] dmask:1 dim:SQ_RSRC_IMG_2D";
+
+    a_scalar_write_after_memory: Gfx10, ScalarWriteAfterMemory, "
+        global_load_dword v1, v0, s[0:1]
+        «s_waitcnt_depctr 0xffe3»
+        s_mov_b32 s1, 0";
+    a_vector_write_after_a_scalar_load: Gfx10, VectorWriteAfterScalarLoad, "
+        s_load_dword s2, s[0:1], 0
+        «s_mov_b32 null, 0»
+        v_readfirstlane_b32 s0, v0";
+    an_exec_write_after_a_read: Gfx10, ExecWriteAfterRead, "
+        s_mov_b64 s[0:1], exec
+        «s_waitcnt_depctr 0xfffe»
+        v_cmpx_eq_u32 0, v0";
+    a_branch_between_memories: Gfx10, BranchBetweenMemories, "
+        ds_write_b32 v0, v1
+        s_cbranch_scc0 0
+        «s_waitcnt_vscnt null, 0»
+        global_load_dword v2, v0, s[0:1]";
+    a_branch_of_63_words: Gfx10, BranchOffset, "
+        s_cbranch_scc0 end
+        .rept 63
+        s_nop 0
+        .endr
+        «s_nop 0»
+        end:";
+    a_rewritten_scalar: Gfx12, ScalarRewrite, "
+        v_mov_b32 v0, s2
+        s_mov_b32 s3, 0
+        «s_wait_alu 0xfffe»
+        v_mov_b32 v0, s3";
+    samples_have_their_own_counter: Gfx12, VectorLoadWait, "
+        image_sample v2, v0, s[0:7], s[8:11] dmask:1 dim:SQ_RSRC_IMG_1D
+        s_wait_loadcnt 0
+        «s_wait_samplecnt 0»
+        v_mov_b32 v4, v2";
 
     the_last_export_is_done: Gfx10_3 | Gfx11, ExportNotDone, "
         exp pos0 v0, v1, v2, v3

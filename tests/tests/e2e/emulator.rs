@@ -2,19 +2,15 @@
 //! instruction set that drivers rarely reach. The suites check the rest with ACO's code.
 
 use raddle_emulator::{Emulator, Fault, FaultKind, FlatMemory, Generation, Shader};
-use raddle_isa::{Chip, Isa, WaveSize};
+use raddle_isa::{Isa, WaveSize};
 use raddle_tests::rig;
 
 /// Assembles with LLVM, and pads as drivers do.
 pub fn assemble(text: &str, generation: Generation, wave: WaveSize) -> Vec<u8> {
-    let chip = match generation {
-        Generation::Gfx10_3 => Chip::NAVI21,
-        Generation::Gfx11 => Chip::NAVI31,
-    };
     let directory = tempfile::tempdir().unwrap();
     let [source, object, binary] = ["s", "o", "bin"].map(|name| directory.path().join(name));
     std::fs::write(&source, format!("{text}\n.rept 5\ns_code_end\n.endr\n")).unwrap();
-    let target = Isa::new(chip, wave).llvm_arguments();
+    let target = Isa::new(generation.chip(), wave).llvm_arguments();
     rig::succeed(
         rig::tool("llvm-mc-22")
             .args(target)

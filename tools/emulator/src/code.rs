@@ -1,6 +1,6 @@
 //! Machine code as a list of instructions, for both the interpreter and the checker.
 
-use raddle_isa::{Chip, Flags, Format, Instruction, Isa, Opcode, WaveSize};
+use raddle_isa::{Flags, Format, Instruction, Isa, Opcode, WaveSize};
 
 use crate::Generation;
 use crate::registers::{RegisterSet, vgprs_of};
@@ -61,14 +61,7 @@ impl Code {
     }
 
     fn isa(&self) -> Isa {
-        let chip = match self.generation {
-            Generation::Gfx10_3 => Chip::NAVI21,
-            Generation::Gfx11 => Chip::NAVI31,
-        };
-        Isa {
-            chip,
-            wave: self.wave,
-        }
+        Isa::new(self.generation.chip(), self.wave)
     }
 
     pub fn bytes(&self) -> usize {
@@ -125,6 +118,16 @@ impl Located {
         let mut reader = instruction;
         if let Some(index) = kept.flatten() {
             reader.set_operand(index, raddle_isa::Operand::Off);
+        }
+        // Only the upper eight stream-out registers have a second word to return.
+        let mut instruction = instruction;
+        if matches!(opcode, Opcode::DsAddGsRegRtn | Opcode::DsSubGsRegRtn)
+            && instruction.modifiers.ds().offset0 < 32
+        {
+            instruction
+                .definitions_mut()
+                .iter_mut()
+                .for_each(|result| *result = result.resized(1));
         }
         let named = instruction.reads(wave).chain(instruction.writes(wave));
         Self {

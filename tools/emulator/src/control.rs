@@ -50,7 +50,7 @@ pub fn classify(located: &Located, code: &Code) -> Option<Control> {
             link: instruction.definitions().first().copied(),
             target: instruction.operand(0),
         }),
-        SBarrier => Some(Control::Barrier),
+        SBarrier | SBarrierWait => Some(Control::Barrier),
         SEndpgm | SEndpgmOrderedPsDone => Some(Control::End),
         SNop
         | VNop
@@ -75,7 +75,15 @@ pub fn classify(located: &Located, code: &Code) -> Option<Control> {
         | SDcacheInv
         | SGl1Inv
         | BufferGl0Inv
-        | BufferGl1Inv => Some(Control::Nothing),
+        | BufferGl1Inv
+        | SBarrierSignal => Some(Control::Nothing),
+        opcode
+            if ["s_wait_", "s_prefetch", "global_inv", "global_wb"]
+                .iter()
+                .any(|stem| opcode.name().starts_with(stem)) =>
+        {
+            Some(Control::Nothing)
+        }
         _ => None,
     }
 }

@@ -6,7 +6,7 @@ use std::collections::hash_map::Entry;
 use raddle_isa::{Operand, Register, WaveSize};
 use rustc_hash::FxHashMap;
 
-use crate::bits::{all_if, bit};
+use crate::bits::bit;
 use crate::code::Located;
 use crate::control::{self, Control};
 use crate::fault::{Trap, require_defined};
@@ -193,8 +193,7 @@ fn execute(
     limit: u64,
 ) -> Result<(), Trap> {
     let size = program.code.wave;
-    // From GFX11, an unfinished load makes even the other lanes of its registers unusable.
-    let extra_lanes = all_if(context.generation >= Generation::Gfx11);
+
     let mut loops = 0;
     loop {
         let (Some(located), Some(step)) = (
@@ -212,9 +211,7 @@ fn execute(
         let exec = wave.registers.exec();
         wave.executed += 1;
         step.reached |= exec != 0;
-        let waited = wave
-            .outstanding
-            .step(located, step.counting, exec | extra_lanes, size);
+        let waited = wave.outstanding.step(located, step.counting, exec, size);
         waited.map_err(|pending| FaultKind::MissingWait {
             register: pending.register.to_string(),
         })?;

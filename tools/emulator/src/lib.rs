@@ -33,25 +33,43 @@ pub use memory::{FlatMemory, Memory};
 pub use program::Coverage;
 pub use wave::{Export, Message, Parameters, Shader, Wave};
 
+use raddle_isa::Chip;
+
 /// The instruction sets that can be executed.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub enum Generation {
+    Gfx10,
     Gfx10_3,
     Gfx11,
+    Gfx11_5,
+    Gfx12,
 }
 
 impl Generation {
     /// `None` for a generation that is not emulated.
-    pub fn of(chip: raddle_isa::Chip) -> Option<Self> {
-        [Self::Gfx10_3, Self::Gfx11]
-            .into_iter()
-            .find(|own| own.isa() == chip.generation())
+    pub fn of(chip: Chip) -> Option<Self> {
+        let all = [
+            Self::Gfx10,
+            Self::Gfx10_3,
+            Self::Gfx11,
+            Self::Gfx11_5,
+            Self::Gfx12,
+        ];
+        all.into_iter().find(|own| own.isa() == chip.generation())
+    }
+
+    /// A chip that has all of the generation's instructions.
+    pub fn chip(self) -> Chip {
+        match self {
+            Self::Gfx10 => Chip::NAVI14,
+            Self::Gfx10_3 => Chip::NAVI21,
+            Self::Gfx11 => Chip::NAVI31,
+            Self::Gfx11_5 => Chip::STRIX1,
+            Self::Gfx12 => Chip::GFX1201,
+        }
     }
 
     fn isa(self) -> raddle_isa::Generation {
-        match self {
-            Self::Gfx10_3 => raddle_isa::Generation::Gfx10_3,
-            Self::Gfx11 => raddle_isa::Generation::Gfx11,
-        }
+        self.chip().generation()
     }
 }

@@ -116,7 +116,13 @@ pub fn bind(instruction: &Instruction, wave: WaveSize) -> Binding {
     {
         return Err(unsupported(register.to_string()));
     }
-    match instruction.opcode.format() {
+    let (name, format) = (instruction.opcode.name(), instruction.opcode.format());
+    match format {
+        _ if name.starts_with("v_s_")
+            || format.is_salu() && (name.contains("_f16") || name.contains("_f32")) =>
+        {
+            vector::bind_uniform(instruction, wave)
+        }
         Format::Sop1 | Format::Sop2 | Format::Sopk | Format::Sopc | Format::Sopp => {
             scalar::bind(instruction)
         }

@@ -98,6 +98,8 @@ fn find(stem: &str, signed: bool) -> Option<Operation> {
 
         "abs" => Plain(|x| (x.a as i32).unsigned_abs().into()),
         "absdiff" => Plain(|x| (x.a.wrapping_sub(x.b) as i32).unsigned_abs().into()),
+        "add_nc" => Plain(|x| x.a.wrapping_add(x.b)),
+        "sub_nc" => Plain(|x| x.a.wrapping_sub(x.b)),
         "mul" | "mulk" => Plain(|x| x.a.wrapping_mul(x.b)),
         "mul_hi" => Plain(|x| x.a.wrapping_mul(x.b) >> 32),
         "add" | "addk" => Carry(|x| x.a.wrapping_add(x.b)),
@@ -146,9 +148,7 @@ impl Alu {
     fn new(instruction: &Instruction) -> Option<Self> {
         let opcode = instruction.opcode;
         let (mut stem, suffix) = opcode.name().strip_prefix("s_")?.rsplit_once('_')?;
-        if suffix.starts_with('f') {
-            return None;
-        }
+
         if stem == "sext_i32" {
             stem = if suffix == "i8" {
                 "sext_i8"
@@ -358,7 +358,7 @@ fn bind_special(instruction: &Instruction) -> Option<Binding> {
                 return Err(FaultKind::Poison("a message").into());
             }
             context.wave.messages.push(Message {
-exec: context.wave.registers.exec(),
+                exec: context.wave.registers.exec(),
                 id: immediate,
                 m0: m0 as u32,
             });

@@ -9,18 +9,23 @@ use crate::Generation;
 use crate::code::Located;
 use crate::registers::RegisterSet;
 
+/// Before GFX12, `Load` and `Sample` are one counter, and so are `Lds` and `Scalar`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Counter {
-    Vm,
-    Lgkm,
+    Load,
+    Sample,
+    Lds,
+    Scalar,
     Exp,
 }
+
+const COUNTERS: usize = 5;
 
 /// Operations of one kind finish in order, except for scalar loads and flat ones.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Event {
     Load,
-    /// Counts in order with `Load`, but the two may write their registers in any order.
+    /// Before GFX12 it counts in order with `Load`, but the two may write their registers in any order.
     Sample,
     Lds,
     Gds,
@@ -35,8 +40,10 @@ pub enum Event {
 impl Event {
     pub fn counter(self) -> Counter {
         match self {
-            Self::Load | Self::Sample => Counter::Vm,
-            Self::Lds | Self::Gds | Self::Unordered | Self::Message => Counter::Lgkm,
+            Self::Load => Counter::Load,
+            Self::Sample => Counter::Sample,
+            Self::Lds | Self::Gds => Counter::Lds,
+            Self::Unordered | Self::Message => Counter::Scalar,
             _ => Counter::Exp,
         }
     }
@@ -49,12 +56,12 @@ impl Event {
         )
     }
 
-    fn counts_in_order_with(self, other: Self) -> bool {
-        self == other && self != Self::Unordered
-            || self.counter() == Counter::Vm && other.counter() == Counter::Vm
+    fn counts_in_order_with(self, other: Self, split: bool) -> bool {
+        let vector = |event| matches!(event, Self::Load | Self::Sample);
+        self == other && self != Self::Unordered || !split && vector(self) && vector(other)
     }
 
-    fn of(instruction: &Instruction) -> Option<Self> {
+    fn of(instruction: &Instruction, split: bool) -> Option<Self> {
         let opcode = instruction.opcode;
         let returns = !instruction.definitions().is_empty();
         Some(match opcode.format() {
@@ -71,7 +78,8 @@ impl Event {
                 Self::Message
             }
             Format::Mimg if opcode.has(Flags::SAMPLER) => Self::Sample,
-            format if format.is_vmem() && returns => Self::Load,
+            Format::Mimg if split && opcode == Opcode::ImageMsaaLoad => Self::Sample,
+            format if format.is_vmem() && returns || opcode.name() == "global_inv" => Self::Load,
             _ => return None,
         })
     }
@@ -81,38 +89,63 @@ impl Event {
 #[derive(Clone, Copy)]
 pub struct Counting {
     /// The most operations of each [`Counter`] that are unfinished when it starts.
-    pub waits: Option<[u8; 3]>,
+    pub waits: Option<[u8; COUNTERS]>,
     pub event: Option<Event>,
+    /// GFX12: each kind has its own counter, and loads write their registers in any order.
+    split: bool,
+    /// Before GFX11, the lanes that a load does not write can be used.
+    lanes_are_free: bool,
 }
 
 /// The counters cannot exceed these, so a wait for as many is none.
-const CAPACITY: [u8; 3] = [63, 63, 7];
+const CAPACITY: [u8; COUNTERS] = [63, 63, 63, 63, 7];
 
 impl Counting {
     pub fn of(instruction: &Instruction, generation: Generation) -> Self {
+        use Counter::*;
         let immediate = instruction.modifiers.immediate();
-        let only = |counter: Counter, count: u16| {
+        let waits = |counts: &[(Counter, u16)]| {
             let mut waits = CAPACITY;
-            waits[counter as usize] = count.min(63) as u8;
+            counts
+                .iter()
+                .for_each(|&(counter, count)| waits[counter as usize] = count.min(63) as u8);
             Some(waits)
         };
         let waits = match instruction.opcode {
-            Opcode::SWaitcnt => {
+            Opcode::SWaitcnt if generation < Generation::Gfx12 => {
                 let Waitcnt { vm, exp, lgkm } = Waitcnt::unpack(immediate, generation.isa());
-                Some([vm, lgkm, exp])
+                let [vm, exp, lgkm] = [vm, exp, lgkm].map(u16::from);
+                waits(&[
+                    (Load, vm),
+                    (Sample, vm),
+                    (Lds, lgkm),
+                    (Scalar, lgkm),
+                    (Exp, exp),
+                ])
             }
-            Opcode::SWaitIdle => Some([0; 3]),
-            Opcode::SWaitcntVmcnt => only(Counter::Vm, immediate),
-            Opcode::SWaitcntLgkmcnt => only(Counter::Lgkm, immediate),
-            Opcode::SWaitcntExpcnt => only(Counter::Exp, immediate),
+            Opcode::SWaitcnt | Opcode::SWaitIdle => Some([0; COUNTERS]),
+            Opcode::SWaitcntVmcnt => waits(&[(Load, immediate), (Sample, immediate)]),
+            Opcode::SWaitcntLgkmcnt => waits(&[(Lds, immediate), (Scalar, immediate)]),
+            Opcode::SWaitcntExpcnt | Opcode::SWaitExpcnt => waits(&[(Exp, immediate)]),
+            Opcode::SWaitLoadcnt => waits(&[(Load, immediate)]),
+            Opcode::SWaitSamplecnt => waits(&[(Sample, immediate)]),
+            Opcode::SWaitDscnt => waits(&[(Lds, immediate)]),
+            Opcode::SWaitKmcnt => waits(&[(Scalar, immediate)]),
+            Opcode::SWaitLoadcntDscnt => {
+                waits(&[(Load, immediate >> 8 & 63), (Lds, immediate & 63)])
+            }
+            Opcode::SWaitStorecntDscnt => waits(&[(Lds, immediate & 63)]),
             opcode if opcode.format() == Format::Vinterp => {
-                only(Counter::Exp, instruction.modifiers.valu().wait_exp.into())
+                waits(&[(Exp, instruction.modifiers.valu().wait_exp.into())])
             }
             _ => None,
         };
+        let split = generation >= Generation::Gfx12;
         Self {
             waits,
-            event: Event::of(instruction),
+            event: Event::of(instruction, split),
+            split,
+            lanes_are_free: generation < Generation::Gfx11,
         }
     }
 }
@@ -155,10 +188,10 @@ impl Outstanding {
         }
         let mut conflict = None;
         if self.busy.intersects(&located.reads) || self.busy.intersects(&located.writes) {
-            conflict = self.conflict(located, counting.event, lanes);
+            conflict = self.conflict(located, counting, lanes);
         }
         if let Some(event) = counting.event {
-            self.issue(&located.instruction, event, lanes, wave);
+            self.issue(&located.instruction, event, counting.split, lanes, wave);
         }
         conflict.map_or(Ok(()), Err)
     }
@@ -180,7 +213,7 @@ impl Outstanding {
         }
     }
 
-    fn retire(&mut self, waits: [u8; 3]) {
+    fn retire(&mut self, waits: [u8; COUNTERS]) {
         let before = self.pending.len();
         self.pending
             .retain(|pending| pending.newer < waits[pending.event.counter() as usize]);
@@ -193,23 +226,36 @@ impl Outstanding {
         }
     }
 
-    fn conflict(&self, located: &Located, event: Option<Event>, lanes: u64) -> Option<Pending> {
+    fn conflict(&self, located: &Located, counting: Counting, lanes: u64) -> Option<Pending> {
+        // Two loads of half a register are taken to fill different halves.
+        let in_order = match counting.event {
+            Some(Event::Load | Event::Sample) => {
+                !counting.split || located.instruction.opcode.has(Flags::TIED)
+            }
+            event => matches!(event, Some(Event::Lds | Event::Gds)),
+        };
         let conflicts = self.pending.iter().copied().filter(|pending| {
-            let lands_later = event == Some(pending.event)
-                && matches!(
-                    pending.event,
-                    Event::Load | Event::Sample | Event::Lds | Event::Gds
-                );
+            let lands_later = in_order && counting.event == Some(pending.event);
             let read = !pending.event.only_reads() && located.reads.overlaps(pending.register);
             let written = !lands_later && located.writes.overlaps(pending.register);
-            (read || written) && (!pending.register.is_vgpr() || pending.lanes & lanes != 0)
+            let shared = !pending.register.is_vgpr() || pending.lanes & lanes != 0;
+            // Only another load may use the other lanes, from GFX11.
+            let overwrites = !read && matches!(counting.event, Some(Event::Load | Event::Sample));
+            (read || written) && (shared || !counting.lanes_are_free && !overwrites)
         });
         conflicts.max_by_key(|pending| pending.lanes.count_ones())
     }
 
-    fn issue(&mut self, instruction: &Instruction, event: Event, lanes: u64, wave: WaveSize) {
+    fn issue(
+        &mut self,
+        instruction: &Instruction,
+        event: Event,
+        split: bool,
+        lanes: u64,
+        wave: WaveSize,
+    ) {
         for pending in &mut self.pending {
-            pending.newer += u8::from(pending.event.counts_in_order_with(event));
+            pending.newer += u8::from(pending.event.counts_in_order_with(event, split));
         }
         self.retire(CAPACITY);
         let mut add = |register| {

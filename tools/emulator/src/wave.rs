@@ -82,8 +82,8 @@ pub struct Message {
     /// The immediate; `GS_ALLOC_REQ` is 9.
     pub id: u16,
     pub m0: u32,
-/// The lanes that a legacy geometry shader emits or cuts for.
-pub exec: u64,
+    /// The lanes that a legacy geometry shader emits or cuts for.
+    pub exec: u64,
 }
 
 #[derive(Clone, Copy, Default, PartialEq, Eq)]

@@ -25,7 +25,11 @@ pub struct Descriptor {
 
 impl Descriptor {
     pub fn decode(generation: Generation, words: [u32; 4]) -> Self {
-        let gfx11 = generation == Generation::Gfx11;
+        let gfx11 = generation >= Generation::Gfx11;
+        let stride_scale = match generation {
+            Generation::Gfx12 => [1, 4, 8, 32][field(words[3], 18, 2) as usize],
+            _ => 1,
+        };
         let element = match field(words[1], 30, 2) {
             3 if gfx11 => Some(16),
             1 if gfx11 => Some(4),
@@ -34,7 +38,7 @@ impl Descriptor {
         };
         Self {
             base: u64::from(field(words[1], 0, 16)) << 32 | u64::from(words[0]),
-            stride: field(words[1], 16, 14),
+            stride: field(words[1], 16, 14) * stride_scale,
             records: words[2],
             swizzle: element.map(|element| (element, 8 << field(words[3], 21, 2))),
             format: field(words[3], 12, if gfx11 { 6 } else { 7 }),

@@ -5,6 +5,7 @@ use raddle_isa::{Flags, Instruction, Opcode, Operand, Register};
 use super::atomic::Atomic;
 use super::flat::Local;
 use super::transfer::{Place, Space, Transfer};
+use crate::Generation;
 use crate::bits::{all_if, bit, field, lanes};
 use crate::memory::Tracked;
 use crate::program::{Binding, executor, unsupported};
@@ -32,7 +33,7 @@ pub fn bind(instruction: &Instruction) -> Binding {
     match opcode {
         _ if fields.gds => return super::gds::bind(instruction),
         Opcode::DsSwizzleB32 => return bind_swizzle(offset, vgprs_of(address).start, result),
-        Opcode::DsBpermuteB32 | Opcode::DsPermuteB32 => {
+        Opcode::DsBpermuteB32 | Opcode::DsBpermuteFiB32 | Opcode::DsPermuteB32 => {
             return bind_permute(opcode, offset, address, first, result);
         }
         Opcode::DsAppend | Opcode::DsConsume => return bind_counter(opcode, offset, result),
@@ -112,7 +113,7 @@ fn bind_swizzle(pattern: u32, from: usize, to: usize) -> Binding {
     })
 }
 
-/// Both permute within each half of a wave64.
+/// Before GFX12, these permute within each half of a wave64.
 fn bind_permute(
     opcode: Opcode,
     offset: u32,
@@ -127,10 +128,16 @@ fn bind_permute(
             registers.vgprs[vgprs_of(address).start],
             registers.poison_of(address),
         );
-        let named =
-            |lane: u32| lane & 32 | (addresses[lane as usize].wrapping_add(offset) / 4 % 32);
+        let reach = if context.generation >= Generation::Gfx12 {
+            registers.wave.lanes()
+        } else {
+            32
+        };
+        let named = |lane: u32| {
+            lane & !(reach - 1) | (addresses[lane as usize].wrapping_add(offset) / 4 % reach)
+        };
         let source = |lane| match opcode {
-            Opcode::DsBpermuteB32 => Some(named(lane)),
+            Opcode::DsBpermuteB32 | Opcode::DsBpermuteFiB32 => Some(named(lane)),
             _ => lanes(exec)
                 .map(|sender| sender as u32)
                 .filter(|&sender| named(sender) == lane)
@@ -138,7 +145,7 @@ fn bind_permute(
         };
         vector::shuffle(
             context,
-            &Shuffle::new(source, true, false),
+            &Shuffle::new(source, true, opcode == Opcode::DsBpermuteFiB32),
             vgprs_of(data).start,
             to,
         );

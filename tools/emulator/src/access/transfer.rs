@@ -71,6 +71,9 @@ impl Transfer {
         let kind = match words[1] {
             "load" => Kind::Load,
             "store" => Kind::Store,
+            "sub" if words.contains(&"clamp") => {
+                Kind::Atomic(Atomic::find("csub", letter, bytes).ok_or_else(unknown)?)
+            }
             operation if opcode.has(Flags::ATOMIC) => {
                 Kind::Atomic(Atomic::find(operation, letter, bytes).ok_or_else(unknown)?)
             }

@@ -34,11 +34,11 @@ pub fn check(flow: &Flow, findings: &mut Findings) {
     {
         let (export, kind) = (located.instruction.modifiers.export(), kind_of(located));
         let exists = match flow.code.generation {
-            Generation::Gfx10_3 if kind == Some(Kind::Pixel) => {
+            Generation::Gfx10 | Generation::Gfx10_3 if kind == Some(Kind::Pixel) => {
                 export.target <= Export::NULL && (export.valid_mask || !export.done)
             }
-            Generation::Gfx10_3 => true,
-            Generation::Gfx11 => kind.is_some() && export.target != Export::NULL,
+            Generation::Gfx10 | Generation::Gfx10_3 => true,
+            _ => kind.is_some() && export.target != Export::NULL,
         };
         if !exists {
             findings.insert((index, Rule::ExportTarget));

@@ -79,6 +79,19 @@ pub enum Rule {
     #[error("a long non-sequential image address directly follows a scalar write of EXEC")]
     AddressAfterExec,
 
+    #[error("the scalar unit overwrites a register that a memory instruction may still read")]
+    ScalarWriteAfterMemory,
+    #[error("the vector ALU overwrites a register that a scalar load may still read")]
+    VectorWriteAfterScalarLoad,
+    #[error("the vector ALU writes EXEC while another unit may still read it")]
+    ExecWriteAfterRead,
+    #[error("a branch lies between LDS and vector memory, with no vscnt wait")]
+    BranchBetweenMemories,
+    #[error("a branch has the offset 0x3f")]
+    BranchOffset,
+    #[error("an SGPR that the vector ALU has read is rewritten and read with no wait")]
+    ScalarRewrite,
+
     #[error("the last export of its kind is not marked done")]
     ExportNotDone,
     #[error("an export follows the one marked done")]

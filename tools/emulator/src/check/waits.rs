@@ -17,13 +17,21 @@ pub fn check(flow: &Flow, findings: &mut Findings) {
     for (index, located) in flow.instructions() {
         let instruction = &located.instruction;
         let export = instruction.modifiers.export();
-        if instruction.opcode == Opcode::SBarrier && follows_lds_store(flow, index) {
+        if matches!(
+            instruction.opcode,
+            Opcode::SBarrier | Opcode::SBarrierSignal
+        ) && follows_lds_store(flow, index)
+        {
             findings.insert((index, Rule::BarrierWait));
         }
         // On GFX11, fragments may start, and read their attributes, as soon as positions are done.
         let ends_positions =
             export.done && (Export::POSITION0..Export::PRIMITIVE).contains(&export.target);
-        if flow.code.generation == Generation::Gfx11 && ends_positions && follows_store(flow, index)
+        if matches!(
+            flow.code.generation,
+            Generation::Gfx11 | Generation::Gfx11_5
+        ) && ends_positions
+            && follows_store(flow, index)
         {
             findings.insert((index, Rule::AttributeWait));
         }
@@ -87,8 +95,12 @@ pub fn drains(located: &Located, counter: Counter, generation: Generation) -> bo
 }
 
 pub fn drains_stores(located: &Located) -> bool {
-    located.instruction.opcode == Opcode::SWaitcntVscnt
-        && located.instruction.modifiers.immediate() == 0
+    let immediate = located.instruction.modifiers.immediate();
+    match located.instruction.opcode {
+        Opcode::SWaitcntVscnt | Opcode::SWaitStorecnt => immediate == 0,
+        Opcode::SWaitStorecntDscnt => immediate >> 8 & 63 == 0,
+        _ => false,
+    }
 }
 
 /// LDS operations finish in order, so a wait may leave as many unfinished as came after the store.
@@ -100,11 +112,11 @@ fn follows_lds_store(flow: &Flow, barrier: usize) -> bool {
         UNLIMITED,
         |unfinished, located| {
             if let Some(waits) = Counting::of(&located.instruction, flow.code.generation).waits {
-                *unfinished = waits[Counter::Lgkm as usize].min(*unfinished);
+                *unfinished = waits[Counter::Lds as usize].min(*unfinished);
             }
             match located.instruction.opcode {
                 _ if *unfinished == 0 => return Verdict::Safe,
-                Opcode::SBarrier => return Verdict::Safe,
+                Opcode::SBarrier | Opcode::SBarrierSignal => return Verdict::Safe,
                 // In CU mode, the workgroup shares one LDS queue: it is enough that the store is in it.
                 Opcode::SWaitcntDepctr
                     if Depctr::unpack(located.instruction.modifiers.immediate()).vm_vsrc == 0 =>

@@ -41,38 +41,94 @@ pub struct Mip {
     pub size: [u32; 3],
 }
 
+/// The fields of an image descriptor that move between generations.
+struct Fields {
+    format: u32,
+    max_mip: u32,
+    min_lod: u32,
+    width: u32,
+    height: u32,
+    base_level: u32,
+    last_level: u32,
+    last_slice: u32,
+    base_layer: u32,
+    swizzle_mode: u32,
+    /// A range of a 3D image's slices.
+    sliced: bool,
+}
+
+impl Fields {
+    fn decode(generation: Generation, words: [u32; 8]) -> Self {
+        let at = |word: usize, first, width| field(words[word], first, width);
+        let gfx10 = Self {
+            format: at(1, 20, 9),
+            max_mip: at(5, 4, 4),
+            min_lod: at(1, 8, 12),
+            width: (at(1, 30, 2) | at(2, 0, 12) << 2) + 1,
+            height: at(2, 14, 14) + 1,
+            base_level: at(3, 12, 4),
+            last_level: at(3, 16, 4),
+            last_slice: at(4, 0, 14),
+            base_layer: at(4, 16, 13),
+            swizzle_mode: at(3, 20, 5),
+            sliced: at(5, 0, 1) != 0,
+        };
+        match generation {
+            Generation::Gfx10 | Generation::Gfx10_3 => gfx10,
+            Generation::Gfx11 | Generation::Gfx11_5 => Self {
+                format: at(1, 20, 8),
+                max_mip: at(1, 16, 4),
+                min_lod: at(5, 27, 5) | at(6, 0, 7) << 5,
+                ..gfx10
+            },
+            Generation::Gfx12 => Self {
+                format: at(1, 17, 8),
+                max_mip: at(1, 12, 5),
+                min_lod: at(5, 26, 6) | at(6, 0, 7) << 6,
+                width: (at(1, 30, 2) | at(2, 0, 14) << 2) + 1,
+                height: at(2, 14, 16) + 1,
+                base_level: at(1, 25, 5),
+                last_level: at(3, 15, 5),
+                last_slice: at(4, 0, 16),
+                base_layer: at(4, 16, 14),
+                swizzle_mode: Surface::gfx12_mode(gfx10.swizzle_mode),
+                sliced: at(5, 4, 1) != 0,
+            },
+        }
+    }
+}
+
 impl Image {
     /// `None` is a null descriptor, which loads zeros and drops stores.
     pub fn decode(generation: Generation, words: [u32; 8]) -> Result<Option<Self>, FaultKind> {
-        let gfx11 = generation == Generation::Gfx11;
-        let (kind, format) = (
-            field(words[3], 28, 4),
-            field(words[1], 20, if gfx11 { 8 } else { 9 }),
-        );
+        let Fields {
+            format,
+            max_mip,
+            min_lod,
+            width,
+            height,
+            base_level,
+            last_level,
+            last_slice,
+            base_layer,
+            swizzle_mode,
+            sliced,
+        } = Fields::decode(generation, words);
+        let kind = field(words[3], 28, 4);
         if kind < TYPE_1D || format == 0 {
             return Ok(None);
         }
-        let sample_map = !gfx11 && FMASK_FORMATS.contains(&format);
+        let sample_map = generation < Generation::Gfx11 && FMASK_FORMATS.contains(&format);
         let format = if sample_map { FORMAT_32_UINT } else { format };
         let format = Format::from_descriptor(generation, format)
             .ok_or_else(|| FaultKind::Unsupported(format!("image format {format}")))?;
-        let (max_mip, min_lod) = if gfx11 {
-            (
-                field(words[1], 16, 4),
-                field(words[5], 27, 5) | field(words[6], 0, 7) << 5,
-            )
-        } else {
-            (field(words[5], 4, 4), field(words[1], 8, 12))
-        };
-        let width = (field(words[1], 30, 2) | field(words[2], 0, 12) << 2) + 1;
-        let height = field(words[2], 14, 14) + 1;
-        let (base_level, last_level) = (field(words[3], 12, 4), field(words[3], 16, 4));
-        let (last_slice, base_layer) = (field(words[4], 0, 14), field(words[4], 16, 13));
-        let swizzle_mode = field(words[3], 20, 5);
         // A multisampled image has its sample count where others have their last level.
         let multisampled = kind >= TYPE_2D_MSAA;
         // A linear image with no layers has its pitch where others have their depth.
-        let pitched = kind <= TYPE_2D && swizzle_mode == 0 && base_layer == 0 && last_slice > 0;
+        let pitched = kind <= TYPE_2D
+            && Surface::is_linear(swizzle_mode)
+            && base_layer == 0
+            && last_slice > 0;
         let block = if matches!(format.layout, Layout::Block(_)) {
             4
         } else {
@@ -108,7 +164,7 @@ impl Image {
             } else {
                 last_slice.saturating_sub(base_layer) + 1
             },
-            whole_volume: surface.volume && field(words[5], 0, 1) == 0,
+            whole_volume: surface.volume && !sliced,
             min_lod: min_lod as f32 / 256.0 - base_level as f32,
         }))
     }
@@ -273,6 +329,11 @@ impl Sampler {
             Border,
             MirrorOnceBorder,
         ];
+        let lod_bits = if generation == Generation::Gfx12 {
+            13
+        } else {
+            12
+        };
         let flag = |word: usize, first| field(words[word], first, 1) != 0;
         Self {
             wrap: [0, 3, 6].map(|first| wraps[field(words[0], first, 3) as usize]),
@@ -285,8 +346,8 @@ impl Sampler {
                 2 => Reduction::Max,
                 _ => Reduction::Blend,
             },
-            min_lod: field(words[1], 0, 12) as f32 / 256.0,
-            max_lod: field(words[1], 12, 12) as f32 / 256.0,
+            min_lod: field(words[1], 0, lod_bits) as f32 / 256.0,
+            max_lod: field(words[1], lod_bits, lod_bits) as f32 / 256.0,
             lod_bias: signed_field(words[2], 0, 14) as f32 / 256.0,
             magnify_linear: flag(2, 20),
             minify_linear: flag(2, 22),
@@ -298,7 +359,7 @@ impl Sampler {
             border_type: field(words[3], 30, 2),
             border_index: field(
                 words[3],
-                if generation == Generation::Gfx11 {
+                if generation >= Generation::Gfx11 {
                     18
                 } else {
                     0

@@ -145,6 +145,7 @@ pub fn atomic(access: &Access, image: &Image, context: &mut Context) -> Result<(
         "smin" | "smax" => (&name[1..], 'i'),
         "umin" | "umax" => (&name[1..], 'u'),
         "fmin" | "fmax" | "fcmpswap" => (&name[1..], 'f'),
+        _ if name.ends_with("_flt") => (&name[..3], 'f'),
         _ => (name, 'u'),
     };
     let bytes = 4 * access.channels.registers() / if operation == "cmpswap" { 2 } else { 1 };

@@ -36,7 +36,11 @@ pub fn sample(access: &Access, image: &Image, context: &mut Context) -> Result<(
     // Results may overwrite coordinates that a neighbour's derivatives need, so these come first.
     let (exec, mut unknown) = (registers.exec(), address.poison(registers));
     let mut quad_lods = [0.0; 16];
-    if opcode.has(Flags::DERIVATIVES) {
+    // With one level and one filter, neighbours do not matter, and shaders rely on that.
+    let lod_matters = image.levels > 1
+        || sampler.minify_linear != sampler.magnify_linear
+        || opcode == Opcode::ImageGetLod;
+    if opcode.has(Flags::DERIVATIVES) && lod_matters {
         let spatial = &address.coordinates[..filter.axes];
         unknown |= whole_quads(
             spatial

@@ -168,7 +168,7 @@ impl Format {
                 [r, g, b, a].map(u32::from_le_bytes)
             }
             (Channels([32, 0, 0, 0]), _, &[r, ..]) => [u32::from_le_bytes(r), 0, 0, self.one()],
-_ => self.decode_any(bytes),
+            _ => self.decode_any(bytes),
         }
     }
 
@@ -202,10 +202,12 @@ _ => self.decode_any(bytes),
     /// formats cannot be written.
     pub fn encode(self, texel: Texel, bytes: &mut [u8]) {
         if let (Channels([32, 0, 0, 0]), Some(bytes)) = (self.layout, bytes.first_chunk_mut()) {
-*bytes = texel[0].to_le_bytes();
-return;
-}
-if let (Channels([8, 8, 8, 8]), Unorm, Some(bytes)) = (self.layout, self.number, bytes.first_chunk_mut::<4>()) {
+            *bytes = texel[0].to_le_bytes();
+            return;
+        }
+        if let (Channels([8, 8, 8, 8]), Unorm, Some(bytes)) =
+            (self.layout, self.number, bytes.first_chunk_mut::<4>())
+        {
             // The only tie, at one half, goes up to an even number.
             *bytes = texel.map(|bits| (f64::from(f32::from_bits(bits)) * 255.0 + 0.5) as u8);
             return;

@@ -38,7 +38,7 @@ pub struct Level {
 
 impl Level {
     #[inline]
-pub fn texel(&self, x: u32, y: u32, slice: u32, sample: u32) -> u64 {
+    pub fn texel(&self, x: u32, y: u32, slice: u32, sample: u32) -> u64 {
         self.address
             + u64::from(slice) * self.slice_bytes
             + u64::from(y) * self.row_bytes
@@ -47,9 +47,19 @@ pub fn texel(&self, x: u32, y: u32, slice: u32, sample: u32) -> u64 {
     }
 }
 
-const LINEAR_ROW_ALIGNMENT: u32 = 256;
+/// Our number for GFX12's linear mode, whose rows are aligned to 128 bytes in place of 256.
+const NARROW_LINEAR: u32 = 32;
 
 impl Surface {
+    /// The `swizzle_mode` with the same tile size as one of GFX12's.
+    pub fn gfx12_mode(mode: u32) -> u32 {
+        [NARROW_LINEAR, 1, 5, 9, 29, 5, 9, 29][mode as usize % 8]
+    }
+
+    pub fn is_linear(swizzle_mode: u32) -> bool {
+        matches!(swizzle_mode, 0 | NARROW_LINEAR)
+    }
+
     pub fn level(&self, level: u32) -> Level {
         let (offset, row_pixels, slice_bytes) = match self.tile_log2() {
             Some(_) if self.volume => self.packed_volume(level),
@@ -71,7 +81,7 @@ impl Surface {
 
     fn tile_log2(&self) -> Option<u32> {
         match self.swizzle_mode {
-            0 => None,
+            0 | NARROW_LINEAR => None,
             1..=3 => Some(8),
             4..=7 | 20..=23 => Some(12),
             28.. => Some(18),
@@ -91,7 +101,12 @@ impl Surface {
     fn tile_size(&self) -> (u32, u32) {
         let Some(tile_log2) = self.tile_log2() else {
             let bytes = 1 << self.pixel_bytes().trailing_zeros();
-            return ((LINEAR_ROW_ALIGNMENT / bytes).max(1), 1);
+            let alignment = if self.swizzle_mode == NARROW_LINEAR {
+                128
+            } else {
+                256
+            };
+            return ((alignment / bytes).max(1), 1);
         };
         let pixels_log2 = tile_log2.saturating_sub(self.pixel_bytes().ilog2());
         let wide = self.samples.max(1).ilog2().is_multiple_of(2);

@@ -59,6 +59,8 @@ pub struct Alu {
     /// `omod`.
     pub scale: Option<f64>,
     pub toward_zero: bool,
+    /// It computes one value, whatever EXEC is.
+    pub uniform: bool,
     pub result: Option<Register>,
     pub placement: Option<Placement>,
     pub mask_result: Option<Register>,
@@ -68,13 +70,13 @@ pub struct Alu {
 #[derive(Clone, Copy)]
 pub struct Computed {
     written: u64,
-    poison: u64,
+    pub poison: u64,
 }
 
 impl Alu {
     pub fn compute(&self, wave: &Wave, sources: &mut Sources, results: &mut Results) -> Computed {
         let registers = &wave.registers;
-        let mut written = registers.exec();
+        let mut written = if self.uniform { 1 } else { registers.exec() };
         let count = (64 - written.leading_zeros() as usize).next_multiple_of(4);
         let mode = if self.toward_zero {
             Mode(wave.mode.0 | 0xf)

@@ -51,6 +51,18 @@ pub fn bind(instruction: &Instruction) -> Option<Binding> {
             );
             Ok(())
         }),
+        VPermlane16VarB32 | VPermlanex16VarB32 => executor(move |context| {
+            let selects = context.wave.registers.vgprs[vgprs_of(b).start];
+            let other_row = if opcode == VPermlanex16VarB32 { 16 } else { 0 };
+            let source = |lane: u32| Some((lane & !15 ^ other_row) | selects[lane as usize] & 15);
+            shuffle(
+                context,
+                &Shuffle::new(source, bit(opsel, 1), bit(opsel, 0)),
+                from,
+                to,
+            );
+            Ok(())
+        }),
         VPermlane64B32 => executor(move |context| {
             if context.wave.shader.wave_size == 64 {
                 shuffle(

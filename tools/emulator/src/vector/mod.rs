@@ -14,8 +14,9 @@ mod modifiers;
 mod real;
 pub mod source;
 
-use raddle_isa::{Instruction, WaveSize};
+use raddle_isa::{Instruction, Opcode, Register, WaveSize};
 
+use crate::bits::all_if;
 use crate::program::{Binding, executor};
 use alu::Alu;
 use kernel::{Results, Sources};
@@ -52,6 +53,29 @@ pub fn bind(instruction: &Instruction, wave: WaveSize) -> Binding {
         } = context.workspace;
         let computed = alu.compute(context.wave, sources, results);
         alu.write(&mut context.wave.registers, results, computed);
+        Ok(())
+    })
+}
+
+/// The scalar float instructions of GFX11.5 and GFX12: vector kernels, on one lane.
+pub fn bind_uniform(instruction: &Instruction, wave: WaveSize) -> Binding {
+    let mut alu = modifiers::single(instruction, wave)?;
+    alu.uniform = true;
+    if instruction.opcode == Opcode::SCvtHiF32F16 {
+        alu.sources[0].part = source::Part::half(true);
+    }
+    executor(move |context| {
+        let Workspace {
+            sources,
+            results: [results, _],
+        } = context.workspace;
+        let poison = all_if(alu.compute(context.wave, sources, results).poison & 1 != 0);
+        let (register, value) = alu
+            .result
+            .map_or((Register::SCC, results.mask & 1), |result| {
+                (result, results.value[0][0].into())
+            });
+        context.wave.registers.set_scalar(register, value, poison);
         Ok(())
     })
 }

@@ -14,7 +14,10 @@ use crate::program::unsupported;
 
 /// The kernel of an opcode. Forms that differ only in where operands come from share one.
 fn find_kernel(opcode: Opcode, valu: Valu) -> Result<Kernel, FaultKind> {
-    let name = opcode.name().trim_start_matches("v_");
+    let name = opcode
+        .name()
+        .trim_start_matches("v_")
+        .trim_start_matches("s_");
     let by_neg = [bit(valu.neg, 0), bit(valu.neg, 1)];
     let stem = match name {
         "dot2_u32_u16" => return Ok(integer::dot(16, [false; 2], false)),
@@ -25,6 +28,9 @@ fn find_kernel(opcode: Opcode, valu: Valu) -> Result<Kernel, FaultKind> {
         "dot8_i32_i4" => return Ok(integer::dot(4, [true; 2], true)),
         "dot4_i32_iu8" => return Ok(integer::dot(8, by_neg, true)),
         "dot8_i32_iu4" => return Ok(integer::dot(4, by_neg, true)),
+        "cvt_hi_f32_f16" => "cvt_f32_f16",
+        "mac_f32" | "madak_f32" | "madmk_f32" => "mad_f32",
+        "mac_legacy_f32" => "mad_legacy_f32",
         "dot2acc_f32_f16" => "dot2_f32_f16",
         "fmac_f32" | "fmaak_f32" | "fmamk_f32" | "fma_mix_f32" => "fma_f32",
         "fmac_f16" | "fmaak_f16" | "fmamk_f16" | "pk_fmac_f16" => "fma_f16",
@@ -99,6 +105,7 @@ fn plain(instruction: &Instruction) -> Result<Alu, FaultKind> {
             Omod::Times4 => Some(4.0),
             Omod::Half => Some(0.5),
         },
+        uniform: false,
         toward_zero: opcode.name().starts_with("v_interp") && opcode.name().contains("rtz"),
         result: definitions
             .first()

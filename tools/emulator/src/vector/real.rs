@@ -19,6 +19,10 @@ pub fn find(name: &str) -> Option<Kernel> {
         "mul_dx9_zero_f32" => kernel(|a: f32, b: f32, mode: Mode| if a == 0.0 || b == 0.0 { 0.0 } else { mode.mul(a, b) }),
         "fma_dx9_zero_f32" => kernel(|a: f32, b: f32, c: f32, mode: Mode| if a == 0.0 || b == 0.0 { c } else { mode.fma(a, b, c) }),
 
+        // GFX10's multiply-adds round twice, and flush denormals whatever the mode.
+        "mad_f32" => kernel(|a: f32, b: f32, c: f32, mode: Mode| flush(mode.add(flush(mode.mul(flush(a), flush(b))), flush(c)))),
+        "mad_legacy_f32" => kernel(|a: f32, b: f32, c: f32, mode: Mode| if flush(a) == 0.0 || flush(b) == 0.0 { flush(c) + 0.0 } else { flush(mode.add(flush(mode.mul(a, b)), flush(c))) }),
+
         // A double holds every sum and product of halves exactly.
         "add_f16" => kernel(|a: Half, b: Half| Half(a.0 + b.0)),
         "sub_f16" => kernel(|a: Half, b: Half| Half(a.0 - b.0)),
@@ -164,9 +168,28 @@ fn any_width<T: Real>(operation: &str) -> Option<Kernel> {
         "minmax" => ternary(|a, b, c| max(min(a, b), c)),
         "maxmin" => ternary(|a, b, c| min(max(a, b), c)),
         "med3" => ternary(median),
+        "minimum" => kernel(|a: T, b: T| T::new(minimum(a.get(), b.get()))),
+        "maximum" => kernel(|a: T, b: T| T::new(maximum(a.get(), b.get()))),
+        "minimum3" => ternary(|a, b, c| minimum(minimum(a, b), c)),
+        "maximum3" => ternary(|a, b, c| maximum(maximum(a, b), c)),
+        "minimummaximum" => ternary(|a, b, c| maximum(minimum(a, b), c)),
+        "maximumminimum" => ternary(|a, b, c| minimum(maximum(a, b), c)),
         "div_fixup" => ternary(fix_quotient),
         _ => return None,
     })
+}
+
+/// Unlike `min` and `max`, these two pass a NaN on.
+fn minimum(a: f64, b: f64) -> f64 {
+    if a.is_nan() || b.is_nan() {
+        f64::NAN
+    } else {
+        min(a, b)
+    }
+}
+
+fn maximum(a: f64, b: f64) -> f64 {
+    -minimum(-a, -b)
 }
 
 fn median(a: f64, b: f64, c: f64) -> f64 {

@@ -3,6 +3,8 @@
 //! Each rule starts at an instruction of the sequence and searches all paths for the rest of it,
 //! so the shortest path decides.
 
+mod gfx10;
+
 use raddle_isa::{Depctr, Flags, Format, Opcode, Register, WaveSize};
 
 use super::flow::Direction::{Backward, Forward};
@@ -10,7 +12,7 @@ use super::flow::Flow;
 use super::flow::Verdict::{Continue, Found, Safe};
 use super::waits::{drains, drains_stores};
 use super::{Findings, Rule};
-use crate::Generation;
+use crate::Generation::{self, *};
 use crate::code::Located;
 use crate::registers::RegisterSet;
 use crate::waits::Counter;
@@ -18,30 +20,35 @@ use crate::waits::Counter;
 /// The instruction that completes a hazard which involves the given one.
 type Search = fn(&Flow, usize, &Located) -> Option<usize>;
 
-const GFX10_3: &[(Rule, Search)] = &[(Rule::AddressAfterExec, address_after_exec)];
-
-const GFX11: &[(Rule, Search)] = &[
-    (Rule::PermlaneAfterCmpx, permlane_after_cmpx),
-    (Rule::TranscendentalUse, transcendental_use),
-    (Rule::PartialForwarding, partial_forwarding),
-    (Rule::MaskWrite, mask_write),
-    (Rule::ParameterAfterAlu, parameter_after_alu),
-    (Rule::ParameterAfterMemory, parameter_after_memory),
-    (Rule::MatrixUse, matrix_use),
-    (Rule::Deallocation, deallocation),
+/// Each rule, and the first and last generation that has the hazard.
+#[rustfmt::skip]
+const RULES: &[(Rule, Search, Generation, Generation)] = &[
+    (Rule::ScalarWriteAfterMemory, gfx10::scalar_write_after_memory, Gfx10, Gfx10),
+    (Rule::VectorWriteAfterScalarLoad, gfx10::vector_write_after_scalar_load, Gfx10, Gfx10),
+    (Rule::ExecWriteAfterRead, gfx10::exec_write_after_read, Gfx10, Gfx10),
+    (Rule::BranchBetweenMemories, gfx10::branch_between_memories, Gfx10, Gfx10),
+    (Rule::BranchOffset, gfx10::branch_offset, Gfx10, Gfx10),
+    (Rule::PermlaneAfterCmpx, permlane_after_cmpx, Gfx10, Gfx10),
+    (Rule::AddressAfterExec, address_after_exec, Gfx10_3, Gfx10_3),
+    (Rule::PermlaneAfterCmpx, permlane_after_cmpx, Gfx11, Gfx12),
+    (Rule::TranscendentalUse, transcendental_use, Gfx11, Gfx11),
+    (Rule::PartialForwarding, partial_forwarding, Gfx11, Gfx11_5),
+    (Rule::MaskWrite, mask_write, Gfx11, Gfx11_5),
+    (Rule::ParameterAfterAlu, parameter_after_alu, Gfx11, Gfx12),
+    (Rule::ParameterAfterMemory, parameter_after_memory, Gfx11, Gfx12),
+    (Rule::MatrixUse, matrix_use, Gfx11, Gfx12),
+    (Rule::Deallocation, deallocation, Gfx11, Gfx11_5),
+    (Rule::ScalarRewrite, scalar_rewrite, Gfx12, Gfx12),
 ];
 
 pub fn check(flow: &Flow, findings: &mut Findings) {
-    let rules = match flow.code.generation {
-        Generation::Gfx10_3 => GFX10_3,
-        Generation::Gfx11 => GFX11,
-    };
-    for (index, located) in flow.instructions() {
-        findings.extend(
-            rules
-                .iter()
-                .filter_map(|&(rule, search)| Some((search(flow, index, located)?, rule))),
-        );
+    for &(rule, search, first, last) in RULES {
+        if (first..=last).contains(&flow.code.generation) {
+            let found = flow
+                .instructions()
+                .filter_map(|(index, located)| search(flow, index, located));
+            findings.extend(found.map(|index| (index, rule)));
+        }
     }
 }
 
@@ -136,6 +143,8 @@ fn permlane_after_cmpx(flow: &Flow, index: usize, located: &Located) -> Option<u
     }
     flow.search(index, Backward, (), |(), before| match before.is_valu() {
         true if before.writes_exec() => Found,
+        // GFX10 drops a `v_nop` before it reaches the ALU.
+        true if before.opcode() == Opcode::VNop && flow.code.generation == Gfx10 => Continue,
         true => Safe,
         false => Continue,
     })?;
@@ -298,6 +307,50 @@ fn mask_write(flow: &Flow, index: usize, located: &Located) -> Option<usize> {
     })
 }
 
+/// GFX12: once the vector ALU has read either of a pair of SGPRs, their later values are not
+/// forwarded. After the scalar ALU writes one, about ten more scalar instructions are enough.
+fn scalar_rewrite(flow: &Flow, index: usize, located: &Located) -> Option<usize> {
+    let written = *located
+        .instruction
+        .definitions()
+        .last()
+        .filter(|register| register.index() < Register::M0.index())?;
+    let by_scalar_alu = located.is_salu();
+    if !by_scalar_alu && !located.is_valu() {
+        return None;
+    }
+    let reader = flow.search(index, Forward, 0, |scalars, next| {
+        let waits = next.waits();
+        let waited = 0
+            == match written.overlaps(VCC) {
+                _ if by_scalar_alu => waits.sa_sdst,
+                true => waits.va_vcc,
+                false => waits.va_sdst,
+            };
+        let exposed = match by_scalar_alu {
+            true => next.is_valu() || next.is_salu() && *scalars < 10,
+            false => next.is_valu() && !waited,
+        };
+        if exposed && next.reads.overlaps(written) {
+            return Found;
+        }
+        *scalars += u8::from(by_scalar_alu && next.is_salu());
+        if waited || *scalars > 10 {
+            Safe
+        } else {
+            Continue
+        }
+    })?;
+    let pair = Register::new(written.index() & !1, 2);
+    let reads_pair = |other: &Located| other.is_valu() && other.reads.overlaps(pair);
+    let earlier = || {
+        flow.search(index, Backward, (), |(), before| {
+            if reads_pair(before) { Found } else { Continue }
+        })
+    };
+    (reads_pair(located) || earlier().is_some()).then_some(reader)
+}
+
 fn parameter_register(located: &Located) -> Option<Register> {
     located
         .instruction
@@ -336,6 +389,9 @@ fn parameter_after_alu(flow: &Flow, index: usize, located: &Located) -> Option<u
 fn parameter_after_memory(flow: &Flow, index: usize, located: &Located) -> Option<usize> {
     let register: RegisterSet = [parameter_register(located)?].into_iter().collect();
     let generation = flow.code.generation;
+    if generation >= Gfx12 && !located.instruction.modifiers.interpolate().skip_vmem_wait {
+        return None;
+    }
     flow.search(
         index,
         Backward,
@@ -345,9 +401,11 @@ fn parameter_after_memory(flow: &Flow, index: usize, located: &Located) -> Optio
             if before.is_valu() || format == Format::Exp || before.waits().vm_vsrc == 0 {
                 return Safe;
             }
-            *loads_done |= drains(before, Counter::Vm, generation);
+            *loads_done |= [Counter::Load, Counter::Sample]
+                .iter()
+                .any(|&counter| drains(before, counter, generation));
             *stores_done |= drains_stores(before);
-            *lds_done |= drains(before, Counter::Lgkm, generation);
+            *lds_done |= drains(before, Counter::Lds, generation);
             let done = match format {
                 Format::Ds => *lds_done,
                 _ if !format.is_vmem() => true,
