@@ -238,7 +238,7 @@ fn present(path: PathBuf) -> Option<PathBuf> {
 }
 
 /// Says that the running test is skipped, and why.
-pub fn skipped(reason: &str) {
+fn skipped(reason: &str) {
     let thread = std::thread::current();
     let test = thread.name().unwrap_or("a test");
     // The test harness hides what `eprintln!` writes in a test that passes.

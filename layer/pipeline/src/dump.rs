@@ -95,13 +95,14 @@ impl Dump {
     fn add_shader(&mut self, shader: Shader, chip: Chip, detail: Detail) {
         let name = shader.name();
         let isa = isa(chip, shader.wave_size.into());
+        let bytes = shader.executable_bytes.into();
+        let claimed = claimed(isa, shader.instructions.into(), bytes);
         let counted = match detail {
-            Detail::Status => ShaderRecord {
-                instructions: shader.instructions.into(),
-                code_bytes: shader.executable_bytes.into(),
-                ..ShaderRecord::default()
-            },
-            _ => measure(isa, &shader.code, shader.executable_bytes.into()),
+            Detail::Status => claimed,
+            _ => measure(isa, &shader.code, bytes).unwrap_or_else(|cause| {
+                log::warn!("pipeline {}: raddle's {name} shader {cause}", self.record.id);
+                claimed
+            }),
         };
         if detail == Detail::Files {
             self.add_file(&name, "bin", bytemuck::cast_slice(&shader.code));
@@ -138,10 +139,8 @@ impl Dump {
     fn add_rival_shader(&mut self, shader: RivalShader, chip: Chip, detail: Detail) {
         let isa = isa(chip, shader.wave_size);
         let reported = |name: &str| shader.statistics.get(name).copied().unwrap_or(0);
-        let mut counted = measure(isa, &shader.code, reported("Code size"));
-        if shader.code.is_empty() {
-            counted.instructions = reported("Instructions");
-        } else if detail == Detail::Files {
+        let counted = measure(isa, &shader.code, reported("Code size"));
+        if !shader.code.is_empty() && detail == Detail::Files {
             self.add_file(
                 &shader.name,
                 "driver.bin",
@@ -149,6 +148,14 @@ impl Dump {
             );
             self.add_file(&shader.name, "driver.s", isa.disassemble(&shader.code));
         }
+        // Partial figures would bend the totals, so the shader gets none.
+        let counted = match counted {
+            Ok(counted) => counted,
+            Err(cause) => {
+                self.record.driver_error = Some(format!("its {} shader {cause}", shader.name));
+                return;
+            }
+        };
         // From GFX10, RADV counts a wave of 64 as two.
         let per_wave = match chip.generation() >= Generation::Gfx10 {
             true => u64::from(isa.wave.lanes() / 32),
@@ -184,14 +191,24 @@ fn isa(chip: Chip, lanes: u32) -> Isa {
     )
 }
 
-/// The one meter for both compilers: all that can be read from the code itself.
-fn measure(isa: Isa, code: &[u32], code_bytes: u64) -> ShaderRecord {
-    let words = code_bytes as usize / size_of::<u32>();
-    let statistics = isa.statistics(code.get(..words).unwrap_or(code));
+fn claimed(isa: Isa, instructions: u64, code_bytes: u64) -> ShaderRecord {
     ShaderRecord {
         wave_size: isa.wave.lanes(),
+        instructions,
         code_bytes,
-        instructions: statistics.instructions.into(),
+        ..ShaderRecord::default()
+    }
+}
+
+/// The one meter for both compilers: all that can be read from the code itself.
+fn measure(isa: Isa, code: &[u32], code_bytes: u64) -> Result<ShaderRecord, String> {
+    let code = code.get(..code_bytes as usize / size_of::<u32>());
+    let code = code.ok_or("has no code to measure, which needs Mesa 24.3 or later")?;
+    let statistics = isa.statistics(code);
+    if let Some(word) = code.get(statistics.code_bytes as usize / size_of::<u32>()) {
+        return Err(format!("has an instruction that we cannot decode, {word:#010x}"));
+    }
+    Ok(ShaderRecord {
         sgprs: statistics.sgprs.into(),
         cycles: statistics.cycles,
         valu: statistics.valu.into(),
@@ -200,6 +217,6 @@ fn measure(isa: Isa, code: &[u32], code_bytes: u64) -> ShaderRecord {
         smem: statistics.smem.into(),
         branches: statistics.branches.into(),
         copies: statistics.copies.into(),
-        ..ShaderRecord::default()
-    }
+        ..claimed(isa, statistics.instructions.into(), code_bytes)
+    })
 }

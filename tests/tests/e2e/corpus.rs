@@ -163,3 +163,23 @@ fn all_archives_survive_capture() {
         names.into_iter().filter(|name| name.ends_with(".foz")),
     ));
 }
+
+/// RADV leaves out the `s_nop`s that align loops, which are a small part of any large shader.
+#[test]
+fn the_meter_agrees_with_radv() {
+    let Some(desk) = with_corpus() else { return };
+    for chip in rig::CHIPS {
+        let line = format!("compare corpus/ncnn.foz corpus/supertuxkart.foz --shard 1/8 --target {chip}");
+        for record in records(desk.raddle_on(RADV, &line)) {
+            assert!(record["driver_error"].is_null(), "{record}");
+            for shader in record["driver_shaders"].as_array().unwrap() {
+                let id = &record["id"];
+                let [counted, reported] = [&shader["instructions"], &shader["reported"]["Instructions"]]
+                    .map(|count| count.as_u64().unwrap());
+                assert!((reported..reported + 32 + reported / 16).contains(&counted), "{id}");
+                assert_eq!(shader["smem"], shader["reported"]["SMEM"], "{id}");
+                assert_eq!(shader["branches"], shader["reported"]["Branches"], "{id}");
+            }
+        }
+    }
+}

@@ -1,19 +1,19 @@
 //! The report, in a real browser.
 
-use std::process::Command;
-
+use raddle_tests::rig;
 use serde_json::Value;
 
 use crate::desk::{Desk, RADV, ends_with, text};
 
 /// The page after `script` has run in it. `None` where there is no browser.
 fn visit(desk: &Desk, address: &str, script: &str) -> Option<String> {
+    rig::fetched("browser").then_some(())?;
     let page = text(&desk.read("ab/report/index.html"));
     desk.write(
         "ab/report/test.html",
         page.replace("</body>", &format!("<script>{script}</script>")),
     );
-    let mut browser = desk.at_home(Command::new("chromium"));
+    let mut browser = desk.at_home(rig::tool("chromium"));
     browser.args([
         "--headless",
         "--disable-gpu",
@@ -33,11 +33,7 @@ fn visit(desk: &Desk, address: &str, script: &str) -> Option<String> {
         "file://{}{address}",
         desk.path("ab/report/test.html").display()
     );
-    let Ok(output) = browser.arg(url).output() else {
-        raddle_tests::rig::skipped("chromium is not on the PATH");
-        return None;
-    };
-    Some(text(&output.stdout))
+    Some(text(&ends_with(0, browser.arg(url)).stdout))
 }
 
 fn with_report() -> (Desk, Value) {
@@ -50,6 +46,7 @@ fn with_report() -> (Desk, Value) {
 }
 
 #[test]
+#[ignore = "needs a browser"]
 fn a_pipeline_shows_its_listings_and_its_name_as_text() {
     let (desk, record) = with_report();
     // Keeps the browser's clock from running out while the listings are unpacked.
@@ -71,6 +68,7 @@ fn a_pipeline_shows_its_listings_and_its_name_as_text() {
 }
 
 #[test]
+#[ignore = "needs a browser"]
 fn twenty_thousand_pipelines_are_filtered_with_few_rows_in_the_page() {
     let (desk, _) = with_report();
     let grow = "table.rows = Array.from({ length: 20000 }, (_, n) => ({ ...table.rows[0], program: `p${n}.` }));";

@@ -236,6 +236,12 @@ fn report_written(count: usize, noun: &str, out: &Path, as_json: bool) -> anyhow
     }?)
 }
 
+/// The content hash, or the archive's key where the hash does not cover all the content.
+fn identity(key: Key, pipeline: Option<&Object<Pipeline>>) -> Id {
+    let known = pipeline.filter(|pipeline| pipeline.unknown_structs().is_empty());
+    known.map_or(key.id, Object::content)
+}
+
 impl Choice {
     fn takes(&self, settings: &Settings, pipeline: Option<&Object<Pipeline>>) -> bool {
         let among =
@@ -256,11 +262,10 @@ impl Choice {
             && (self.status.is_empty() || among(&self.status, status().name()))
     }
 
-    /// The chosen pipelines and their content hashes, each once, in the order of the inputs.
+    /// The chosen pipelines and their identities, each once, in the order of the inputs.
     fn apply(&self, walk: &mut Walk, settings: &Settings) -> Vec<(Place, Id)> {
         let all = walk.map(|_, key, pipeline| {
-            let content = || pipeline.map_or(key.id, Object::content);
-            self.takes(settings, pipeline).then(content)
+                        self.takes(settings, pipeline).then(|| identity(key, pipeline))
         });
         let mut seen = FxHashSet::default();
         let chosen = all
@@ -331,7 +336,7 @@ impl NewArchive {
         let contents = FxHashSet::from_iter(chosen.iter().map(|(_, content)| *content));
         let old = Source::open(input::Files::Archives(vec![self.out.clone().into()]), None);
         let all_kept = old.is_ok_and(|old| {
-            let content = |key: Key| old.pipeline(key).map_or(key.id, |one| one.content());
+            let content = |key: Key| identity(key, old.pipeline(key).as_deref().ok());
             old.keys
                 .par_iter()
                 .all(|&key| contents.contains(&content(key)))

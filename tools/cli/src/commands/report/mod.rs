@@ -4,6 +4,7 @@
 //! script, and each pipeline's listings are another, which the page loads when it is asked for.
 
 mod flow;
+mod spirv;
 
 use std::fs;
 use std::io::Write;
@@ -19,7 +20,6 @@ use raddle_isa::{Chip, Isa, WaveSize};
 use raddle_pipeline::output::{self, Output, PIPELINES, REPORT};
 use raddle_pipeline::record::{Record, ShaderRecord};
 use rayon::prelude::*;
-use rspirv::binary::Disassemble;
 use serde::Serialize;
 use serde_json::{Value, json};
 
@@ -151,7 +151,7 @@ fn listings(output: &Output, record: &Record) -> Vec<Listing> {
         add(
             &stage.stage,
             "spv",
-            spirv_text(&path(&stage.stage, "spv")),
+            spirv::text(&path(&stage.stage, "spv")),
             None,
         );
     }
@@ -176,16 +176,6 @@ fn listings(output: &Output, record: &Record) -> Vec<Listing> {
         }
     }
     listings
-}
-
-fn spirv_text(path: &Path) -> Option<String> {
-    let module = Module::read_file(path).ok()?;
-    let parse = || rspirv::dr::load_words(&module.words).map(|parsed| parsed.disassemble());
-    Some(match raddle_pipeline::guarded(parse) {
-        Ok(Ok(text)) => text,
-        Ok(Err(error)) => format!("; Cannot be shown: {error}"),
-        Err(error) => format!("; Cannot be shown: {error}"),
-    })
 }
 
 fn flow_of(record: &Record, shader: &ShaderRecord, binary: &Path) -> Option<Flow> {

@@ -32,9 +32,9 @@ function figureColumns(metric, title, width) {
 const columns = [
   textColumn("id", "120px"),
   textColumn("program", "minmax(100px, 1fr)"),
-  textColumn("stages", "minmax(110px, 1fr)"),
+  textColumn("stages", "minmax(124px, 1fr)"),
   textColumn("status", "84px"),
-  ...figureColumns("instructions", "instructions", "96px"),
+  ...figureColumns("instructions", "instructions", "108px"),
   ...figureColumns("cycles", "cycles", "76px"),
   ...figureColumns("vgprs", "VGPRs", "56px"),
   ...figureColumns("waves_per_simd", "waves", "56px"),
