@@ -100,7 +100,10 @@ impl Dump {
         let counted = match detail {
             Detail::Status => claimed,
             _ => measure(isa, &shader.code, bytes).unwrap_or_else(|cause| {
-                log::warn!("pipeline {}: raddle's {name} shader {cause}", self.record.id);
+                log::warn!(
+                    "pipeline {}: raddle's {name} shader {cause}",
+                    self.record.id
+                );
                 claimed
             }),
         };
@@ -206,7 +209,9 @@ fn measure(isa: Isa, code: &[u32], code_bytes: u64) -> Result<ShaderRecord, Stri
     let code = code.ok_or("has no code to measure, which needs Mesa 24.3 or later")?;
     let statistics = isa.statistics(code);
     if let Some(word) = code.get(statistics.code_bytes as usize / size_of::<u32>()) {
-        return Err(format!("has an instruction that we cannot decode, {word:#010x}"));
+        return Err(format!(
+            "has an instruction that we cannot decode, {word:#010x}"
+        ));
     }
     Ok(ShaderRecord {
         sgprs: statistics.sgprs.into(),

@@ -94,6 +94,11 @@ fn compiles_and_assembles(choice: &str) {
                 .all(|record| record["status"] == "unsupported"),
             "{refused:?}"
         );
+        println!(
+            "{out}: {} of {} pipelines are refused",
+            refused.len(),
+            all.len()
+        );
         let mut by_wave: BTreeMap<u64, Vec<String>> = BTreeMap::new();
         for record in &all {
             for shader in record["shaders"].as_array().unwrap() {
@@ -150,7 +155,7 @@ fn survives_capture(archives: &[String]) {
 
 #[test]
 fn small_archives_survive_capture() {
-    survives_capture(&["vkmark.foz", "slang.foz"].map(str::to_owned));
+    survives_capture(&["vkmark.foz", "zink-glmark2.foz"].map(str::to_owned));
 }
 
 #[test]
@@ -169,14 +174,19 @@ fn all_archives_survive_capture() {
 fn the_meter_agrees_with_radv() {
     let Some(desk) = with_corpus() else { return };
     for chip in rig::CHIPS {
-        let line = format!("compare corpus/ncnn.foz corpus/supertuxkart.foz --shard 1/8 --target {chip}");
+        let line =
+            format!("compare corpus/ncnn.foz corpus/supertuxkart.foz --shard 1/8 --target {chip}");
         for record in records(desk.raddle_on(RADV, &line)) {
             assert!(record["driver_error"].is_null(), "{record}");
             for shader in record["driver_shaders"].as_array().unwrap() {
                 let id = &record["id"];
-                let [counted, reported] = [&shader["instructions"], &shader["reported"]["Instructions"]]
-                    .map(|count| count.as_u64().unwrap());
-                assert!((reported..reported + 32 + reported / 16).contains(&counted), "{id}");
+                let [counted, reported] =
+                    [&shader["instructions"], &shader["reported"]["Instructions"]]
+                        .map(|count| count.as_u64().unwrap());
+                assert!(
+                    (reported..reported + 32 + reported / 16).contains(&counted),
+                    "{id}"
+                );
                 assert_eq!(shader["smem"], shader["reported"]["SMEM"], "{id}");
                 assert_eq!(shader["branches"], shader["reported"]["Branches"], "{id}");
             }

@@ -140,6 +140,7 @@ fn threads_with_small_stacks_lose_nothing() {
 fn memory_grows_by_at_most_64_bytes_a_pipeline() {
     let count = 100_000;
     let bytes = crowd(count);
+    println!("{} bytes of heap a pipeline", bytes / count);
     assert!(bytes <= 64 * count, "{bytes}");
 }
 
@@ -352,4 +353,57 @@ fn the_library_exports_one_symbol_and_needs_only_the_c_library() {
         needed.all(|name| system.iter().any(|known| name.contains(known))),
         "{headers}"
     );
+}
+
+#[test]
+#[ignore = "needs Zink"]
+fn real_programs_say_the_same_and_have_every_pipeline_dumped() {
+    if !rig::fetched("zink") {
+        return;
+    }
+    let [bookworm, trixie] =
+        ["bookworm", "trixie"].map(|suite| rig::rig_dir().join(suite).join("root/usr"));
+    let glmark2 = || {
+        let mut command = Driver::Lavapipe.zink_windowed("glmark2");
+        command.args([
+            "--validate",
+            "-b",
+            "build",
+            "-b",
+            "texture",
+            "-b",
+            "shading",
+            "--data-path",
+        ]);
+        command.arg(bookworm.join("share/glmark2"));
+        command
+    };
+    let vkmark = || {
+        let mut command = Driver::Shim(Series::Mesa26, "navi31").command("vkmark");
+        command.args(
+            "--winsys headless -s 64x64 -b cube:duration=0.1 -b desktop:duration=0.1".split(' '),
+        );
+        command
+            .arg("--winsys-dir")
+            .arg(trixie.join("lib/x86_64-linux-gnu/vkmark"));
+        command.arg("--data-dir").arg(trixie.join("share/vkmark"));
+        command
+    };
+    for program in [&glmark2 as &dyn Fn() -> Command, &vkmark] {
+        let desk = Desk::new();
+        let mut watched = desk.at_home(program());
+        desk.add_layer(&mut watched);
+        let [alone, watched] = [desk.at_home(program()), watched].map(|mut command| {
+            let said = text(&ends_with(0, &mut command).stdout);
+            // Frame rates differ from run to run.
+            said.replace(|c: char| c.is_ascii_digit(), "")
+        });
+        assert_eq!(watched, alone);
+        let records = desk.records("out");
+        assert!(records.len() > 1 && records.len() == desk.captured("out").len());
+        assert!(
+            records.iter().all(|record| record["reason"].is_null()),
+            "{records:?}"
+        );
+    }
 }

@@ -15,6 +15,7 @@ mod mutation;
 mod pictures;
 mod report;
 mod rig;
+mod scale;
 mod spirv;
 mod substitution;
 mod suites;

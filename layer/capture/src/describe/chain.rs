@@ -71,6 +71,7 @@ impl Chain {
     }
 
     pub fn write(&self, builder: &mut Builder) -> VkResult<*const c_void> {
+        builder.is_lossy |= !self.unknown.is_empty();
         let mut links = self.known.iter().rev();
         links.try_fold(ptr::null(), |next, link| link.write(next, builder))
     }

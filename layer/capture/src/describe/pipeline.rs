@@ -8,7 +8,7 @@ use serde_json::Value;
 use super::*;
 use crate::foz::Tag;
 use crate::member::{Decoder, Encoder, Invalid, Json, structs};
-use crate::{Id, Ref, Stored};
+use crate::{Id, Ref, Stored, live};
 
 use vk::PipelineCreateFlags2KHR as Flags;
 
@@ -258,6 +258,14 @@ impl Stored for Pipeline {
 
     fn hash_content(&self) -> Id {
         let seed = self.application.physical_device_features.hash_seed();
-        Id::of_json(&self.encode(&mut Encoder::default()), seed)
+        let plain = self.graphics().and_then(live::as_read).map(|kind| Self {
+            application: self.application.clone(),
+            kind,
+        });
+        let json = plain
+            .as_ref()
+            .unwrap_or(self)
+            .encode(&mut Encoder::default());
+        Id::of_json(&json, seed)
     }
 }

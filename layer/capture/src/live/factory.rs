@@ -9,7 +9,7 @@ use ash::vk::{self, Handle};
 use parking_lot::Mutex;
 use rustc_hash::FxHashMap;
 
-use super::Handled;
+use super::{Handled, Registry};
 use crate::describe::{Kind, Pipeline, ShaderObjects, Ycbcr};
 use crate::member::Native;
 use crate::{Id, Object};
@@ -25,9 +25,19 @@ pub struct Factory<'a> {
 
 /// Owns what the structs that it builds point to, and the shader modules that they name.
 pub struct Builder<'a> {
-    factory: &'a Factory<'a>,
+    supply: Supply<'a>,
+    /// A chain that was written has structs that we do not know.
+    pub(crate) is_lossy: bool,
     kept: Vec<Box<dyn Any>>,
     modules: Created,
+}
+
+/// Where handles come from.
+#[derive(Clone, Copy)]
+enum Supply<'a> {
+    Driver(&'a Factory<'a>),
+    /// Addresses stand in for them, for a create info that only a `Reader` gets.
+    StandIns(&'a Registry),
 }
 
 /// Objects to destroy, the oldest first.
@@ -59,17 +69,45 @@ impl<'a> Factory<'a> {
     }
 
     pub fn builder(&self) -> Builder<'_> {
-        Builder {
-            factory: self,
-            kept: Vec::new(),
-            modules: Created::new(),
-        }
+        Builder::new(Supply::Driver(self))
     }
 }
 
 impl<'a> Builder<'a> {
-    pub fn device(&self) -> &'a ash::Device {
-        self.factory.device
+    fn new(supply: Supply<'a>) -> Self {
+        Self {
+            supply,
+            is_lossy: false,
+            kept: Vec::new(),
+            modules: Created::new(),
+        }
+    }
+
+    pub(super) fn with_stand_ins(registry: &'a Registry) -> Self {
+        Self::new(Supply::StandIns(registry))
+    }
+
+    fn factory(&self) -> VkResult<&'a Factory<'a>> {
+        match self.supply {
+            Supply::Driver(factory) => Ok(factory),
+            Supply::StandIns(_) => Err(vk::Result::ERROR_INITIALIZATION_FAILED),
+        }
+    }
+
+    pub(super) fn device(&self) -> VkResult<&'a ash::Device> {
+        Ok(self.factory()?.device)
+    }
+
+    pub(super) fn handle_or_stand_in<T: Handled>(
+        &mut self,
+        object: &Arc<Object<T>>,
+    ) -> VkResult<T::Handle> {
+        let Supply::StandIns(registry) = self.supply else {
+            return self.handle(object);
+        };
+        let handle = T::Handle::from_raw(Arc::as_ptr(object).addr() as u64);
+        registry.insert(handle, object.clone());
+        Ok(handle)
     }
 
     /// The address of `items`, valid as long as the builder. Null if there are none.
@@ -84,7 +122,7 @@ impl<'a> Builder<'a> {
 
     /// The handle for an object, which the factory or the builder owns.
     pub fn handle<T: Handled>(&mut self, object: &Object<T>) -> VkResult<T::Handle> {
-        let factory = self.factory;
+        let factory = self.factory()?;
         if T::Handle::TYPE == vk::ObjectType::SHADER_MODULE {
             let module = object.create(self)?;
             self.modules.push((T::Handle::TYPE, module.as_raw()));
@@ -109,9 +147,9 @@ impl<'a> Builder<'a> {
     pub(crate) fn conversion(&mut self, ycbcr: &Ycbcr) -> VkResult<vk::SamplerYcbcrConversion> {
         let info = ycbcr.write(self)?;
         // SAFETY: `info` has no pointers.
-        let handle = unsafe { self.device().create_sampler_ycbcr_conversion(&info, None) }?;
+        let handle = unsafe { self.device()?.create_sampler_ycbcr_conversion(&info, None) }?;
         let kind = vk::ObjectType::SAMPLER_YCBCR_CONVERSION;
-        self.factory.created.lock().push((kind, handle.as_raw()));
+        self.factory()?.created.lock().push((kind, handle.as_raw()));
         Ok(handle)
     }
 
@@ -140,12 +178,12 @@ impl<'a> Builder<'a> {
                 Kind::Graphics(graphics) => {
                     let mut info = graphics.write(self)?.base_pipeline_index(-1);
                     info.p_next = extend(info.p_next);
-                    (self.device()).create_graphics_pipelines(cache, &[info], allocator)
+                    (self.device()?).create_graphics_pipelines(cache, &[info], allocator)
                 }
                 Kind::Compute(compute) => {
                     let mut info = compute.write(self)?.base_pipeline_index(-1);
                     info.p_next = extend(info.p_next);
-                    (self.device()).create_compute_pipelines(cache, &[info], allocator)
+                    (self.device()?).create_compute_pipelines(cache, &[info], allocator)
                 }
                 Kind::ShaderObjects(_) => return Err(vk::Result::ERROR_FEATURE_NOT_PRESENT),
             }
@@ -178,7 +216,9 @@ impl Drop for Factory<'_> {
 
 impl Drop for Builder<'_> {
     fn drop(&mut self) {
-        destroy(self.device(), &self.modules);
+        if let Ok(device) = self.device() {
+            destroy(device, &self.modules);
+        }
     }
 }
 

@@ -9,9 +9,21 @@ use std::ffi::c_void;
 
 use ash::vk;
 
+use crate::describe::{GraphicsPipeline, Kind};
+use crate::member::Native;
 pub use factory::{Builder, Factory};
 pub use reader::Reader;
 pub use registry::{Handled, Registry};
+
+/// The pipeline as the layer would read it from a program: without the members that Vulkan
+/// ignores, which other tools' archives keep.
+pub(crate) fn as_read(pipeline: &GraphicsPipeline) -> Option<Kind> {
+    let registry = Registry::default();
+    let mut builder = Builder::with_stand_ins(&registry);
+    let info = pipeline.write(&mut builder).ok()?;
+    // SAFETY: the builder keeps all that `info` points to, with counts that fit.
+    (!builder.is_lossy).then(|| unsafe { Reader::new(&registry).graphics(&info) })
+}
 
 /// The type and address of each struct in a `pNext` chain.
 ///

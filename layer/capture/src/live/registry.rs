@@ -70,8 +70,8 @@ impl<T: Handled> Native for Ref<T> {
     }
 
     fn write(&self, builder: &mut Builder) -> VkResult<T::Handle> {
-        match self.get() {
-            Some(object) => builder.handle(object),
+        match &self.0 {
+            Some(object) => builder.handle_or_stand_in(object),
             None => Ok(T::Handle::from_raw(0)),
         }
     }
@@ -85,7 +85,7 @@ macro_rules! handled {
             fn create(&self, builder: &mut Builder) -> VkResult<$handle> {
                 let info = self.write(builder)?;
                 // SAFETY: the builder keeps all that `info` points to.
-                unsafe { builder.device().$create(&info, None) }
+                unsafe { builder.device()?.$create(&info, None) }
             }
         }
     )*};
@@ -103,7 +103,7 @@ impl Handled for Module {
     fn create(&self, builder: &mut Builder) -> VkResult<vk::ShaderModule> {
         let info = vk::ShaderModuleCreateInfo::default().code(&self.words);
         // SAFETY: `info` borrows the words.
-        unsafe { builder.device().create_shader_module(&info, None) }
+        unsafe { builder.device()?.create_shader_module(&info, None) }
     }
 }
 
@@ -111,7 +111,7 @@ impl Handled for RenderPass {
     type Handle = vk::RenderPass;
 
     fn create(&self, builder: &mut Builder) -> VkResult<vk::RenderPass> {
-        let device = builder.device();
+        let device = builder.device()?;
         // SAFETY: the builder keeps all that the create info points to.
         unsafe {
             match self {

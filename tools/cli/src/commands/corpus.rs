@@ -265,7 +265,8 @@ impl Choice {
     /// The chosen pipelines and their identities, each once, in the order of the inputs.
     fn apply(&self, walk: &mut Walk, settings: &Settings) -> Vec<(Place, Id)> {
         let all = walk.map(|_, key, pipeline| {
-                        self.takes(settings, pipeline).then(|| identity(key, pipeline))
+            self.takes(settings, pipeline)
+                .then(|| identity(key, pipeline))
         });
         let mut seen = FxHashSet::default();
         let chosen = all

@@ -11,6 +11,7 @@ use raddle_capture::describe::{Kind, Pipeline};
 use raddle_capture::foz::Key;
 use raddle_capture::live::Factory;
 use raddle_pipeline::settings::Settings;
+use raddle_pipeline::thread_microseconds;
 use rayon::prelude::*;
 use serde::Serialize;
 
@@ -37,6 +38,10 @@ struct Replayed {
     device: String,
     pipelines: u64,
     created: u64,
+    /// The calling thread's CPU time for a pipeline, with its modules and layouts.
+    median_microseconds: Option<u64>,
+    #[serde(skip)]
+    microseconds: Vec<u64>,
     reasons: Reasons,
 }
 
@@ -62,7 +67,10 @@ impl Arguments {
             }
         }
         drop(progress);
-        let replayed = replayed.into_inner();
+        let mut replayed = replayed.into_inner();
+        let times = &mut replayed.microseconds;
+        times.sort_unstable();
+        replayed.median_microseconds = times.get(times.len() / 2).copied();
         if self.json {
             terminal::print_json(&replayed)?;
         } else {
@@ -89,12 +97,17 @@ fn replay(gpu: &Gpu, source: &Source, keys: &[Key], total: &Mutex<Replayed>, bar
             .map_err(|failure| failure.to_string());
         let result = pipeline.and_then(|pipeline| {
             pipeline.check_complete()?;
-            create(gpu, &factory, &pipeline).map_err(|code| format!("the driver says {code:?}"))
+            let start = thread_microseconds();
+            create(gpu, &factory, &pipeline).map_err(|code| format!("the driver says {code:?}"))?;
+            Ok(thread_microseconds() - start)
         });
         let mut total = total.lock();
         total.pipelines += 1;
         match result {
-            Ok(()) => total.created += 1,
+            Ok(microseconds) => {
+                total.created += 1;
+                total.microseconds.push(microseconds);
+            }
             Err(reason) => (total.reasons).add("failed", &reason, key.id, &source.program(key)),
         }
         bar.inc(1);

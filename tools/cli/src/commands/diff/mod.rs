@@ -87,8 +87,27 @@ struct Diff {
     comparison: Comparison,
 }
 
-fn by_content(records: &[Record]) -> BTreeMap<Id, &Record> {
-    records.iter().map(|one| (one.content, one)).collect()
+/// Each pipeline once.
+fn distinct(records: &[Record]) -> Vec<&Record> {
+    let by_content = BTreeMap::from_iter(records.iter().map(|one| (one.content, one)));
+    by_content.into_values().collect()
+}
+
+/// Takes the records that have the same `key` out of both sides.
+fn take_pairs<'a, Key: Ord>(
+    old: &mut Vec<&'a Record>,
+    new: &mut Vec<&'a Record>,
+    key: impl Fn(&Record) -> Key,
+) -> Vec<(&'a Record, &'a Record)> {
+    let mut unpaired = BTreeMap::from_iter(old.drain(..).map(|one| (key(one), one)));
+    let mut pairs = Vec::new();
+    new.retain(|&one| {
+        let partner = unpaired.remove(&key(one));
+        pairs.extend(partner.map(|partner| (partner, one)));
+        partner.is_none()
+    });
+    old.extend(unpaired.into_values());
+    pairs
 }
 
 impl Arguments {
@@ -104,7 +123,7 @@ impl Arguments {
                 "{path:?} has no driver's side; `raddle compare` records one"
             );
         }
-        let diff = self.diff(&by_content(&old), &by_content(&new), sides);
+        let diff = self.diff(distinct(&old), distinct(&new), sides);
         ensure!(diff.matched > 0, "the two runs have no pipeline in common");
         if self.json {
             terminal::print_json(&diff)?;
@@ -121,16 +140,20 @@ impl Arguments {
         ))
     }
 
-    fn diff(
+    fn diff<'a>(
         &self,
-        old: &BTreeMap<Id, &Record>,
-        new: &BTreeMap<Id, &Record>,
+        mut old: Vec<&'a Record>,
+        mut new: Vec<&'a Record>,
         sides: [Side; 2],
     ) -> Diff {
-        let pairs = new
-            .iter()
-            .filter_map(|(content, new)| Some((*old.get(content)?, *new)));
-        let pairs = Vec::from_iter(pairs);
+        let mut pairs = take_pairs(&mut old, &mut new, |one| one.content);
+        // A later raddle may understand more of an archive's pipeline, and so hash it otherwise.
+        pairs.extend(take_pairs(&mut old, &mut new, |one| {
+            (
+                one.id,
+                Vec::from_iter(one.stages.iter().map(|stage| stage.module)),
+            )
+        }));
         if let Some((old, new)) = pairs.iter().find(|(old, new)| old.target != new.target) {
             log::warn!(
                 "the runs are for different chips: {} and {}",
@@ -170,17 +193,11 @@ impl Arguments {
             (worse > *percent)
                 .then(|| format!("{name} {change:+.3}% is past the limit of {percent}%"))
         });
-        let only = |one: &BTreeMap<Id, &Record>, other: &BTreeMap<Id, &Record>| {
-            let records = one
-                .values()
-                .filter(|record| !other.contains_key(&record.content));
-            records.map(|record| record.id).collect()
-        };
         Diff {
             format: Record::FORMAT,
             matched: pairs.len() as u64,
-            only_old: only(old, new),
-            only_new: only(new, old),
+            only_old: old.iter().map(|one| one.id).collect(),
+            only_new: new.iter().map(|one| one.id).collect(),
             gained,
             lost,
             passed_limits: passed.collect(),
