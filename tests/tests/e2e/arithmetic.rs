@@ -45,7 +45,8 @@ const FLOATS: &[&str] = &[
     "join(clamp(halves(w) * halves(w >> 32), T(0), T(1)))", "join(-halves(w).yx * T(3) + V(a, b))",
     "join(max(halves(w), V(a)) * halves(w >> 32).yy)", "join(a < b ? halves(w) : halves(w >> 32))",
     "join(V(vec2(int8_t(w), int8_t(w >> 8)) * 0.25) + halves(w >> 32))",
-    "halves(w).y < a ? halves(w).y : -halves(w).x", "join(accumulate(halves(w), V(a, b), uint(w >> 40) % 3))",
+    "halves(w).y < a ? halves(w).y : -halves(w).x",
+    "join(accumulate(halves(w), V(a, b), uint(w >> 40) % 3))",
 ];
 /// These run where two lanes in three are active, and again where all are.
 #[rustfmt::skip]
@@ -58,8 +59,9 @@ const LANES: &[&str] = &[
     "T(subgroupAllEqual(a))", "T(subgroupBroadcast(a < b, 1))",
     "if_all(subgroupShuffleXor(a, 1))", "if_all(subgroupShuffleXor(a, 8))",
     "if_all(subgroupShuffleXor(a, 19))", "if_all(subgroupShuffleXor(a, gl_SubgroupSize / 2))",
-    "if_all(subgroupShuffle(a, gl_SubgroupInvocationID & ~7u))", "if_all(subgroupQuadSwapDiagonal(a))",
-    "if_all(subgroupShuffle(a, gl_SubgroupInvocationID | 15u))", "if_all(subgroupQuadBroadcast(a, 2))",
+    "if_all(subgroupShuffle(a, gl_SubgroupInvocationID & ~7u))",
+    "if_all(subgroupShuffle(a, gl_SubgroupInvocationID | 15u))",
+    "if_all(subgroupQuadSwapDiagonal(a))", "if_all(subgroupQuadBroadcast(a, 2))",
     "if_all(neighbours(a, b, 1))", "if_all(neighbours(a, b, 5))", "if_all(neighbours(a, b, 300))",
 ];
 
@@ -170,7 +172,9 @@ fn script(
         shared T slots[2 * {LANE_COUNT} + 640];
         uint64_t bits_of(double x) {{ return x == 0.0lf ? 0ul : doubleBitsToUint64(x); }}
         double join(V both) {{ return double(both.x) + 4096.0lf * double(both.y); }}
-        V halves(uint64_t word) {{ return V(unpackFloat2x16(uint(word) & 0x87008700u | 0x38003800u)); }}
+        V halves(uint64_t word) {{
+            return V(unpackFloat2x16(uint(word) & 0x87008700u | 0x38003800u));
+        }}
         V accumulate(V sum, V step, uint turns) {{
             for (uint turn = 0u; turn < turns; turn++) sum += step;
             return sum;
