@@ -124,6 +124,11 @@ impl Type {
         }
     }
 
+    /// Takes one register, whatever the wave size.
+    pub const fn is_single(self) -> bool {
+        self as u8 <= Self::F32 as u8
+    }
+
     pub const fn is_float(self) -> bool {
         matches!(self, Self::F16 | Self::F16x2 | Self::F32 | Self::F64)
     }

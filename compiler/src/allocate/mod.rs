@@ -65,26 +65,27 @@ pub fn allocate(
 
     let mut liveness = Liveness::of(&mut program)?;
 
-    if !options.skip.contains(Skip::SCHEDULE) {
-        let whole_wave = if liveness.values.whole_wave_blocks.is_empty() {
-            0
-        } else {
-            schedule::WHOLE_WAVE_LOADS
-        };
-        let budget = machine.budget(liveness.peak, whole_wave as i32);
-        schedule::schedule(&mut program, &mut liveness, budget, chip);
-    }
-
     let mut spiller = Spiller::new(&program, chip);
     let mut headroom = Pressure::default();
+    let mut is_scheduled = options.skip.contains(Skip::SCHEDULE);
     for _ in 0..MOST_ROUNDS {
-        let whole_wave = WholeWave::of(&program, &liveness);
-        let most = machine.most - Pressure::of(Bank::Vgpr, whole_wave.count);
-        if let Some(bank) = liveness.peak.excess(most - headroom) {
-            liveness = spiller.spill(&mut program, bank, (most - headroom)[bank])?;
-
+        let mut whole_wave = WholeWave::of(&program, &liveness);
+        let limit = machine.most - Pressure::of(Bank::Vgpr, whole_wave.count) - headroom;
+        if let Some(bank) = liveness.peak.excess(limit) {
+            liveness = spiller.spill(&mut program, liveness, bank, limit[bank])?;
             continue;
         }
+        if !std::mem::replace(&mut is_scheduled, true) {
+            let apart = if whole_wave.count > 0 {
+                whole_wave.count.max(schedule::WHOLE_WAVE_LOADS as i32)
+            } else {
+                0
+            };
+            let budget = machine.budget(liveness.peak, apart);
+            schedule::schedule(&mut program, &mut liveness, budget, chip);
+            whole_wave = WholeWave::of(&program, &liveness);
+        }
+        let most = machine.most - Pressure::of(Bank::Vgpr, whole_wave.count);
         let limits = Limits {
             snug: machine.snug(liveness.peak, whole_wave.count),
             roomy: machine.budget(liveness.peak, whole_wave.count),
@@ -105,8 +106,10 @@ pub fn allocate(
                 return Ok(machine.conclude(&program, assigned, &whole_wave, &spiller, options));
             }
             Err(Failure::Crowded(bank)) => {
+                // Scheduling leaves only an estimate of the pressure.
+                liveness = Liveness::of(&mut program)?;
                 let spare = (most - headroom - liveness.peak)[bank];
-                headroom += Pressure::of(bank, spare + HEADROOM);
+                headroom += Pressure::of(bank, spare.max(0) + HEADROOM);
             }
             Err(Failure::Malformed(fault)) => return Err(Error::internal(fault)),
         }

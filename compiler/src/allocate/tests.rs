@@ -119,7 +119,11 @@ impl Generator {
                         (Opcode::SBufferLoadB128, Class::sgpr(4)),
                         (Opcode::SBufferLoadB256, Class::sgpr(8)),
                     ][self.below(2)];
-                    self.define(hardware(opcode), class, &[descriptor, scalar])
+                    let result = self.fresh(class);
+                    let flags = [Flags::empty(), Flags::READS_WRITABLE][self.below(2)];
+                    self.push(hardware(opcode), &[result], &[descriptor, scalar])
+                        .flags = flags;
+                    result
                 }
                 7 => {
                     let descriptor = self.tuple(Class::sgpr(4));
@@ -445,6 +449,12 @@ fn run_after(program: &finish::Program) -> Vec<u32> {
                 }
                 Opcode::ScratchLoadB32 => vec![scratch[&slot()]],
                 Opcode::ScratchStoreB32 => Vec::from_iter(scratch.insert(slot(), inputs[2][0])),
+                opcode if opcode.format() == isa::Format::Smem => {
+                    let first = instruction.modifiers.memory().offset as usize / 4;
+                    (first..first + usize::from(result.dwords()))
+                        .map(|dword| mix(&inputs, dword))
+                        .collect()
+                }
                 opcode => {
                     inputs.extend((opcode == Opcode::SMulkI32).then(|| vec![immediate]));
                     lane.run(opcode, &inputs, result.dwords())

@@ -152,6 +152,11 @@ impl Isa {
             )?;
         }
         let check = |register: Register, ty: Option<&Type>| {
+            // Nearly all are single registers where one is due, which are never misaligned.
+            if register.dwords() == 1 && !register.is_null() && ty.is_some_and(|ty| ty.is_single())
+            {
+                return Ok(());
+            }
             let dwords = ty.filter(|_| !is_vmem).map_or(0, |ty| ty.dwords(self.wave));
             let sized = dwords == 0 || dwords == register.dwords() || register.is_null();
             require(sized, Illegal::Size)?;

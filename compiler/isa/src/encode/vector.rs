@@ -81,6 +81,7 @@ impl Isa {
         let mut scalars = Scalars::default();
         for (operand, ty) in instruction.operands().zip(opcode.operands()) {
             match ty {
+                _ if ty.is_single() && operand.is_vgpr() => continue,
                 Type::Vgpr => require(operand.is_vgpr(), Illegal::Kind)?,
                 Type::Sgpr => require(!operand.is_vgpr(), Illegal::Kind)?,
                 Type::Mask => {

@@ -5,6 +5,7 @@ use std::collections::BinaryHeap;
 
 use smallvec::SmallVec;
 
+use super::recipes::Recipe;
 use crate::allocate::flow::{Flow, final_uses, positions};
 use crate::allocate::intervals::intervals;
 use crate::allocate::liveness::{LiveSet, Liveness};
@@ -18,7 +19,7 @@ const WEIGHED_DEPTH: u16 = 5;
 pub struct Chooser<'a> {
     program: &'a Program,
     liveness: &'a mut Liveness,
-    exempt: &'a [bool],
+
     bank: Bank,
     limit: i32,
     costs: Vec<u64>,
@@ -37,17 +38,16 @@ impl<'a> Chooser<'a> {
     pub fn choose(
         program: &'a Program,
         liveness: &'a mut Liveness,
-        constants: &[Option<Operand>],
-        exempt: &'a [bool],
+        recipes: &[Option<Recipe>],
+
         bank: Bank,
         limit: i32,
     ) -> Vec<bool> {
         let mut chooser = Self {
             program,
-            exempt,
             bank,
             limit,
-            costs: costs(program, &liveness.flow, constants),
+            costs: costs(program, &liveness.flow, recipes),
             owners: liveness.values.owners(program),
             victims: vec![false; program.temps.len()],
             victim_values: ValueSet::new(&liveness.values),
@@ -105,7 +105,7 @@ impl<'a> Chooser<'a> {
     }
 
     fn consider(&mut self, temp: Temp) {
-        if !self.exempt[temp.index()] && !self.victims[temp.index()] {
+        if !self.victims[temp.index()] {
             self.candidates
                 .push(Reverse((self.costs[temp.index()], temp)));
         }
@@ -133,9 +133,7 @@ impl<'a> Chooser<'a> {
         let kept = live_out.iter().flat_map(|&(word, bits)| {
             each(bits & !spilled(word)).map(move |bit| word * u64::BITS + u32::from(bit))
         });
-        let temps = kept
-            .map(|value| self.owners[value as usize])
-            .filter(|temp| !self.exempt[temp.index()]);
+        let temps = kept.map(|value| self.owners[value as usize]);
         self.candidates = temps
             .map(|temp| Reverse((self.costs[temp.index()], temp)))
             .collect();
@@ -212,9 +210,9 @@ impl<'a> Chooser<'a> {
 }
 
 /// Per temporary: the memory traffic of spilling it, over the length of code that it relieves.
-fn costs(program: &Program, flow: &Flow, constants: &[Option<Operand>]) -> Vec<u64> {
+fn costs(program: &Program, flow: &Flow, recipes: &[Option<Recipe>]) -> Vec<u64> {
     const PRECISION: u64 = 1 << 16;
-    const CONSTANT_DISCOUNT: u64 = 8;
+
     let mut costs = vec![0; program.temps.len()];
     for block in &program.blocks {
         let weight = PRECISION * LOOP_WEIGHT.pow(block.loop_depth.min(WEIGHED_DEPTH).into());
@@ -227,18 +225,14 @@ fn costs(program: &Program, flow: &Flow, constants: &[Option<Operand>]) -> Vec<u
             }
         }
     }
-    for ((cost, interval), constant) in costs
-        .iter_mut()
-        .zip(intervals(program, flow))
-        .zip(constants)
-    {
+    for ((cost, interval), recipe) in costs.iter_mut().zip(intervals(program, flow)).zip(recipes) {
         let length = u64::from(interval.end.saturating_sub(interval.start)) + 1;
-        *cost /= length
-            * if constant.is_some() {
-                CONSTANT_DISCOUNT
-            } else {
-                1
-            };
+        let discount = match recipe {
+            Some(Recipe::Constant(_)) => 8,
+            Some(Recipe::Load { .. }) => 4,
+            None => 1,
+        };
+        *cost /= length * discount;
     }
     costs
 }

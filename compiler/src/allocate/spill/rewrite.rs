@@ -2,6 +2,7 @@
 
 use raddle_isa::{Generation, Memory, Opcode};
 
+use super::recipes::Recipe;
 use super::{Reload, Spiller};
 use crate::allocate::flow::{Edge, Flow, Phi, positions, terminator_operand};
 use crate::allocate::intervals::{Interval, intervals, pack};
@@ -12,8 +13,8 @@ use crate::mir::{
 };
 use crate::{Error, Result};
 
-/// An instruction of the block being built, and the dword that it reloads, if any.
-type Item = (Instruction, Option<(Temp, u8)>);
+/// An instruction of the block being built, and what it reloads, if any.
+type Item = (Instruction, Option<Slice>);
 
 struct Rewriter<'a> {
     program: &'a mut Program,
@@ -21,7 +22,7 @@ struct Rewriter<'a> {
     generation: Generation,
     bank: Bank,
     victims: &'a [bool],
-    constants: &'a [Option<Operand>],
+    recipes: &'a [Option<Recipe>],
     /// Per temporary: where its dwords start in `slots`.
     first_slot: Vec<u32>,
     slots: Vec<u32>,
@@ -41,14 +42,31 @@ impl Spiller {
         flow: &Flow,
         bank: Bank,
         victims: &[bool],
-        constants: &[Option<Operand>],
+        recipes: &[Option<Recipe>],
     ) -> Result<Vec<Reload>> {
         let generation = self.chip.generation();
         let mut first_slot = Vec::with_capacity(victims.len());
         let mut dwords: Vec<Interval> = Vec::new();
-        for (index, interval) in intervals(program, flow).into_iter().enumerate() {
+        let mut intervals = intervals(program, flow);
+        // What a load reads is needed for as long as the load may be repeated.
+        for instruction in program.instructions.iter().rev() {
+            let result = program
+                .definitions(instruction)
+                .first()
+                .and_then(|it| it.temp());
+            if let Some(result) =
+                result.filter(|it| victims[it.index()] && recipes[it.index()].is_some())
+            {
+                for operand in program.uses(instruction).iter().filter_map(|it| it.temp()) {
+                    intervals[operand.index()].end = intervals[operand.index()]
+                        .end
+                        .max(intervals[result.index()].end);
+                }
+            }
+        }
+        for (index, interval) in intervals.into_iter().enumerate() {
             first_slot.push(dwords.len() as u32);
-            if victims[index] && constants[index].is_none() {
+            if victims[index] && recipes[index].is_none() {
                 dwords.extend((0..program.temps[index].dwords).map(|_| interval));
             }
         }
@@ -66,7 +84,7 @@ impl Spiller {
             generation,
             bank,
             victims,
-            constants,
+            recipes,
             first_slot,
             slots,
             slot_count,
@@ -96,11 +114,7 @@ impl Rewriter<'_> {
             let start = instructions.len() as u32;
             for (instruction, reload) in self.block.drain(..) {
                 let position = instructions.len() as u32;
-                reloads.extend(reload.map(|(value, dword)| Reload {
-                    position,
-                    value,
-                    dword,
-                }));
+                reloads.extend(reload.map(|part| Reload { position, part }));
                 instructions.push(instruction);
             }
             ranges.push(start..instructions.len() as u32);
@@ -144,10 +158,10 @@ impl Rewriter<'_> {
             }
             let definitions = self.program.definitions(&instruction).iter();
             let results: Vec<_> = definitions.filter_map(|&it| self.is_victim(it)).collect();
-            let is_constant = |slice: &Slice| self.constants[slice.temp.index()].is_some();
+            let has_recipe = |slice: &Slice| self.recipes[slice.temp.index()].is_some();
             if results
                 .first()
-                .is_some_and(|it| instruction.op == Op::Phi || is_constant(it))
+                .is_some_and(|it| instruction.op == Op::Phi || has_recipe(it))
             {
                 continue;
             }
@@ -274,18 +288,56 @@ impl Rewriter<'_> {
             return operand;
         };
         let mut parts = Vec::new();
-        for dword in slice.first..slice.first + slice.class.dwords {
-            parts.push(match self.constants[slice.temp.index()] {
-                Some(constant) => self.define(Op::Collect, slice.class, &[constant]),
-                None => self.load(self.slot(slice.temp, dword)),
-            });
-            if let Some((_, reload)) = self.block.last_mut() {
-                *reload = Some((slice.temp, dword));
+        match self.recipes[slice.temp.index()] {
+            Some(Recipe::Load {
+                original, sizes, ..
+            }) => return self.load_again(slice, original, sizes),
+            Some(Recipe::Constant(constant)) => {
+                parts.push(self.define(Op::Collect, slice.class, &[constant]));
+                self.mark_reload(operand);
+            }
+            None => {
+                for dword in 0..slice.class.dwords {
+                    parts.push(self.load(self.slot(slice.temp, slice.first + dword)));
+                    self.mark_reload(operand.part(dword, 1));
+                }
             }
         }
         match parts[..] {
             [only] => only,
             _ => self.define(Op::Collect, slice.class, &parts),
+        }
+    }
+
+    /// Repeats as much of a scalar load as covers a slice and its neighbours.
+    fn load_again(&mut self, slice: Slice, original: Instruction, sizes: &[Opcode; 5]) -> Operand {
+        const FEWEST_DWORDS: u8 = 4;
+        let whole = self.program.class(slice.temp);
+        let mut dwords = whole.dwords.min(FEWEST_DWORDS);
+        while slice.first % dwords + slice.class.dwords > dwords {
+            dwords *= 2;
+        }
+        let first = slice.first - slice.first % dwords;
+        let uses: Vec<_> = original
+            .uses()
+            .map(|index| self.reloaded(self.program.operands[index]))
+            .collect();
+        let result = self.fresh(Class::sgpr(dwords));
+        let mut memory = original.modifiers.memory();
+        memory.offset += 4 * i32::from(first);
+        self.push(
+            Op::Hardware(sizes[dwords.ilog2() as usize]),
+            &[result],
+            &uses,
+        )
+        .modifiers = memory.into();
+        self.mark_reload(Operand::whole(slice.temp, whole).part(first, dwords));
+        result.part(slice.first - first, slice.class.dwords)
+    }
+
+    fn mark_reload(&mut self, part: Operand) {
+        if let Some((_, reload)) = self.block.last_mut() {
+            *reload = tracked(part);
         }
     }
 
