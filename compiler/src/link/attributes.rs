@@ -1,13 +1,16 @@
 //! Vertex attributes that no buffer feeds are constants, which may then reach the next stage.
 
+use crate::Result;
 use crate::abi::{GraphicsState, Packing};
 use crate::ir::vulkan::{Numeric, Slot};
 use crate::ir::{Function, Op, VulkanOp};
+use crate::optimise::simplify;
 
-pub fn fold_absent(function: &mut Function, graphics: &GraphicsState) {
+pub fn fold_absent(mut function: Function, graphics: &GraphicsState) -> Result<Function> {
     let Some(input) = &graphics.vertex_input else {
-        return;
+        return Ok(function);
     };
+    let mut lacks_attribute = false;
     for load in function.values() {
         let Op::Vulkan(VulkanOp::LoadInput {
             slot:
@@ -29,8 +32,17 @@ pub fn fold_absent(function: &mut Function, graphics: &GraphicsState) {
                 function[load].ty.float_bits(1.0)
             }
             Some(_) => (component == 3).into(),
-            None => 0,
+            None => {
+                lacks_attribute = true;
+                0
+            }
         };
         function.replace_with_constant(load, bits);
+    }
+    // A missing channel is common and folds little, so that waits for lowering.
+    if lacks_attribute {
+        simplify(function)
+    } else {
+        Ok(function)
     }
 }

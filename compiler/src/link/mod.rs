@@ -43,7 +43,7 @@ pub fn link(
             _ => {}
         }
         if function.info.stage == Stage::Vertex {
-            attributes::fold_absent(&mut function, graphics);
+            function = attributes::fold_absent(function, graphics)?;
         }
         match consumer {
             Some(consumer) => varyings::connect(&mut function, consumer)?,

@@ -55,6 +55,31 @@ pub fn aligned(align: u32, offset: u32) -> u32 {
     1 << (align | offset).trailing_zeros()
 }
 
+/// A number that `offset` is a multiple of, until it overflows: the stride of what it indexes.
+pub fn step(function: &Function, offset: Value) -> u32 {
+    fn within(function: &Function, value: Value, depth: u32) -> u32 {
+        let Some((alu, [x, y, _])) = function[value].alu().filter(|_| depth > 0) else {
+            return 1;
+        };
+        let factor = match (alu, function.constant(y)) {
+            (Alu::IMul, Some(factor)) => factor as u32,
+            (Alu::Shl, Some(count)) => 1 << (count % 32),
+            (Alu::IAdd, _) => {
+                let [mut a, mut b] = [x, y].map(|term| within(function, term, depth - 1));
+                while b != 0 {
+                    (a, b) = (b, a % b);
+                }
+                return a;
+            }
+            _ => return 1,
+        };
+        within(function, x, depth - 1)
+            .checked_mul(factor)
+            .unwrap_or(1)
+    }
+    within(function, offset, 4)
+}
+
 /// Booleans have no layout of their own.
 pub fn stored_type(element: Type) -> Type {
     match element {

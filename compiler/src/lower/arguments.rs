@@ -94,6 +94,23 @@ pub fn load_table(
     b.emit(Op::Load(access), Type::B32.times(count), &[address, offset])
 }
 
+/// One of `count` four-word descriptors in a row that are all in use. It is loaded along with up
+/// to three of its neighbours.
+pub fn load_among(
+    b: &mut Builder,
+    address: Value,
+    first_byte: u32,
+    index: u32,
+    count: u32,
+) -> Value {
+    let fits = |size: &u32| index - index % size + size <= count;
+    let size = [4, 2].into_iter().find(fits).unwrap_or(1);
+    let start = first_byte.wrapping_add(16 * (index - index % size));
+    let all = load_table(b, address, Value::NONE, start, 4 * size as u8);
+    let words = [0, 1, 2, 3].map(|word| b.extract(all, 4 * (index % size) as u8 + word));
+    b.tuple(&words)
+}
+
 /// A copy of a descriptor, with one word changed.
 pub fn patch(b: &mut Builder, descriptor: Value, word: u8, alu: Alu, bits: u32) -> Value {
     let count = b.ty(descriptor).count;

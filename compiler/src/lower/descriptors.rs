@@ -1,12 +1,16 @@
 //! Finds and loads descriptors.
 
-use super::arguments::load_table;
+use rustc_hash::FxHashMap;
+
+use super::arguments::{load_among, load_table};
 use super::uniformity::is_uniform;
 use super::{Context, Lowering, lacks};
-use crate::abi::{Binding, BindingAbi, DescriptorKind, ImmutableSamplers, UserData};
+use crate::abi::{
+    Binding, BindingAbi, DescriptorKind, ImmutableSamplers, StageInterface, UsedBinding, UserData,
+};
 use crate::build::Builder;
 use crate::ir::vulkan::ResourceKind;
-use crate::ir::{Alu, Flags, Op, SubgroupOp, Type, Value, VulkanOp};
+use crate::ir::{Alu, Flags, Function, Op, SubgroupOp, Type, Value, VulkanOp};
 use crate::optimise::Rebuild;
 use crate::{Error, Result};
 
@@ -31,6 +35,8 @@ pub struct Resource<'a> {
     varies: bool,
     /// Its descriptor can be loaded even where the program does not use it.
     pub always_exists: bool,
+    /// How many descriptors directly before and after its own may be loaded with it.
+    neighbours: [u32; 2],
 }
 
 impl Resource<'_> {
@@ -81,6 +87,11 @@ impl<'a> Lowering<'a> {
             used_as: kind,
             index: index.map_or(Value::NONE, |index| r.builder.word(index as u32)),
             varies: false,
+            neighbours: self
+                .neighbours
+                .get(&(set, binding))
+                .copied()
+                .unwrap_or_default(),
             always_exists: index.is_some() && layout.is_none_or(is_allocated),
         })
     }
@@ -101,6 +112,45 @@ impl<'a> Lowering<'a> {
         let high = b.resize(Type::B32, high, true);
         Ok(b.binary(Alu::Pack, low, high))
     }
+}
+
+/// By set and binding: see [`Resource::neighbours`].
+pub type Neighbours = FxHashMap<(u32, u32), [u32; 2]>;
+
+/// Finds the rows of single buffer descriptors that a shader uses, if it is small enough to have
+/// SGPRs to spare.
+pub(super) fn neighbours(
+    context: Context,
+    function: &Function,
+    interface: &StageInterface,
+) -> Neighbours {
+    use DescriptorKind::*;
+    const SMALL: usize = 1000;
+    let mut found = Neighbours::default();
+    let used = &interface.resources.bindings;
+    if function.value_count() > SMALL || used.len() < 2 {
+        return found;
+    }
+    let place = |used: &UsedBinding| {
+        let layout = context.state.layout.binding(used.set, used.binding)?;
+        let is_buffer =
+            used.kind.is_dynamic() || matches!(used.kind, UniformBuffer | StorageBuffer);
+        let offset = context.abi.binding(used.set, used.binding)?.offset;
+        let table = (used.set, used.kind.is_dynamic());
+        (is_buffer && layout.count == 1 && !layout.variable_count).then_some((
+            table,
+            offset,
+            used.binding,
+        ))
+    };
+    let mut places: Vec<_> = used.iter().filter_map(place).collect();
+    places.sort_unstable();
+    for row in places.chunk_by(|a, b| a.0 == b.0 && b.1 - a.1 == BUFFER_DESCRIPTOR_BYTES) {
+        for (before, &((set, _), _, binding)) in (0..).zip(row) {
+            found.insert((set, binding), [before, row.len() as u32 - 1 - before]);
+        }
+    }
+    found
 }
 
 fn read_first(b: &mut Builder, value: Value) -> Value {
@@ -207,6 +257,11 @@ impl Context<'_> {
             let pointer = self.set_pointer(b, set)?;
             self.widen(b, pointer)
         };
+        let [before, after] = resource.neighbours;
+        if before + after > 0 && b.constant_of(offset) == Some(0) {
+            let first = constant.wrapping_sub(BUFFER_DESCRIPTOR_BYTES * before);
+            return Ok(load_among(b, address, first, before, before + 1 + after));
+        }
         Ok(load_table(b, address, offset, constant, words))
     }
 

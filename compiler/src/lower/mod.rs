@@ -105,6 +105,7 @@ struct Lowering<'a> {
     /// The labels of the old constructs that were open at the last one's start.
     open: Vec<Value>,
     memory: memory::Memory,
+    neighbours: descriptors::Neighbours,
     sharing: sharing::Sharing,
     outputs: outputs::Outputs,
     attributes: vertex_input::Attributes,
@@ -200,6 +201,7 @@ impl<'a> Lowering<'a> {
             interface,
             open: Vec::new(),
             memory: memory::Memory::new(context, linked, b),
+            neighbours: descriptors::neighbours(context, &linked.function, interface),
             sharing: sharing::Sharing::of(linked),
             outputs: outputs::Outputs::new(interface),
             attributes: Default::default(),

@@ -1,6 +1,6 @@
 //! Vertex attributes: fetched at the start of the shader, or left in VGPRs by a prolog.
 
-use super::arguments::{hardware, load_table};
+use super::arguments::{hardware, load_among};
 use super::{Lowering, lacks};
 use crate::abi::{
     Format, InputRate, Numeric, Packing, UserData, VertexAbi, VertexAttribute, VertexInput,
@@ -77,6 +77,14 @@ impl Lowering<'_> {
         };
         let mut channels = [Value::NONE; 4];
         let mut wanted = in_memory & format.channel_mask();
+        if format.packing == Packing::Array(32) {
+            let all = self.wanted_words(input, attribute);
+            for channel in (0..4).filter(|channel| wanted >> channel & 1 != 0) {
+                let offset = source.offset.wrapping_add(4 * channel);
+                channels[channel as usize] = source.fetch_word(b, &all, offset);
+            }
+            return Ok(channels);
+        }
         while wanted != 0 {
             let (first, fetched) = self.fetch_some(b, &source, format, wanted)?;
             for position in 0..b.ty(fetched).count {
@@ -88,6 +96,38 @@ impl Lowering<'_> {
             channels.swap(0, 2);
         }
         Ok(channels)
+    }
+
+    /// The sorted offsets of the untyped words that are read through an attribute's descriptor.
+    fn wanted_words(&self, input: &VertexInput, own: &VertexAttribute) -> Vec<u32> {
+        let is_shared = matches!(
+            self.context.shader.vertex,
+            Some(VertexAbi::Fetch {
+                per_attribute: false,
+                ..
+            })
+        );
+        let mut offsets = Vec::new();
+        for (location, &read) in (0..)
+            .zip(&self.interface.attributes)
+            .filter(|entry| *entry.1 != 0)
+        {
+            let shares = |other: &&VertexAttribute| {
+                other.location == own.location || is_shared && other.binding == own.binding
+            };
+            let Some(other) = input.covering(location).filter(shares) else {
+                continue;
+            };
+            if matches!(other.format.packing, Packing::Array(32 | 64)) {
+                let first = other
+                    .offset
+                    .wrapping_add(16 * (u32::from(location) - other.location));
+                let channels = (0..4).filter(|channel| read >> channel & 1 != 0);
+                offsets.extend(channels.map(|channel| first.wrapping_add(4 * channel)));
+            }
+        }
+        offsets.sort_unstable();
+        offsets
     }
 
     fn source(
@@ -110,7 +150,7 @@ impl Lowering<'_> {
             .filter(|bit| descriptors & bit != 0);
         let bit = bit.ok_or_else(|| lacks("a vertex buffer's descriptor"))?;
         let table = context.user_address(b, UserData::VertexBuffers)?;
-        let entry = 16 * (descriptors & (bit - 1)).count_ones();
+        let entry = (descriptors & (bit - 1)).count_ones();
 
         let index = match attribute.rate {
             InputRate::Vertex => self.vertex_index(b)?,
@@ -127,7 +167,7 @@ impl Lowering<'_> {
         let demanded = neighbours.map(|other| (other.offset, unit_bytes(other.format)));
         let demanded = demanded.filter(|(offset, unit)| offset % unit == 0);
         Ok(Source {
-            descriptor: load_table(b, table, Value::NONE, entry, 4),
+            descriptor: load_among(b, table, 0, entry, descriptors.count_ones()),
             index,
             offset: attribute.offset,
             align: demanded.map(|(_, unit)| unit).max().unwrap_or(1),
@@ -146,7 +186,6 @@ impl Lowering<'_> {
         let (mut first, end) = (wanted.trailing_zeros() as u8, wanted.ilog2() as u8 + 1);
         let mut size = format.channels;
         match format.packing {
-            Packing::Array(32) => {}
             // A typed fetch hangs the GPU unless it is aligned to its whole size.
             Packing::Array(_) => {
                 let is_safe = |&size: &u8| {
@@ -159,24 +198,53 @@ impl Lowering<'_> {
             }
             _ => first = 0,
         }
-        let buffer_format = match format.packing {
-            Packing::Array(32) => BufferFormat::Raw,
-            _ => BufferFormat::Typed(typed_format(format, size, self.context.is_gfx11())?),
-        };
+        let typed = BufferFormat::Typed(typed_format(format, size, self.context.is_gfx11())?);
         let offset = source.offset.wrapping_add(unit * u32::from(first));
+        Ok((
+            first,
+            source.load(b, typed, offset, (end - first).min(size)),
+        ))
+    }
+}
+
+impl Source {
+    fn load(&self, b: &mut Builder, format: BufferFormat, offset: u32, count: u8) -> Value {
         let access = IndexedAccess {
-            format: buffer_format,
+            format,
             offset: (offset & MAX_INSTRUCTION_OFFSET) as u16,
             coherence: Coherence::READ_ONLY,
             sparse: false,
         };
-        let excess = b.word(offset & !MAX_INSTRUCTION_OFFSET);
-        let ty = Type::B32.times((end - first).min(size));
-        let arguments = [source.descriptor, source.index, excess];
-        Ok((
-            first,
-            hardware(b, HardwareOp::IndexedLoad(access), ty, &arguments),
-        ))
+        let arguments = [
+            self.descriptor,
+            self.index,
+            b.word(offset & !MAX_INSTRUCTION_OFFSET),
+        ];
+        hardware(
+            b,
+            HardwareOp::IndexedLoad(access),
+            Type::B32.times(count),
+            &arguments,
+        )
+    }
+
+    /// Loads up to four of `all` at a time, whichever attributes they belong to.
+    fn fetch_word(&self, b: &mut Builder, all: &[u32], offset: u32) -> Value {
+        let is_near = |first: u32, other: u32| matches!(other.wrapping_sub(first), 0 | 4 | 8 | 12);
+        let (mut first, mut last) = (offset, offset);
+        let mut rest = all;
+        while let [start, ..] = *rest {
+            let count = rest
+                .iter()
+                .take_while(|&&other| is_near(start, other))
+                .count();
+            if rest[..count].contains(&offset) {
+                (first, last) = (start, rest[count - 1]);
+            }
+            rest = &rest[count..];
+        }
+        let words = self.load(b, BufferFormat::Raw, first, ((last - first) / 4 + 1) as u8);
+        b.extract(words, ((offset - first) / 4) as u8)
     }
 }
 

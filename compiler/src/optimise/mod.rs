@@ -32,6 +32,11 @@ pub fn optimise(mut function: Function, unroll: bool) -> Result<Function> {
     Ok(function)
 }
 
+/// Follows up on values that have been replaced by constants.
+pub fn simplify(function: Function) -> Result<Function> {
+    rebuild(function, 0)
+}
+
 fn rebuild(mut old: Function, unroll_budget: usize) -> Result<Function> {
     let live = Liveness::of(&old);
     let mut builder = Builder::new(std::mem::take(&mut old.info), old.value_count());

@@ -39,7 +39,9 @@ impl Selector<'_> {
             bytes,
             paired: false,
         };
-        if align < 4 || rest < 4 || !at.is_multiple_of(4) {
+        // Only LDS and scratch need alignment.
+        let is_misaligned = align < 4 && matches!(address.space, Space::Workgroup | Space::Scratch);
+        if is_misaligned || rest < 4 || !at.is_multiple_of(4) {
             return whole(if align >= 2 && rest >= 2 && at.is_multiple_of(2) {
                 2
             } else {
