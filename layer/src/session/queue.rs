@@ -8,8 +8,11 @@ use parking_lot::{Condvar, Mutex, MutexGuard};
 
 use crate::{contained, warn_once};
 
-/// A thread ends after this long without work.
-const IDLE_TIME: Duration = Duration::from_secs(1);
+/// Threads look for work this often. Waking one is a system call, which would be the largest
+/// cost of a create hook, so that is done only when someone waits or the queue fills up.
+const POLL_TIME: Duration = Duration::from_millis(5);
+/// A thread ends after so many looks without work.
+const IDLE_POLLS: u32 = 200;
 const STACK_BYTES: usize = 4 << 20;
 
 pub struct Queue<T> {
@@ -82,8 +85,9 @@ impl<T: Send> Queue<T> {
         if state.threads > 0 {
             state.jobs.push_back(job);
             state.pushed += 1;
-            drop(state);
-            self.added.notify_one();
+            if state.jobs.len() > self.plan.capacity / 4 {
+                self.added.notify_one();
+            }
         }
     }
 
@@ -109,18 +113,21 @@ impl<T: Send> Queue<T> {
             libc::nice(self.plan.niceness);
         }
         let mut state = self.state.lock();
-        loop {
-            (self.added).wait_while_for(&mut state, |state| state.jobs.is_empty(), IDLE_TIME);
+        let mut idle_polls = 0;
+        while idle_polls < IDLE_POLLS || !state.jobs.is_empty() {
             let Some(job) = state.jobs.pop_front() else {
-                state.threads -= 1;
-                return;
+                self.added.wait_for(&mut state, POLL_TIME);
+                idle_polls += 1;
+                continue;
             };
+            idle_polls = 0;
             state.busy += 1;
             MutexGuard::unlocked(&mut state, || contained(|| (self.plan.work)(job)));
             state.busy -= 1;
             state.done += 1;
             self.finished.notify_all();
         }
+        state.threads -= 1;
     }
 
     /// Waits until as many jobs are done as are pushed now. Returns whether they are.
@@ -130,6 +137,7 @@ impl<T: Send> Queue<T> {
             return false;
         };
         let pushed = state.pushed;
+        self.added.notify_all();
         (self.finished).wait_while_until(&mut state, |state| state.done < pushed, deadline);
         state.done >= pushed
     }

@@ -67,7 +67,9 @@ fn cache_entries(desk: &Desk) -> Vec<String> {
     };
     // A calibration takes a few bytes.
     let entries = folders.flat_map(entries);
-    entries.filter(|entry| desk.read(entry).len() > 100).collect()
+    entries
+        .filter(|entry| desk.read(entry).len() > 100)
+        .collect()
 }
 
 #[test]

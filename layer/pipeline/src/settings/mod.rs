@@ -194,7 +194,7 @@ pub enum Complaint {
 fn misspelt(name: &str) -> Option<Complaint> {
     let upper = name.to_uppercase();
     let foreign = OTHER_PREFIXES.iter().any(|prefix| name.starts_with(prefix));
-    if foreign || OTHER_VARIABLES.contains(&name) {
+    if foreign || !upper.starts_with("RA") || OTHER_VARIABLES.contains(&name) {
         return None;
     }
     let known = TABLE.iter().map(|setting| setting.variable);
