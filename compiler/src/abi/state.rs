@@ -245,6 +245,9 @@ impl Topology {
 pub struct Multisample {
     pub samples: Option<u8>,
     pub sample_shading: bool,
+    /// As in [`ColorOutput`], but known also beside an epilog.
+    pub alpha_to_coverage: Option<bool>,
+    pub alpha_to_one: Option<bool>,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]

@@ -158,6 +158,12 @@ pub fn graphics(pipeline: &GraphicsPipeline) -> Result<GraphicsState, Failure> {
                 .filter(|_| fixed(Dynamic::RASTERIZATION_SAMPLES_EXT))
                 .map(|state| state.rasterization_samples.as_raw() as u8),
             sample_shading: multisample.is_some_and(|state| state.sample_shading_enable),
+            alpha_to_coverage: multisample
+                .filter(|_| fixed(Dynamic::ALPHA_TO_COVERAGE_ENABLE_EXT))
+                .map(|state| state.alpha_to_coverage_enable),
+            alpha_to_one: multisample
+                .filter(|_| fixed(Dynamic::ALPHA_TO_ONE_ENABLE_EXT))
+                .map(|state| state.alpha_to_one_enable),
         },
         color_output: color_output(pipeline)?,
         view_mask: pipeline.rendering().view_mask,

@@ -136,8 +136,9 @@ impl Device {
         let predicted = model::abi(series, chip, state, interface);
         let mut differences = Vec::new();
         for (real, predicted) in abi.shaders.iter().zip(&predicted.shaders) {
-            // The model only bounds how many primitives a geometry shader's workgroup takes.
+            // The model only bounds how many patches or primitives a workgroup takes.
             let mut real = real.clone();
+            real.patches = real.patches.and(predicted.patches);
             if let Some((real, predicted)) =
                 real.primitive.as_mut().zip(predicted.primitive.as_ref())
                 && real.output_vertices != 0

@@ -55,6 +55,13 @@ impl Recipe {
             .map(|stage| stage.stage)
             .rfind(|&stage| stage < Stage::Fragment);
         let stages = interface.stages.iter().map(|stage| {
+            // An attribute that the state lacks is a constant, and needs no descriptor.
+            let stage = &mut stage.clone();
+            if let Some(input) = &state.graphics.vertex_input {
+                for (location, components) in (0..).zip(&mut stage.attributes) {
+                    *components &= input.covering(location).map_or(0, |_| u8::MAX);
+                }
+            }
             Ok(Shader {
                 stage: stage_flag(stage.stage),
                 spirv: shader::generate(stage, Some(stage.stage) == rasterised)

@@ -75,16 +75,29 @@ impl Pipeline<'_> {
         let written = stage.fragment.colors;
         let writes_alpha = written[0] & ALPHA != 0;
         let output = self.state.graphics.color_output.as_ref();
+        let multisample = self.state.graphics.multisample;
+        let coverage = output
+            .map(|output| output.alpha_to_coverage)
+            .or(multisample.alpha_to_coverage);
+        let to_one = output
+            .map(|output| output.alpha_to_one)
+            .or(multisample.alpha_to_one);
+        // Before GFX11, coverage comes from the colour's alpha unless that is replaced by one.
+        let through_depth = if self.has_attribute_ring() {
+            Some(true)
+        } else {
+            to_one
+        };
+        let may_need_alpha =
+            writes_alpha && coverage != Some(false) && through_depth != Some(false);
+        let is_undecided = coverage.and(through_depth).is_none();
         let colors = match output {
             Some(output) => ColorAbi::Export(export_formats(output, written)),
             None if written == [0; MAX_COLOR_TARGETS] => ColorAbi::default(),
             None => ColorAbi::Epilog {
-                exports_depth: writes_alpha,
+                exports_depth: may_need_alpha && is_undecided,
             },
         };
-        let coverage_through_depth = output.is_some_and(|output| {
-            output.alpha_to_coverage && (self.has_attribute_ring() || output.alpha_to_one)
-        });
         FragmentAbi {
             inputs_enabled: pixel_inputs(self.chip, stage),
             inputs_addressed: pixel_inputs(self.chip, stage),
@@ -92,7 +105,7 @@ impl Pipeline<'_> {
             colors,
             provoking_vertices: stage.built_ins.contains(BuiltIns::BARYCENTRICS)
                 && matches!(stage.fragment.primitives, None | Some(Topology::Triangles)),
-            alpha_in_depth_export: coverage_through_depth && writes_alpha,
+            alpha_in_depth_export: may_need_alpha && !is_undecided,
         }
     }
 }

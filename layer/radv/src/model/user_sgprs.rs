@@ -98,7 +98,8 @@ impl Pipeline<'_> {
             || has(BuiltIns::BARYCENTRICS) && stage.fragment.primitives.is_none()
             || has(BuiltIns::SAMPLE_MASK) && per_sample
             || has(BuiltIns::SAMPLE_POSITION_TABLE) && graphics.multisample.samples.is_none();
-        let has_patch_layout = graphics.patch_control_points.is_none()
+        let has_patch_layout = (graphics.patch_control_points.is_none()
+            || shader.stage == Stage::Geometry)
             && (shader.stage.is_tessellation() || stage.stage.is_tessellation());
         let is_ngg = shader.primitive.is_some();
         let has_lds_layout = is_ngg && self.series >= Series::Mesa26_1;
