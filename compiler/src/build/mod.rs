@@ -13,7 +13,7 @@ mod variables;
 
 use rustc_hash::FxHashMap;
 
-use crate::ir::{Alu, Effect, Flags, Function, Info, Note, Op, Type, Value};
+use crate::ir::{Alu, Effect, Flags, Function, Info, Note, NoteText, Op, Type, Value};
 use control::Construct;
 use numbering::Numbering;
 pub use rules::{choose, fold};
@@ -65,6 +65,14 @@ impl Builder {
             self.function.remove(terminator);
         }
         self.function
+    }
+
+    /// Makes `text` the note, if notes are wanted.
+    pub fn annotate(&mut self, text: impl FnOnce(&Info) -> Option<String>) {
+        let info = &mut self.function.info;
+        if info.is_annotated {
+            self.note = text(info).map_or(Note::NONE, |text| info.add_note(NoteText::Name(text)));
+        }
     }
 
     #[inline]

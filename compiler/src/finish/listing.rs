@@ -2,7 +2,7 @@
 
 use std::fmt::{self, Write};
 
-use raddle_isa::{Instruction, Opcode};
+use raddle_isa::{Format, Instruction, Opcode};
 
 use super::code::{Code, Line};
 use super::encode::Binary;
@@ -86,7 +86,9 @@ fn body(text: &mut String, code: &Code, function: &Function) {
             Line::Plain(instruction, at) if std::ptr::eq(instruction, &code.instructions[at]) => {
                 let note = note_of(code, function, at);
                 let is_new = note != Note::NONE && std::mem::replace(&mut last_note, note) != note;
-                function.info.describe(note).filter(|_| is_new)
+                let format = instruction.opcode.format();
+                let is_access = format.is_vmem() || matches!(format, Format::Smem | Format::Exp);
+                function.info.describe(note).filter(|_| is_new || is_access)
             }
             _ => None,
         };

@@ -37,6 +37,16 @@ pub struct Binding {
     pub name: Option<String>,
 }
 
+impl Binding {
+    pub fn describe(&self) -> String {
+        let place = format!("set {}, binding {}", self.set, self.binding);
+        match &self.name {
+            Some(name) if !name.is_empty() => format!("{name} ({place})"),
+            _ => place,
+        }
+    }
+}
+
 /// A lane's private array that is indexed at run time.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct LocalArray {
@@ -90,6 +100,8 @@ pub struct Info {
     pub bindings: Vec<Binding>,
     pub arrays: Vec<LocalArray>,
     pub constant_data: Vec<u8>,
+    /// Whether notes are wanted, for listings.
+    pub is_annotated: bool,
     pub source_files: Vec<String>,
     pub notes: Vec<NoteText>,
 }

@@ -9,7 +9,7 @@ use crate::Result;
 use crate::abi::{BuiltIns, ColorAbi, ExportFormat, MAX_COLOR_TARGETS, UserData};
 use crate::build::Builder;
 use crate::ir::hardware::Export;
-use crate::ir::{Alu, HardwareOp, Op, Type, Value};
+use crate::ir::{Alu, HardwareOp, Note, Op, Type, Value};
 
 const NONE: Value = Value::NONE;
 /// `VK_LINE_RASTERIZATION_MODE_RECTANGULAR_SMOOTH`, and the samples that RADV draws it with.
@@ -23,6 +23,7 @@ struct Pending {
     /// The first two values each hold two channels.
     packed: bool,
     values: [Value; 4],
+    note: Note,
 }
 
 impl Lowering<'_> {
@@ -33,6 +34,8 @@ impl Lowering<'_> {
         }
         let alpha = self.outputs.words[3].present();
         let alpha = alpha.filter(|_| fragment.alpha_in_depth_export);
+        self.outputs
+            .annotate(b, SPECIAL, format_args!("depth, stencil or coverage"));
         let depth = depth_export(b, self.outputs.row(SPECIAL), alpha);
         match fragment.colors {
             ColorAbi::Export(formats) => self.export_colors(b, depth, formats),
@@ -85,6 +88,8 @@ impl Lowering<'_> {
             if alpha_to_one {
                 color[3] = b.float(Type::B32, 1.0);
             }
+            self.outputs
+                .annotate(b, location, format_args!("colour {location}"));
             exports.push(color_export(b, target, formats[location], color));
         }
 
@@ -111,6 +116,7 @@ impl Lowering<'_> {
                 },
                 packed: false,
                 values: [NONE; 4],
+                note: Note::NONE,
             });
         }
         for (position, &pending) in exports.iter().enumerate() {
@@ -124,6 +130,7 @@ impl Lowering<'_> {
             compressed: pending.packed && !self.context.is_gfx11(),
             last,
         };
+        b.note = pending.note;
         hardware(b, HardwareOp::Export(export), Type::VOID, &pending.values);
     }
 }
@@ -144,6 +151,7 @@ fn depth_export(b: &mut Builder, special: [Value; 4], alpha: Option<Value>) -> O
         target: Export::DEPTH,
         packed,
         values,
+        note: b.note,
     })
 }
 
@@ -168,6 +176,7 @@ fn color_export(b: &mut Builder, target: u8, format: ExportFormat, color: [Value
         target,
         packed,
         values,
+        note: b.note,
     }
 }
 

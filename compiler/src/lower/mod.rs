@@ -166,6 +166,18 @@ impl<'a> Context<'a> {
     }
 }
 
+/// Has the listings say which binding an access goes through.
+fn name_binding(r: &mut Rebuild, access: Value) {
+    let old = r.old;
+    if let Op::Vulkan(VulkanOp::Resource { binding, .. }) = old[old.argument(access, 0)].op {
+        r.builder.annotate(|_| {
+            let binding = old.info.bindings.get(binding as usize)?.describe();
+            let line = old.info.describe(old[access].note);
+            Some(line.map_or(binding.clone(), |line| format!("{binding}, {line}")))
+        });
+    }
+}
+
 fn merged_info(stages: &[Linked]) -> Result<Info> {
     let [earlier @ .., last] = stages else {
         return Ok(Info::default());
@@ -173,9 +185,8 @@ fn merged_info(stages: &[Linked]) -> Result<Info> {
     let mut info = last.function.info.clone();
     info.constant_data.clear();
     info.arrays.clear();
+    info.notes.clear();
     for stage in earlier {
-        // Notes are numbered per stage.
-        info.notes.clear();
         let controls = stage.function.info.float_controls;
         if info.float_controls == Default::default() {
             info.float_controls = controls;
@@ -226,6 +237,7 @@ impl<'a> Lowering<'a> {
 
     fn rewrite(&mut self, r: &mut Rebuild, value: Value) -> Result<Option<Value>> {
         let op = r.old[value].op;
+        name_binding(r, value);
         if let Some(site) = address::Site::of(r.old, value) {
             return Ok(Some(match op {
                 Op::Atomic(_, op) => self.atomic(r, value, site, op)?,

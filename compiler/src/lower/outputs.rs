@@ -5,7 +5,7 @@ use spirv::BuiltIn;
 use crate::abi::{MAX_VARYING_LOCATIONS, StageInterface};
 use crate::build::Builder;
 use crate::ir::vulkan::{Numeric, Slot};
-use crate::ir::{Alu, Type, Value};
+use crate::ir::{Alu, Note, Type, Value};
 
 /// The rows after those of the locations.
 pub const POSITION: usize = MAX_VARYING_LOCATIONS;
@@ -20,6 +20,8 @@ const ROWS: usize = SPECIAL + 1;
 pub struct Outputs {
     /// [`Value::NONE`] where nothing is stored.
     pub words: [Value; 4 * ROWS],
+    /// Per row: the note of its last store, which names the variable.
+    notes: [Note; ROWS],
     clip_distances: usize,
 }
 
@@ -27,6 +29,7 @@ impl Outputs {
     pub fn new(interface: &StageInterface) -> Self {
         Outputs {
             words: [Value::NONE; 4 * ROWS],
+            notes: [Note::NONE; ROWS],
             clip_distances: interface.clip_distances.into(),
         }
     }
@@ -68,7 +71,16 @@ impl Outputs {
         4 * row + component
     }
 
+    /// Has the listings say that what follows is this row, in this role.
+    pub fn annotate(&self, b: &mut Builder, row: usize, role: std::fmt::Arguments) {
+        b.annotate(|info| match info.describe(self.notes[row]) {
+            Some(name) => Some(format!("{name} ({role})")),
+            None => Some(role.to_string()),
+        });
+    }
+
     pub fn store(&mut self, b: &mut Builder, slot: Slot, numeric: Numeric, data: Value) {
+        self.notes[self.index(slot) / 4] = b.note;
         self.words[self.index(slot)] = match b.function[data].op {
             crate::ir::Op::Undef => b.undef(Type::B32),
             _ => convert(b, data, Type::B32, numeric),

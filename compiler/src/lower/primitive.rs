@@ -149,7 +149,9 @@ pub fn allocate(b: &mut Builder, counts: impl FnOnce(&mut Builder) -> [Value; 2]
 }
 
 pub fn export_primitive(b: &mut Builder, primitive: Value) {
+    b.annotate(|_| Some("primitive".into()));
     export(b, Export::PRIMITIVE, [primitive, NONE, NONE, NONE], true);
+    b.note = Default::default();
 }
 
 fn export(b: &mut Builder, target: u8, values: [Value; 4], last: bool) {
@@ -358,9 +360,17 @@ impl Lowering<'_> {
                 Varying::PointCoord => continue,
             };
             if values != [NONE; 4] {
+                let role = format_args!("parameter {slot}");
+                match varying {
+                    Varying::Location(at) => {
+                        self.outputs.annotate(b, usize::from(at) % POSITION, role)
+                    }
+                    _ => b.annotate(|_| Some(format!("{varying:?} ({role})"))),
+                }
                 self.context.export_parameter(b, slot, values)?;
             }
         }
+        b.note = Default::default();
         Ok(())
     }
 
@@ -385,8 +395,10 @@ impl Lowering<'_> {
         }
         for (number, &values) in (0..).zip(&vectors) {
             let last = usize::from(number) + 1 == vectors.len();
+            b.annotate(|_| Some(format!("position {number}")));
             export(b, Export::POSITION + number, values, last);
         }
+        b.note = Default::default();
         Ok(())
     }
 

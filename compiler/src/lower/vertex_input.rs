@@ -39,6 +39,7 @@ impl Lowering<'_> {
         let count = reads.iter().rposition(|&read| read != 0);
         let input = self.context.state.graphics.vertex_input.as_ref();
         for (location, &read) in (0..).zip(&reads[..count.map_or(0, |last| last + 1)]) {
+            b.annotate(|_| Some(format!("attribute {location}")));
             let channels = match (self.context.shader.vertex, input) {
                 _ if read == 0 => [Value::NONE; 4],
                 (Some(VertexAbi::Prolog), _) => [0, 1, 2, 3].map(|channel| {

@@ -10,7 +10,7 @@ use super::arrays::Promoted;
 use super::unroll::Forecaster;
 use crate::Result;
 use crate::build::{Builder, Variable};
-use crate::ir::{Function, Op, Value};
+use crate::ir::{Function, Note, Op, Value};
 
 /// Is offered each live instruction that is not arithmetic, a tuple or control flow. It may
 /// build a replacement and give its value ([`Value::NONE`] if it has none), or give `None` to
@@ -26,6 +26,8 @@ pub struct Rebuild<'a> {
     /// Per old value: its copy.
     copies: Vec<Value>,
     targets: Vec<Target>,
+    /// An old note, and its copy.
+    last_note: (Note, Note),
     /// How many more instructions unrolling may add.
     pub(super) unroll_budget: usize,
     pub(super) promoted: Promoted,
@@ -74,6 +76,7 @@ impl<'a> Rebuild<'a> {
             always_carried: Vec::new(),
             copies: vec![Value::NONE; old.value_count()],
             targets: Vec::new(),
+            last_note: Default::default(),
             unroll_budget: 0,
             promoted: Promoted::default(),
         }
@@ -116,7 +119,7 @@ impl<'a> Rebuild<'a> {
         while value < arm.closing && self.builder.is_reachable() {
             let instruction = &old[value];
             let is_live = self.live.is_live(value);
-            self.builder.note = instruction.note;
+            self.take_note(instruction.note);
             match instruction.op {
                 Op::Alu(alu) if is_live => {
                     let [x, y, z] = instruction.alu().map(|alu| alu.1).unwrap_or_default();
@@ -153,6 +156,20 @@ impl<'a> Rebuild<'a> {
             self.leave(label);
         }
         Ok(())
+    }
+
+    #[inline]
+    fn take_note(&mut self, note: Note) {
+        // The old function still has notes only if the builder was not given them.
+        if !self.old.info.is_annotated {
+            self.builder.note = note;
+            return;
+        }
+        if self.last_note.0 != note {
+            self.builder.annotate(|_| self.old.info.describe(note));
+            self.last_note = (note, self.builder.note);
+        }
+        self.builder.note = self.last_note.1;
     }
 
     /// The block that an arm ends by leaving.

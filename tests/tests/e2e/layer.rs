@@ -41,6 +41,15 @@ fn vkcube_leaves_a_whole_dump_on_any_driver() {
                 assert!(files.contains(&format!("{stage}.{ending}")), "{files:?}");
             }
         }
+        let listing = desk.path(&format!("out/pipelines/{id}/fragment.s"));
+        let listing = std::fs::read_to_string(listing).unwrap();
+        for name in [
+            "; tex (set 0, binding 1)",
+            "; texcoord",
+            "; uFragColor (colour 0)",
+        ] {
+            assert!(listing.contains(name), "{name} is not in\n{listing}");
+        }
         ends_with(0, &mut desk.raddle("compile out --out again"));
         assert!(
             desk.dumps("again") == desk.dumps("out"),

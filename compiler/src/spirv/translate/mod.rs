@@ -64,6 +64,7 @@ impl<'a> Translator<'a> {
     pub fn new(module: &'a Module<'a>, source: &'a Source<'a>, notes: bool) -> Self {
         let info = Info {
             stage: source.stage,
+            is_annotated: notes,
             ..Info::default()
         };
         let expected = module.word_count() / WORDS_PER_INSTRUCTION;
