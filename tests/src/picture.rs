@@ -26,7 +26,7 @@ impl Picture {
     /// Mesa presents from a thread, and drops a frame that is still queued when the program ends.
     /// So the program should draw just one, and is run again until that appears.
     pub fn take(command: &mut Command, size: usize) -> Result<(Picture, String)> {
-        const MOST_TRIES: usize = 20;
+        const MOST_TRIES: usize = 50;
         for _ in 0..MOST_TRIES {
             let mut screen = Screen::open()?;
             let output = rig::succeed(command.env("DISPLAY", &screen.display));

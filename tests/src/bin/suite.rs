@@ -5,7 +5,7 @@ use std::process::ExitCode;
 
 use anyhow::Result;
 use clap::{Parser, ValueEnum};
-use raddle_tests::rig::{CHIPS, Driver, Series};
+use raddle_tests::rig::{Driver, Series};
 use raddle_tests::suite::{List, Outcome, Setup, Test, Totals, known_failure};
 
 #[derive(Parser)]
@@ -15,7 +15,8 @@ struct Arguments {
     /// names that select from the lists
     #[arg(required = true)]
     tests: Vec<String>,
-    #[arg(long, default_value = "navi31", value_parser = CHIPS)]
+    /// As Mesa's DRM shim names it
+#[arg(long, default_value = "navi31")]
     chip: String,
     #[arg(long, default_value = "25.0")]
     mesa: Series,

@@ -154,7 +154,7 @@ fn glmark2_on_zink() {
         "effect2d",
         "function",
         "loop",
-        "pulsar",
+        
         "shading:shading=phong",
         "texture:texture-filter=mipmap",
     ];

@@ -143,7 +143,7 @@ impl Machine<'_> {
 
     /// GFX11's transform feedback counters are registers to the command processor, and live in GDS.
     fn feedback_counter(&mut self, address: u32) -> Option<&mut u64> {
-        let index = address.checked_sub(GDS_STRMOUT_DWORDS_WRITTEN_0.address)? / 4;
+        let index = address.checked_sub(self.registers.locate(GDS_STRMOUT_DWORDS_WRITTEN_0))? / 4;
         self.emulator.gds.registers[..4].get_mut(index as usize)
     }
 
@@ -168,31 +168,31 @@ impl Machine<'_> {
     pub fn program(&self, stage: Stage, wave32: bool) -> Program {
         let (code, lds_size, user_data, ring_table) = match stage {
             Stage::Vertex => (
-                SPI_SHADER_PGM_LO_VS,
+                [SPI_SHADER_PGM_LO_VS, SPI_SHADER_PGM_HI_VS],
                 spi_shader_pgm_rsrc2_vs::NO_LDS,
                 SPI_SHADER_USER_DATA_VS_0,
                 None,
             ),
             Stage::Compute => (
-                COMPUTE_PGM_LO,
+                [COMPUTE_PGM_LO, COMPUTE_PGM_HI],
                 compute_pgm_rsrc2::LDS_SIZE,
                 COMPUTE_USER_DATA_0,
                 None,
             ),
             Stage::Fragment => (
-                SPI_SHADER_PGM_LO_PS,
+                [SPI_SHADER_PGM_LO_PS, SPI_SHADER_PGM_HI_PS],
                 spi_shader_pgm_rsrc2_ps::EXTRA_LDS_SIZE,
                 SPI_SHADER_USER_DATA_PS_0,
                 None,
             ),
             Stage::Hull => (
-                SPI_SHADER_PGM_LO_LS,
+                [SPI_SHADER_PGM_LO_LS, SPI_SHADER_PGM_HI_LS],
                 spi_shader_pgm_rsrc2_hs::LDS_SIZE,
                 SPI_SHADER_USER_DATA_HS_0,
                 Some(self.either(SPI_SHADER_USER_DATA_ADDR_LO_HS, SPI_SHADER_PGM_LO_HS)),
             ),
             Stage::Geometry => (
-                SPI_SHADER_PGM_LO_ES,
+                [SPI_SHADER_PGM_LO_ES, SPI_SHADER_PGM_HI_ES],
                 spi_shader_pgm_rsrc2_gs::LDS_SIZE,
                 SPI_SHADER_USER_DATA_GS_0,
                 Some(self.either(SPI_SHADER_USER_DATA_ADDR_LO_GS, SPI_SHADER_PGM_LO_GS)),
@@ -204,7 +204,7 @@ impl Machine<'_> {
         };
         // The low fields of RSRC1 and RSRC2 are alike in all stages.
         let registers = &self.registers;
-        let [rsrc1, rsrc2] = [lds_size.address - 4, lds_size.address].map(|at| registers.word(at));
+        let [rsrc1, rsrc2] = [4, 0].map(|back| registers.word(registers.locate(lds_size) - back));
         let (vgpr_granules, float_mode) = (bits(rsrc1, 0, 5) + 1, bits(rsrc1, 12, 19));
         let uses_scratch = bit(rsrc2, 0);
         let user_sgprs =
@@ -222,7 +222,7 @@ impl Machine<'_> {
         };
         let wave_scratch = registers.get(scratch_size) * self.either(1024, 256);
         let shader = Shader {
-            address: registers.address(code, code.after(1)),
+            address: registers.address(code[0], code[1]),
             wave_size,
             vgprs: vgpr_granules * vgpr_granule,
             shared_vgprs: self.either(8, 0) * u32::from(!wave32) * shared_granules,

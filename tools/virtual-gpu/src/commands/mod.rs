@@ -78,7 +78,7 @@ impl<'a> Processor<'a> {
     fn packet(&mut self, opcode: u32, body: &[u32], nesting: u32) -> Result<Next> {
         let machine = &mut self.machine;
         match (opcode, body) {
-            (NOP | CONTEXT_CONTROL | PFP_SYNC_ME | ACQUIRE_MEM, _) => {}
+            (NOP | CONTEXT_CONTROL | PFP_SYNC_ME | ACQUIRE_MEM | UPDATE_DB_SUMMARIZER_TIMEOUT, _) => {}
             (CLEAR_STATE, _) => machine.registers.clear_context(),
             (INDIRECT_BUFFER, &[low, high, control]) => {
                 let (dwords, chains) = (bits(control, 0, 19), bit(control, 20));
@@ -103,7 +103,8 @@ impl<'a> Processor<'a> {
                 self.set(UCONFIG_BASE, *first, values)
             }
             (SET_CONTEXT_REG_PAIRS, _) => self.set_pairs(CONTEXT_BASE, body),
-            (SET_SH_REG_PAIRS, _) => self.set_pairs(SH_BASE, body),
+            (SET_UCONFIG_REG_PAIRS, _) => self.set_pairs(UCONFIG_BASE, body),
+(SET_SH_REG_PAIRS, _) => self.set_pairs(SH_BASE, body),
             (SET_CONTEXT_REG_PAIRS_PACKED, [_, rest @ ..]) => self.set_packed(CONTEXT_BASE, rest),
             (SET_SH_REG_PAIRS_PACKED | SET_SH_REG_PAIRS_PACKED_N, [_, rest @ ..]) => {
                 self.set_packed(SH_BASE, rest)
@@ -128,10 +129,8 @@ impl<'a> Processor<'a> {
             (SET_BASE, &[_, low, high]) => self.indirect_base = join(low, high),
             (INDEX_BASE, &[low, high]) => self.index_base = join(low, high),
             (INDEX_BUFFER_SIZE, &[capacity]) => self.index_capacity = capacity,
-            (INDEX_TYPE, &[kind]) => machine
-                .registers
-                .set(vgt_index_type::INDEX_TYPE.address, kind),
-            (NUM_INSTANCES, &[count]) => machine.registers.set(VGT_NUM_INSTANCES.address, count),
+            (INDEX_TYPE, &[kind]) => machine.registers.put(vgt_index_type::INDEX_TYPE, kind),
+            (NUM_INSTANCES, &[count]) => machine.registers.put(VGT_NUM_INSTANCES, count),
 
             (DISPATCH_DIRECT, &[x, y, z, initiator]) => {
                 compute::dispatch(machine, [x, y, z], initiator)?
@@ -255,9 +254,7 @@ impl<'a> Processor<'a> {
         for (sgpr, base) in sgprs.into_iter().zip(bases).filter(|&(sgpr, _)| sgpr != 0) {
             self.set(SH_BASE, sgpr, &[base]);
         }
-        self.machine
-            .registers
-            .set(VGT_NUM_INSTANCES.address, instances);
+        self.machine.registers.put(VGT_NUM_INSTANCES, instances);
         let indices = Indices {
             address: self.index_base,
             first,

@@ -44,3 +44,5 @@ pub const SET_CONTEXT_REG_PAIRS_PACKED: u32 = 0xb9;
 pub const SET_SH_REG_PAIRS: u32 = 0xba;
 pub const SET_SH_REG_PAIRS_PACKED: u32 = 0xbb;
 pub const SET_SH_REG_PAIRS_PACKED_N: u32 = 0xbd;
+pub const SET_UCONFIG_REG_PAIRS: u32 = 0xbe;
+pub const UPDATE_DB_SUMMARIZER_TIMEOUT: u32 = 0xef;

@@ -8,13 +8,16 @@ use super::blend::{self, Equation, Operands};
 use super::exports::Exports;
 use super::fragment::Pixel;
 use super::raster::samples;
+use super::swizzle_mode;
 use crate::fault::{Result, unsupported};
 use crate::machine::Machine;
 use crate::registers::*;
 
 const TARGETS: u32 = 8;
-/// The dwords from one target's main registers to the next one's.
-const TARGET_STRIDE: u32 = 15;
+/// The dwords from one target's registers to the next one's, before GFX12 and on it.
+const MAIN_STRIDES: [u32; 2] = [15, 9];
+const INFO_STRIDES: [u32; 2] = [15, 1];
+const SIZE_STRIDES: [u32; 2] = [1, 9];
 
 /// Modes. The others tidy up compression, of which there is none here.
 const NORMAL: u32 = 1;
@@ -48,25 +51,27 @@ struct Target {
 impl Target {
     fn new(machine: &Machine, index: u32, export: usize) -> Result<Option<Target>> {
         let registers = &machine.registers;
-        let main = |field: Field| registers.get(field.after(TARGET_STRIDE * index));
+        let main = |field: Field| registers.get(field.element(index, MAIN_STRIDES));
+let info = |field: Field| registers.get(field.element(index, INFO_STRIDES));
+let size = |field: Field| registers.get(field.element(index, SIZE_STRIDES));
         let own = |field: Field| registers.get(field.after(index));
-        let code = main(machine.either(cb_color0_info::FORMAT_GFX10, cb_color0_info::FORMAT_GFX11));
-        let format = match Format::from_color_target(code, main(cb_color0_info::NUMBER_TYPE)) {
+        let code = info(machine.either(cb_color0_info::FORMAT_GFX10, cb_color0_info::FORMAT_GFX11));
+        let format = match Format::from_color_target(code, info(cb_color0_info::NUMBER_TYPE)) {
             Some(format) => format,
             None if code == 0 => return Ok(None),
             None => return unsupported(format!("colour format {code}")),
         };
         let surface = Surface {
             address: registers.address(
-                CB_COLOR0_BASE.after(TARGET_STRIDE * index),
+                CB_COLOR0_BASE.element(index, MAIN_STRIDES),
                 CB_COLOR0_BASE_EXT.after(index),
             ),
-            swizzle_mode: own(cb_color0_attrib3::COLOR_SW_MODE),
+            swizzle_mode: swizzle_mode(registers, cb_color0_attrib3::COLOR_SW_MODE.element(index, SIZE_STRIDES)),
             element_bytes: format.bytes() as u32,
-            width: own(cb_color0_attrib2::MIP0_WIDTH) + 1,
-            height: own(cb_color0_attrib2::MIP0_HEIGHT) + 1,
-            volume: own(cb_color0_attrib3::RESOURCE_TYPE) == 2,
-            levels: own(cb_color0_attrib2::MAX_MIP) + 1,
+            width: size(cb_color0_attrib2::MIP0_WIDTH) + 1,
+            height: size(cb_color0_attrib2::MIP0_HEIGHT) + 1,
+            volume: size(cb_color0_attrib3::RESOURCE_TYPE) == 2,
+            levels: size(cb_color0_attrib2::MAX_MIP) + 1,
             samples: 1
                 << main(machine.either(
                     cb_color0_attrib::NUM_FRAGMENTS_GFX10,
@@ -91,7 +96,7 @@ impl Target {
             slices: [cb_color0_view::SLICE_START, cb_color0_view::SLICE_MAX].map(main),
             samples: surface.samples,
             format,
-            order: SWAPS[format.channels() - 1][main(cb_color0_info::COMP_SWAP) as usize],
+            order: SWAPS[format.channels() - 1][info(cb_color0_info::COMP_SWAP) as usize],
             export,
             write_mask: registers.get(cb_target_mask::TARGET0_ENABLE.nth(index))
                 & registers.get(cb_shader_mask::OUTPUT0_ENABLE.nth(index)),

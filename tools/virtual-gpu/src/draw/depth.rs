@@ -6,6 +6,7 @@ use raddle_emulator::texel::{Level, Surface};
 
 use super::fragment::Pixel;
 use super::raster::samples;
+use super::swizzle_mode;
 use crate::fault::Result;
 use crate::machine::Machine;
 use crate::registers::*;
@@ -70,9 +71,13 @@ struct Face {
 
 impl Face {
     fn new(registers: &Registers, back: bool) -> Face {
+use db_stencilrefmask::*;
         let side = u32::from(back && registers.flag(db_depth_control::BACKFACE_ENABLE));
         let [reference, compare_mask, write_mask, operand] =
-            registers.get(DB_STENCILREFMASK.after(side)).to_le_bytes();
+            [TESTVAL, MASK, WRITEMASK, OPVAL].map(|field| {
+// The back face has the next register, or on GFX12 the next byte.
+registers.get(if registers.is_gfx12() { field.nth(side) } else { field.after(side) }) as u8
+});
         Face {
             function: registers.get(
                 [
@@ -137,8 +142,8 @@ impl DepthStencil {
         let level = |plane, element_bytes| {
             let surface = Surface {
                 address: registers
-                    .address(DB_Z_READ_BASE.after(plane), DB_Z_READ_BASE_HI.after(plane)),
-                swizzle_mode: registers.get(db_z_info::SW_MODE.after(plane)),
+                    .address(DB_Z_READ_BASE.element(plane, [1, 4]), DB_Z_READ_BASE_HI.element(plane, [1, 4])),
+                swizzle_mode: swizzle_mode(registers, db_z_info::SW_MODE.after(plane)),
                 element_bytes,
                 width: size[0],
                 height: size[1],

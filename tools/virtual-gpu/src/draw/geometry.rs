@@ -15,7 +15,9 @@ use crate::registers::*;
 /// The four input VGPRs of a vertex or evaluation shader.
 pub type VertexInputs = [u32; 4];
 
-const FIRST_VERTEX_VGPR: usize = 5;
+/// The VGPRs of the primitive come first: this many, or fewer on GFX12.
+const PRIMITIVE_VGPRS: usize = 5;
+const PRIMITIVE_VGPRS_GFX12: usize = 3;
 const GS_ALLOC_REQ: u16 = 9;
 /// Where a subgroup's attributes go in the ring. Not zero, so that ignoring it shows.
 const RING_OFFSET_UNITS: u32 = 3;
@@ -95,7 +97,7 @@ impl Geometry {
             instances,
             vertices: Vec::new(),
             invocations: Vec::new(),
-            legacy: (!registers.flag(vgt_shader_stages_en::PRIMGEN_EN))
+            legacy: (!machine.is_gfx11() && !registers.flag(vgt_shader_stages_en::PRIMGEN_EN))
                 .then(|| VertexStage::new(machine, kind)),
             setup: Setup::new(machine)?,
         })
@@ -251,7 +253,7 @@ impl Geometry {
         let passthrough = registers.flag(vgt_shader_stages_en::PRIMGEN_PASSTHRU_EN);
         let item_size = registers.get(vgt_esgs_ring_itemsize::ITEMSIZE).max(1);
         let primitive_vgprs = match registers.get(spi_shader_pgm_rsrc1_gs::GS_VGPR_COMP_CNT) {
-            3 => FIRST_VERTEX_VGPR,
+            3 => PRIMITIVE_VGPRS,
             last => last as usize + 1,
         };
         for vgpr in 0..primitive_vgprs {
@@ -264,7 +266,9 @@ impl Geometry {
                 else {
                     return GARBAGE;
                 };
-                let pair = |at: usize| (corners[at] | corners[at + 1] << 16) * item_size;
+                let triple = |at: usize| corners[at] | corners[at + 1] << 9 | corners[at + 2] << 18;
+if registers.is_gfx12() { return [triple(0) | instance << 27, id, triple(3)][vgpr.min(2)]; }
+let pair = |at: usize| (corners[at] | corners[at + 1] << 16) * item_size;
                 match vgpr {
                     0 if passthrough => corners[0] | corners[1] << 10 | corners[2] << 20,
                     0 | 1 => pair(2 * vgpr),
@@ -274,13 +278,14 @@ impl Geometry {
                 }
             });
         }
-        for input in 0..=registers.get(spi_shader_pgm_rsrc2_gs::ES_VGPR_COMP_CNT) as usize {
+        let first_vgpr = if registers.is_gfx12() { PRIMITIVE_VGPRS_GFX12 } else { PRIMITIVE_VGPRS };
+for input in 0..=registers.get(spi_shader_pgm_rsrc2_gs::ES_VGPR_COMP_CNT) as usize {
             let value = |lane| {
                 self.vertices
                     .get(first + lane)
                     .map_or(GARBAGE, |inputs: &VertexInputs| inputs[input])
             };
-            program.set_vgpr(&mut wave, FIRST_VERTEX_VGPR + input, value);
+            program.set_vgpr(&mut wave, first_vgpr + input, value);
         }
         wave
     }

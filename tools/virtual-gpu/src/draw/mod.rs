@@ -26,6 +26,11 @@ use crate::registers::*;
 /// Stands in for a value that a shader left undefined. It is a NaN, so it cannot pass for right.
 const GARBAGE: u32 = 0x7fc0_dead;
 
+fn swizzle_mode(registers: &Registers, field: Field) -> u32 {
+let mode = registers.get(field);
+if registers.is_gfx12() { raddle_emulator::texel::Surface::gfx12_mode(mode) } else { mode }
+}
+
 pub fn draw(machine: &mut Machine, count: u32, indices: Option<Indices>) -> Result {
     let registers = &machine.registers;
 
@@ -53,7 +58,9 @@ pub fn draw(machine: &mut Machine, count: u32, indices: Option<Indices>) -> Resu
                     places => places.to_vec(),
                 };
                 corners.clear();
-                corners.extend(places.into_iter().map(|place| [run[place], 0, 0, instance]));
+                // The instance id is the fourth VGPR, or the second on GFX12.
+let second = if machine.registers.is_gfx12() { instance } else { GARBAGE };
+corners.extend(places.into_iter().map(|place| [run[place], second, GARBAGE, instance]));
                 match &mut tessellation {
                     Some(tessellation) => {
                         tessellation.push(machine, &mut geometry, &corners, id)?

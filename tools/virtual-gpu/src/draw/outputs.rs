@@ -137,7 +137,9 @@ impl Outputs {
             .filter(|&index| registers.flag(spi_shader_pos_format::POS0_EXPORT_FORMAT.nth(index)))
             .count();
         let amplifies = registers.flag(vgt_shader_stages_en::GS_EN);
-        let mut vertices = Vec::with_capacity(self.positions.len());
+        // Each index of a primitive has an edge flag above it.
+let index_bits = if registers.is_gfx12() { 9 } else { 10 };
+let mut vertices = Vec::with_capacity(self.positions.len());
         for (thread, positions) in self.positions.iter().enumerate() {
             if let Some(index) =
                 (0..4).find(|&index| positions[index].is_some() != (index < exported))
@@ -173,8 +175,8 @@ impl Outputs {
                 continue;
             }
             let corner = |index: usize| {
-                let low = 10 * index.min(kind.corners() - 1) as u32;
-                vertices.get(bits(packed, low, low + 8) as usize)
+                let low = index_bits * index.min(kind.corners() - 1) as u32;
+                vertices.get(bits(packed, low, low + index_bits - 2) as usize)
             };
             let [Some(a), Some(b), Some(c)] = [0, 1, 2].map(corner) else {
                 return program.breach(format!(

@@ -136,7 +136,7 @@ impl Tessellation {
             .get(spi_shader_pgm_rsrc1_hs::LS_VGPR_COMP_CNT) as usize
         {
             program.set_vgpr(&mut wave, FIRST_VERTEX_VGPR + input, |lane| match input {
-                1 => machine.either((first + lane) as u32, GARBAGE),
+                1 if !machine.is_gfx11() => (first + lane) as u32,
                 _ => self
                     .vertices
                     .get(first + lane)

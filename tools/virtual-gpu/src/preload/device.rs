@@ -24,7 +24,7 @@ static DEVICE: LazyLock<Mutex<Device>> = LazyLock::new(|| {
         buffers: HashMap::new(),
         last_handle: 0,
         memory: AddressSpace::default(),
-        registers: Registers::new(),
+        registers: Registers::new(CHIP.get().is_some_and(|chip| chip.generation >= Generation::Gfx12)),
         emulator: None,
         counters: Counters::default(),
         submissions: 0,
@@ -67,7 +67,10 @@ pub unsafe fn info(info: &drm::Info, ask_shim: impl FnOnce() -> c_int) -> c_int 
             drm::FAMILY_NAVI if device.external_revision >= drm::REVISION_NAVI21 => {
                 Generation::Gfx10_3
             }
-            drm::FAMILY_VANGOGH => Generation::Gfx10_3,
+            drm::FAMILY_NAVI => Generation::Gfx10,
+drm::FAMILY_GFX11_5 => Generation::Gfx11_5,
+drm::FAMILY_GFX12 => Generation::Gfx12,
+drm::FAMILY_VANGOGH => Generation::Gfx10_3,
             drm::FAMILY_GFX11 => Generation::Gfx11,
             _ => return status,
         };
@@ -182,7 +185,7 @@ impl Device {
 
     fn execute(&mut self, buffers: &[&drm::IndirectBuffer]) -> u64 {
         let Some(&chip) = CHIP.get() else {
-            stop("only navi21 and navi31 are emulated: set AMDGPU_GPU_ID to one of them");
+            stop("chips before GFX10 are not emulated: set AMDGPU_GPU_ID to navi31, for example");
         };
         let emulator = self
             .emulator

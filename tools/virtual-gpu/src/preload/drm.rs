@@ -42,6 +42,8 @@ pub const AS_SYNC_FILE: u32 = 1;
 pub const FAMILY_NAVI: u32 = 143;
 pub const FAMILY_VANGOGH: u32 = 144;
 pub const FAMILY_GFX11: u32 = 145;
+pub const FAMILY_GFX11_5: u32 = 150;
+pub const FAMILY_GFX12: u32 = 152;
 /// The first external revision of the Navi family that is GFX10.3.
 pub const REVISION_NAVI21: u32 = 0x28;
 
