@@ -16,7 +16,7 @@ struct Arguments {
     #[arg(required = true)]
     tests: Vec<String>,
     /// As Mesa's DRM shim names it
-#[arg(long, default_value = "navi31")]
+    #[arg(long, default_value = "navi31")]
     chip: String,
     #[arg(long, default_value = "25.0")]
     mesa: Series,

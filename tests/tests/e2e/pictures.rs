@@ -154,7 +154,6 @@ fn glmark2_on_zink() {
         "effect2d",
         "function",
         "loop",
-        
         "shading:shading=phong",
         "texture:texture-filter=mipmap",
     ];

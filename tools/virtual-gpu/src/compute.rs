@@ -69,14 +69,15 @@ fn launch(
         let mut wave = machine.wave(program);
         let registers = &machine.registers;
         if registers.is_gfx12() {
-// The group's id and the wave's index are in trap registers.
-const TTMP: usize = 108;
-wave.set_sgpr(TTMP + 7, group[1] | group[2] << 16);
-wave.set_sgpr(TTMP + 8, index << 25);
-wave.set_sgpr(TTMP + 9, group[0]);
-}
-let in_sgpr = |axis| !registers.is_gfx12() && registers.flag(compute_pgm_rsrc2::TGID_X_EN.nth(axis));
-let ids = (0..).zip(group).filter(|&(axis, _)| in_sgpr(axis));
+            // The group's id and the wave's index are in trap registers.
+            const TTMP: usize = 108;
+            wave.set_sgpr(TTMP + 7, group[1] | group[2] << 16);
+            wave.set_sgpr(TTMP + 8, index << 25);
+            wave.set_sgpr(TTMP + 9, group[0]);
+        }
+        let in_sgpr =
+            |axis| !registers.is_gfx12() && registers.flag(compute_pgm_rsrc2::TGID_X_EN.nth(axis));
+        let ids = (0..).zip(group).filter(|&(axis, _)| in_sgpr(axis));
         // The wave's index is there twice: as an ordered append id, and as itself.
         let group_size = count | index << 6 | index << 20 | u32::from(index == 0) << 31;
         let system = (ids.map(|(_, id)| id))

@@ -2,7 +2,11 @@
 //! GFX10 and GFX11 differ, a name ends in `GFX10` or `GFX11`.
 
 #[derive(Clone, Copy)]
-struct Place { address: u32, low: u32, high: u32 }
+struct Place {
+    address: u32,
+    low: u32,
+    high: u32,
+}
 
 /// Bits of a register: where they are up to GFX11, and where on GFX12.
 #[derive(Clone, Copy)]
@@ -29,7 +33,11 @@ impl Field {
     pub fn nth(self, count: u32) -> Field {
         Field(self.0.map(|Place { address, low, high }| {
             let shift = count * (high - low + 1);
-            Place { address, low: low + shift, high: high + shift }
+            Place {
+                address,
+                low: low + shift,
+                high: high + shift,
+            }
         }))
     }
 }
@@ -54,15 +62,27 @@ pub const CONTEXT_BASE: u32 = 0x28000;
 pub const UCONFIG_BASE: u32 = 0x30000;
 const END: u32 = 0x40000;
 
-pub struct Registers { words: Vec<u32>, gfx12: bool }
+pub struct Registers {
+    words: Vec<u32>,
+    gfx12: bool,
+}
 
 impl Registers {
-    pub fn new(gfx12: bool) -> Registers { Registers { words: vec![0; END as usize / 4], gfx12 } }
+    pub fn new(gfx12: bool) -> Registers {
+        Registers {
+            words: vec![0; END as usize / 4],
+            gfx12,
+        }
+    }
 
-pub fn is_gfx12(&self) -> bool { self.gfx12 }
+    pub fn is_gfx12(&self) -> bool {
+        self.gfx12
+    }
 
-/// The address of the register that holds a field.
-pub fn locate(&self, field: Field) -> u32 { field.0[usize::from(self.gfx12)].address }
+    /// The address of the register that holds a field.
+    pub fn locate(&self, field: Field) -> u32 {
+        field.0[usize::from(self.gfx12)].address
+    }
 
     pub fn set(&mut self, address: u32, value: u32) {
         if let Some(register) = self.words.get_mut(address as usize / 4) {
@@ -71,9 +91,11 @@ pub fn locate(&self, field: Field) -> u32 { field.0[usize::from(self.gfx12)].add
     }
 
     /// Writes the whole register that holds a field.
-pub fn put(&mut self, field: Field, value: u32) { self.set(self.locate(field), value); }
+    pub fn put(&mut self, field: Field, value: u32) {
+        self.set(self.locate(field), value);
+    }
 
-pub fn clear_context(&mut self) {
+    pub fn clear_context(&mut self) {
         self.words[CONTEXT_BASE as usize / 4..UCONFIG_BASE as usize / 4].fill(0);
     }
 
@@ -83,7 +105,7 @@ pub fn clear_context(&mut self) {
 
     pub fn get(&self, field: Field) -> u32 {
         let Place { address, low, high } = field.0[usize::from(self.gfx12)];
-bits(self.word(address), low, high)
+        bits(self.word(address), low, high)
     }
 
     pub fn flag(&self, field: Field) -> bool {
@@ -131,7 +153,11 @@ const fn last<T: Copy>(items: &[T]) -> T {
 }
 
 const fn place(address: u32, bits: &[u32]) -> Place {
-    Place { address, low: bits[0], high: last(bits) }
+    Place {
+        address,
+        low: bits[0],
+        high: last(bits),
+    }
 }
 
 // Shader programs.

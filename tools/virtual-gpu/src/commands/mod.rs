@@ -78,7 +78,10 @@ impl<'a> Processor<'a> {
     fn packet(&mut self, opcode: u32, body: &[u32], nesting: u32) -> Result<Next> {
         let machine = &mut self.machine;
         match (opcode, body) {
-            (NOP | CONTEXT_CONTROL | PFP_SYNC_ME | ACQUIRE_MEM | UPDATE_DB_SUMMARIZER_TIMEOUT, _) => {}
+            (
+                NOP | CONTEXT_CONTROL | PFP_SYNC_ME | ACQUIRE_MEM | UPDATE_DB_SUMMARIZER_TIMEOUT,
+                _,
+            ) => {}
             (CLEAR_STATE, _) => machine.registers.clear_context(),
             (INDIRECT_BUFFER, &[low, high, control]) => {
                 let (dwords, chains) = (bits(control, 0, 19), bit(control, 20));
@@ -104,7 +107,7 @@ impl<'a> Processor<'a> {
             }
             (SET_CONTEXT_REG_PAIRS, _) => self.set_pairs(CONTEXT_BASE, body),
             (SET_UCONFIG_REG_PAIRS, _) => self.set_pairs(UCONFIG_BASE, body),
-(SET_SH_REG_PAIRS, _) => self.set_pairs(SH_BASE, body),
+            (SET_SH_REG_PAIRS, _) => self.set_pairs(SH_BASE, body),
             (SET_CONTEXT_REG_PAIRS_PACKED, [_, rest @ ..]) => self.set_packed(CONTEXT_BASE, rest),
             (SET_SH_REG_PAIRS_PACKED | SET_SH_REG_PAIRS_PACKED_N, [_, rest @ ..]) => {
                 self.set_packed(SH_BASE, rest)

@@ -52,8 +52,8 @@ impl Target {
     fn new(machine: &Machine, index: u32, export: usize) -> Result<Option<Target>> {
         let registers = &machine.registers;
         let main = |field: Field| registers.get(field.element(index, MAIN_STRIDES));
-let info = |field: Field| registers.get(field.element(index, INFO_STRIDES));
-let size = |field: Field| registers.get(field.element(index, SIZE_STRIDES));
+        let info = |field: Field| registers.get(field.element(index, INFO_STRIDES));
+        let size = |field: Field| registers.get(field.element(index, SIZE_STRIDES));
         let own = |field: Field| registers.get(field.after(index));
         let code = info(machine.either(cb_color0_info::FORMAT_GFX10, cb_color0_info::FORMAT_GFX11));
         let format = match Format::from_color_target(code, info(cb_color0_info::NUMBER_TYPE)) {
@@ -66,7 +66,10 @@ let size = |field: Field| registers.get(field.element(index, SIZE_STRIDES));
                 CB_COLOR0_BASE.element(index, MAIN_STRIDES),
                 CB_COLOR0_BASE_EXT.after(index),
             ),
-            swizzle_mode: swizzle_mode(registers, cb_color0_attrib3::COLOR_SW_MODE.element(index, SIZE_STRIDES)),
+            swizzle_mode: swizzle_mode(
+                registers,
+                cb_color0_attrib3::COLOR_SW_MODE.element(index, SIZE_STRIDES),
+            ),
             element_bytes: format.bytes() as u32,
             width: size(cb_color0_attrib2::MIP0_WIDTH) + 1,
             height: size(cb_color0_attrib2::MIP0_HEIGHT) + 1,

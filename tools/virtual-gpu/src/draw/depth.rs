@@ -71,13 +71,17 @@ struct Face {
 
 impl Face {
     fn new(registers: &Registers, back: bool) -> Face {
-use db_stencilrefmask::*;
+        use db_stencilrefmask::*;
         let side = u32::from(back && registers.flag(db_depth_control::BACKFACE_ENABLE));
         let [reference, compare_mask, write_mask, operand] =
             [TESTVAL, MASK, WRITEMASK, OPVAL].map(|field| {
-// The back face has the next register, or on GFX12 the next byte.
-registers.get(if registers.is_gfx12() { field.nth(side) } else { field.after(side) }) as u8
-});
+                // The back face has the next register, or on GFX12 the next byte.
+                registers.get(if registers.is_gfx12() {
+                    field.nth(side)
+                } else {
+                    field.after(side)
+                }) as u8
+            });
         Face {
             function: registers.get(
                 [
@@ -141,8 +145,10 @@ impl DepthStencil {
         // Each of the stencil's registers follows the depth's.
         let level = |plane, element_bytes| {
             let surface = Surface {
-                address: registers
-                    .address(DB_Z_READ_BASE.element(plane, [1, 4]), DB_Z_READ_BASE_HI.element(plane, [1, 4])),
+                address: registers.address(
+                    DB_Z_READ_BASE.element(plane, [1, 4]),
+                    DB_Z_READ_BASE_HI.element(plane, [1, 4]),
+                ),
                 swizzle_mode: swizzle_mode(registers, db_z_info::SW_MODE.after(plane)),
                 element_bytes,
                 width: size[0],

@@ -267,8 +267,10 @@ impl Geometry {
                     return GARBAGE;
                 };
                 let triple = |at: usize| corners[at] | corners[at + 1] << 9 | corners[at + 2] << 18;
-if registers.is_gfx12() { return [triple(0) | instance << 27, id, triple(3)][vgpr.min(2)]; }
-let pair = |at: usize| (corners[at] | corners[at + 1] << 16) * item_size;
+                if registers.is_gfx12() {
+                    return [triple(0) | instance << 27, id, triple(3)][vgpr.min(2)];
+                }
+                let pair = |at: usize| (corners[at] | corners[at + 1] << 16) * item_size;
                 match vgpr {
                     0 if passthrough => corners[0] | corners[1] << 10 | corners[2] << 20,
                     0 | 1 => pair(2 * vgpr),
@@ -278,8 +280,12 @@ let pair = |at: usize| (corners[at] | corners[at + 1] << 16) * item_size;
                 }
             });
         }
-        let first_vgpr = if registers.is_gfx12() { PRIMITIVE_VGPRS_GFX12 } else { PRIMITIVE_VGPRS };
-for input in 0..=registers.get(spi_shader_pgm_rsrc2_gs::ES_VGPR_COMP_CNT) as usize {
+        let first_vgpr = if registers.is_gfx12() {
+            PRIMITIVE_VGPRS_GFX12
+        } else {
+            PRIMITIVE_VGPRS
+        };
+        for input in 0..=registers.get(spi_shader_pgm_rsrc2_gs::ES_VGPR_COMP_CNT) as usize {
             let value = |lane| {
                 self.vertices
                     .get(first + lane)

@@ -27,8 +27,12 @@ use crate::registers::*;
 const GARBAGE: u32 = 0x7fc0_dead;
 
 fn swizzle_mode(registers: &Registers, field: Field) -> u32 {
-let mode = registers.get(field);
-if registers.is_gfx12() { raddle_emulator::texel::Surface::gfx12_mode(mode) } else { mode }
+    let mode = registers.get(field);
+    if registers.is_gfx12() {
+        raddle_emulator::texel::Surface::gfx12_mode(mode)
+    } else {
+        mode
+    }
 }
 
 pub fn draw(machine: &mut Machine, count: u32, indices: Option<Indices>) -> Result {
@@ -59,8 +63,16 @@ pub fn draw(machine: &mut Machine, count: u32, indices: Option<Indices>) -> Resu
                 };
                 corners.clear();
                 // The instance id is the fourth VGPR, or the second on GFX12.
-let second = if machine.registers.is_gfx12() { instance } else { GARBAGE };
-corners.extend(places.into_iter().map(|place| [run[place], second, GARBAGE, instance]));
+                let second = if machine.registers.is_gfx12() {
+                    instance
+                } else {
+                    GARBAGE
+                };
+                corners.extend(
+                    places
+                        .into_iter()
+                        .map(|place| [run[place], second, GARBAGE, instance]),
+                );
                 match &mut tessellation {
                     Some(tessellation) => {
                         tessellation.push(machine, &mut geometry, &corners, id)?

@@ -138,8 +138,8 @@ impl Outputs {
             .count();
         let amplifies = registers.flag(vgt_shader_stages_en::GS_EN);
         // Each index of a primitive has an edge flag above it.
-let index_bits = if registers.is_gfx12() { 9 } else { 10 };
-let mut vertices = Vec::with_capacity(self.positions.len());
+        let index_bits = if registers.is_gfx12() { 9 } else { 10 };
+        let mut vertices = Vec::with_capacity(self.positions.len());
         for (thread, positions) in self.positions.iter().enumerate() {
             if let Some(index) =
                 (0..4).find(|&index| positions[index].is_some() != (index < exported))

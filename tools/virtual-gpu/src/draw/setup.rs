@@ -197,8 +197,13 @@ impl Setup {
             front: true,
             layer: provoking.layer,
             scissor: scissor(registers, provoking.viewport),
-            depth_range: [0, 1]
-                .map(|end| registers.float(PA_SC_VPORT_ZMIN_0.element(provoking.viewport, [2, 8]).after(end))),
+            depth_range: [0, 1].map(|end| {
+                registers.float(
+                    PA_SC_VPORT_ZMIN_0
+                        .element(provoking.viewport, [2, 8])
+                        .after(end),
+                )
+            }),
             w: [1, 2].map(|index| primitive.corners[index].position[3].into()),
         };
         let mut kind = primitive.kind;
@@ -298,8 +303,13 @@ fn project(
 ) -> Option<Corner> {
     let inverse_w = 1.0 / position[3];
     let [x, y, z] = [0, 1, 2].map(|axis| {
-        let [scale, offset] = [0, 1]
-            .map(|part| registers.float(PA_CL_VPORT_XSCALE.element(viewport, [6, 8]).after(2 * axis + part)));
+        let [scale, offset] = [0, 1].map(|part| {
+            registers.float(
+                PA_CL_VPORT_XSCALE
+                    .element(viewport, [6, 8])
+                    .after(2 * axis + part),
+            )
+        });
         position[axis as usize] * inverse_w * f64::from(scale) + f64::from(offset)
     });
     Corner::new(
@@ -310,8 +320,8 @@ fn project(
 
 fn scissor(registers: &Registers, viewport: u32) -> [i32; 4] {
     let own = |field: Field| registers.get(field.after(2 * viewport));
-// On GFX12 the bottom right pixel is inside.
-let past = u32::from(registers.is_gfx12());
+    // On GFX12 the bottom right pixel is inside.
+    let past = u32::from(registers.is_gfx12());
     [
         own(pa_sc_vport_scissor_0_tl::X),
         own(pa_sc_vport_scissor_0_tl::Y),

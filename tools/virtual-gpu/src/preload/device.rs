@@ -24,7 +24,10 @@ static DEVICE: LazyLock<Mutex<Device>> = LazyLock::new(|| {
         buffers: HashMap::new(),
         last_handle: 0,
         memory: AddressSpace::default(),
-        registers: Registers::new(CHIP.get().is_some_and(|chip| chip.generation >= Generation::Gfx12)),
+        registers: Registers::new(
+            CHIP.get()
+                .is_some_and(|chip| chip.generation >= Generation::Gfx12),
+        ),
         emulator: None,
         counters: Counters::default(),
         submissions: 0,
@@ -68,9 +71,9 @@ pub unsafe fn info(info: &drm::Info, ask_shim: impl FnOnce() -> c_int) -> c_int 
                 Generation::Gfx10_3
             }
             drm::FAMILY_NAVI => Generation::Gfx10,
-drm::FAMILY_GFX11_5 => Generation::Gfx11_5,
-drm::FAMILY_GFX12 => Generation::Gfx12,
-drm::FAMILY_VANGOGH => Generation::Gfx10_3,
+            drm::FAMILY_GFX11_5 => Generation::Gfx11_5,
+            drm::FAMILY_GFX12 => Generation::Gfx12,
+            drm::FAMILY_VANGOGH => Generation::Gfx10_3,
             drm::FAMILY_GFX11 => Generation::Gfx11,
             _ => return status,
         };
