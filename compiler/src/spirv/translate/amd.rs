@@ -6,11 +6,11 @@ use spirv::{
 };
 
 use super::Translator;
-use super::elementary::multiply_add;
-use super::interface::Sampling;
+use super::maths::elementary::multiply_add;
+use super::stage::interface::Sampling;
 use super::subgroup::{across, exchange, quad_permutation};
 use super::values::Class;
-use crate::ir::{Alu, SubgroupOp, Type};
+use crate::ir::{Alu, SubgroupOp, Type, Value};
 use crate::spirv::error::{Result, invalid, unsupported};
 use crate::spirv::module::{Id, Instruction};
 
@@ -62,7 +62,7 @@ impl Translator<'_> {
         })
     }
 
-    fn source_is_active(&mut self, swizzle: SubgroupOp) -> crate::ir::Value {
+    fn source_is_active(&mut self, swizzle: SubgroupOp) -> Value {
         let lane = self.lane();
         let b = &mut self.b;
         let source = match swizzle {

@@ -8,7 +8,7 @@ use super::values::{Class, Scalars};
 use crate::build::Builder;
 use crate::ir::{self, Type, Value};
 use crate::spirv::error::{Result, invalid, unsupported};
-use crate::spirv::module::{Id, Instruction};
+use crate::spirv::module::{Id, Instruction, Marks};
 
 impl Translator<'_> {
     pub(super) fn define_constant(&mut self, id: Id) -> Result<()> {
@@ -51,11 +51,7 @@ impl Translator<'_> {
     }
 
     fn require_constants(&self, ids: &[Id]) -> Result<()> {
-        let is_constant = |id: Id| {
-            self.module
-                .marks(id)
-                .contains(crate::spirv::module::Marks::CONSTANT)
-        };
+        let is_constant = |id: Id| self.module.marks(id).contains(Marks::CONSTANT);
         match ids.iter().find(|&&id| !is_constant(id)) {
             Some(id) => invalid!("%{id} is not a constant"),
             None => Ok(()),
@@ -97,9 +93,17 @@ impl Translator<'_> {
         let (_, range) = self.data(definition.result())?;
         for index in range {
             let value = self.values.scalars[index];
-            // What does not fold has an undefined operand or divides by zero: any value will do.
-            if !matches!(self.b.function[value].op, ir::Op::Constant) {
-                self.values.scalars[index] = self.b.constant(self.b.ty(value), 0);
+            let divides = matches!(
+                op,
+                Some(Op::UDiv | Op::SDiv | Op::UMod | Op::SRem | Op::SMod)
+            );
+            match self.b.function[value].op {
+                ir::Op::Constant => {}
+                // Only a division by zero is left unfolded, and any value will do for it.
+                folded if folded == ir::Op::Undef || divides => {
+                    self.values.scalars[index] = self.b.constant(self.b.ty(value), 0);
+                }
+                _ => return unsupported!("{instruction}, as a specialisation constant,"),
             }
         }
         Ok(())

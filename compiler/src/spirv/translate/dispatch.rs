@@ -3,7 +3,8 @@
 use spirv::Op::{self, *};
 
 use super::Translator;
-use super::control::{Arrival, Step};
+use super::flow::control::{Arrival, Step};
+use super::subgroup::is_subgroup;
 use super::values::Meaning;
 use crate::abi::Stage;
 use crate::build::Builder;
@@ -155,7 +156,7 @@ impl<'a> Translator<'a> {
 
             DPdx | DPdy | Fwidth | DPdxFine | DPdyFine | FwidthFine | DPdxCoarse | DPdyCoarse
             | FwidthCoarse => self.derivative(op, instruction),
-            _ if super::subgroup::is_subgroup(op) => self.subgroup(op, instruction),
+            _ if is_subgroup(op) => self.subgroup(op, instruction),
 
             EmitVertex | EndPrimitive | EmitStreamVertex | EndStreamPrimitive => {
                 self.geometry(op, instruction)

@@ -4,15 +4,16 @@ use spirv::ImageOperands;
 use spirv::Op::{self, *};
 
 use super::Translator;
-use super::atomic::Update;
-use super::pointer::{Place, Pointer};
+use super::storage::atomic::Update;
+use super::storage::memory::settle;
+use super::storage::pointer::{Place, Pointer};
 use super::types::{ImageType, Shape};
 use super::values::{Class, Scalars, Vector};
 use crate::ir::vulkan::ImageArgument::{self, *};
 use crate::ir::vulkan::{Dimension, ImageAction, ImageOp, Numeric};
 use crate::ir::{self, Alu, Coherence, Type, Value, VulkanOp};
 use crate::spirv::error::{Result, invalid};
-use crate::spirv::module::{Id, Instruction};
+use crate::spirv::module::{Id, Instruction, Marks};
 
 const CHANNELS: u8 = 4;
 
@@ -233,7 +234,7 @@ impl Translator<'_> {
     }
 
     fn issue(&mut self, mut request: Request, ty: Type) -> Value {
-        request.op.coherence = super::memory::settle(request.op.coherence);
+        request.op.coherence = settle(request.op.coherence);
         let op = ir::Op::Vulkan(VulkanOp::Image(request.op));
         let result = self.b.emit(op, ty, &request.arguments);
         match request.op.action {
@@ -444,7 +445,7 @@ impl Translator<'_> {
         if self
             .module
             .marks(texel.result())
-            .contains(crate::spirv::module::Marks::NON_UNIFORM)
+            .contains(Marks::NON_UNIFORM)
         {
             self.mark_non_uniform(&mut image);
         }

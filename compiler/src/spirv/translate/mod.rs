@@ -1,34 +1,16 @@
 //! The walk from the entry point. Each file adds one subject's methods to [`Translator`].
 
-mod aliasing;
 mod amd;
-mod arithmetic;
-mod atomic;
-mod built_ins;
-mod composite;
 mod constants;
-mod control;
-mod describe;
 mod dispatch;
-mod elementary;
-mod entry;
-mod glsl;
+mod flow;
 mod image;
-mod integer;
-mod interface;
-mod layout;
-mod linear;
-mod locals;
-mod loops;
-mod memory;
-mod packing;
-mod pointer;
-mod resources;
+mod maths;
 mod source_lines;
+mod stage;
+mod storage;
 mod subgroup;
-mod switch;
 mod types;
-mod untyped;
 mod values;
 
 use super::error::Result;
@@ -49,11 +31,11 @@ pub struct Translator<'a> {
     b: Builder,
     values: values::Values,
     types: types::Types,
-    flow: control::Flow,
-    locals: locals::Locals,
-    interface: interface::Interface,
-    resources: resources::Resources,
-    floats: arithmetic::FloatDefaults,
+    flow: flow::control::Flow,
+    locals: storage::locals::Locals,
+    interface: stage::interface::Interface,
+    resources: storage::resources::Resources,
+    floats: maths::arithmetic::FloatDefaults,
     /// How deep types and constants are being resolved.
     depth: usize,
     /// Steps taken so far, which bound the time and memory that any input can cost.
@@ -76,7 +58,7 @@ impl<'a> Translator<'a> {
             values: values::Values::new(module.bound(), expected),
             types: Default::default(),
             flow: Default::default(),
-            locals: locals::Locals::with_capacity(expected / INSTRUCTIONS_PER_VARIABLE),
+            locals: storage::locals::Locals::with_capacity(expected / INSTRUCTIONS_PER_VARIABLE),
             interface: Default::default(),
             resources: Default::default(),
             floats: Default::default(),

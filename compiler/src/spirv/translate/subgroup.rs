@@ -4,7 +4,8 @@ use spirv::Op::{self, *};
 use spirv::{BuiltIn, GroupOperation};
 
 use super::Translator;
-use super::memory::{narrow, widen};
+use super::storage::layout::stored;
+use super::storage::memory::{narrow, widen};
 use super::values::{Class, Scalars};
 use crate::abi::Stage;
 use crate::build::Builder;
@@ -64,7 +65,7 @@ pub fn across(b: &mut Builder, op: SubgroupOp, ty: Type, arguments: &[Value]) ->
 /// An operation that gives each lane some lane's `data`. Booleans travel as words.
 pub fn exchange(b: &mut Builder, op: SubgroupOp, data: Value, lane: Option<Value>) -> Value {
     let ty = b.ty(data);
-    let data = widen(b, data, super::layout::stored(ty));
+    let data = widen(b, data, stored(ty));
     let arguments = [data, lane.unwrap_or_default()];
     let moved = across(
         b,
@@ -237,7 +238,7 @@ impl Translator<'_> {
         b.float_flags = Flags::KEEP_NAN;
         let mut equal = b.boolean(true);
         for &component in &*components {
-            let component = widen(b, component, super::layout::stored(b.ty(component)));
+            let component = widen(b, component, stored(b.ty(component)));
             let first = exchange(b, SubgroupOp::ReadFirst, component, None);
             let same = b.binary(if is_float { Alu::FEq } else { Alu::IEq }, component, first);
             equal = b.and(equal, same);

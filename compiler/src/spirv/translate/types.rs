@@ -5,7 +5,8 @@ use std::ops::Index;
 use spirv::{Decoration, Dim, Op, StorageClass};
 
 use super::Translator;
-use super::layout::MatrixLayout;
+use super::storage::layout::{MatrixLayout, stored};
+use super::storage::pointer::BUFFER_POINTER;
 use super::values::Meaning;
 use crate::ir::vulkan::{Dimension, Numeric, ResourceKind};
 use crate::ir::{Coherence, Type};
@@ -95,7 +96,7 @@ impl TypeInfo {
     }
 
     fn leaf(id: Id, shape: Shape, component: Type, scalars: u32) -> Self {
-        let bytes = super::layout::stored(component).bytes().max(1);
+        let bytes = stored(component).bytes().max(1);
         Self {
             id,
             shape,
@@ -189,7 +190,7 @@ impl Types {
             Shape::Struct(_) => {
                 (self.members(ty).iter()).for_each(|member| self.each_scalar(member.ty, visit));
             }
-            _ => super::pointer::BUFFER_POINTER.into_iter().for_each(visit),
+            _ => BUFFER_POINTER.into_iter().for_each(visit),
         }
     }
 }
@@ -365,7 +366,7 @@ impl Translator<'_> {
         };
         let (component, scalars) = match class {
             StorageClass::PhysicalStorageBuffer => (Type::B64, 1),
-            StorageClass::StorageBuffer => (Type::VOID, super::pointer::BUFFER_POINTER.len()),
+            StorageClass::StorageBuffer => (Type::VOID, BUFFER_POINTER.len()),
             _ => (Type::B32, 1),
         };
         Ok(TypeInfo {

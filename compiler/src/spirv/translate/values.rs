@@ -5,7 +5,8 @@ use std::ops::{Deref, Range};
 use smallvec::SmallVec;
 
 use super::Translator;
-use super::pointer::Pointer;
+use super::dispatch::InstructionSet;
+use super::storage::pointer::Pointer;
 use super::types::Ty;
 use crate::build::Builder;
 use crate::ir::{Type, Value};
@@ -32,7 +33,7 @@ pub enum Meaning {
     Pointer(u32),
     /// A function's variable that has not been used yet.
     Undeclared,
-    Instructions(super::dispatch::InstructionSet),
+    Instructions(InstructionSet),
     /// An index into the IR's source files.
     File(u32),
 }

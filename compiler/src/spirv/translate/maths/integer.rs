@@ -2,12 +2,13 @@
 
 use spirv::Op;
 
-use super::Translator;
-use super::values::{Class, Scalars, Vector};
 use crate::build::Builder;
 use crate::ir::{Alu, Flags, Type, Value};
 use crate::spirv::error::{Result, invalid, unsupported};
 use crate::spirv::module::{Instruction, Marks};
+use crate::spirv::translate::Translator;
+use crate::spirv::translate::storage::memory::widen;
+use crate::spirv::translate::values::{Class, Scalars, Vector};
 
 /// The operations that are one IR instruction, and whether that swaps their operands.
 fn direct(op: Op) -> Option<(Alu, Class, bool)> {
@@ -102,7 +103,7 @@ fn insert_field(b: &mut Builder, x: Value, field: Value, offset: Value, count: V
 }
 
 impl Translator<'_> {
-    pub(super) fn integer(&mut self, op: Op, instruction: Instruction) -> Result<()> {
+    pub fn integer(&mut self, op: Op, instruction: Instruction) -> Result<()> {
         let ids = instruction.arguments();
         if op == Op::IAdd
             && self
@@ -182,12 +183,7 @@ impl Translator<'_> {
     }
 
     /// A bit count or search, whose result may have any width.
-    pub(super) fn count_bits(
-        &mut self,
-        alu: Alu,
-        ids: &[u32],
-        instruction: Instruction,
-    ) -> Result<()> {
+    pub fn count_bits(&mut self, alu: Alu, ids: &[u32], instruction: Instruction) -> Result<()> {
         let ty = self.result_component(instruction, Class::Integer)?;
         self.componentwise(instruction, ids, Class::Integer, |b, [x]| {
             let count = b.unary(alu, x);
@@ -196,12 +192,7 @@ impl Translator<'_> {
     }
 
     /// A shift or `ldexp`, whose second operand may have any width.
-    pub(super) fn with_exponent(
-        &mut self,
-        alu: Alu,
-        ids: &[u32],
-        instruction: Instruction,
-    ) -> Result<()> {
+    pub fn with_exponent(&mut self, alu: Alu, ids: &[u32], instruction: Instruction) -> Result<()> {
         let is_float = alu == Alu::FLdexp;
         let [values] = self.alike(
             ids,
@@ -245,7 +236,7 @@ impl Translator<'_> {
                 Op::UMulExtended => return b.binary(Alu::UMulHigh, x, y),
                 _ => return b.binary(Alu::SMulHigh, x, y),
             };
-            super::memory::widen(b, overflowed, b.ty(x))
+            widen(b, overflowed, b.ty(x))
         });
         self.define(
             instruction,
@@ -253,7 +244,7 @@ impl Translator<'_> {
         )
     }
 
-    pub(super) fn integer_dot(&mut self, op: Op, instruction: Instruction) -> Result<()> {
+    pub fn integer_dot(&mut self, op: Op, instruction: Instruction) -> Result<()> {
         let ty = self.result_component(instruction, Class::Integer)?;
         let signs = match op {
             Op::UDot | Op::UDotAccSat => [false, false],

@@ -1,9 +1,10 @@
 //! Which buffers and images nothing writes while the shader runs. Loads of those may be merged,
 //! moved past stores, and served by the scalar cache.
 
-use super::Translator;
 use super::memory::settle;
+use super::resources::Declared;
 use crate::ir::{Coherence, Function, Op, Space, Value, VulkanOp};
+use crate::spirv::translate::Translator;
 
 fn binding_of(function: &Function, handle: Value) -> Option<usize> {
     match function[handle].op {
@@ -14,7 +15,7 @@ fn binding_of(function: &Function, handle: Value) -> Option<usize> {
 
 impl Translator<'_> {
     /// Notes a store or an atomic through a handle or an address.
-    pub(super) fn note_written(&mut self, base: Value) {
+    pub fn note_written(&mut self, base: Value) {
         match binding_of(&self.b.function, base) {
             Some(binding) => self.resources.declared[binding].is_written = true,
             None => self.resources.writes_anywhere = true,
@@ -32,14 +33,14 @@ impl Translator<'_> {
             self.resources.writes_anywhere || written.clone().any(|(_, each)| each.is_aliased);
         let mut written: Vec<_> = written.map(|(key, _)| key).collect();
         written.sort_unstable();
-        let is_unwritten = |(key, declared): (_, &super::resources::Declared)| {
+        let is_unwritten = |(key, declared): (_, &Declared)| {
             let is_exposed = overlaps || (declared.is_aliased && !written.is_empty());
             !is_exposed && written.binary_search(&key).is_err()
         };
         keyed.map(is_unwritten).collect()
     }
 
-    pub(super) fn infer_read_only(&mut self) {
+    pub fn infer_read_only(&mut self) {
         let unwritten = self.unwritten_bindings();
         let writes_nothing = !self.resources.writes_anywhere && !unwritten.contains(&false);
         let function = &mut self.b.function;

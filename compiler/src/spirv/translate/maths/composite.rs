@@ -2,13 +2,13 @@
 
 use std::ops::Range;
 
-use super::Translator;
-use super::types::Ty;
-use super::values::{Class, Meaning, Scalars, Vector};
 use crate::build::Builder;
 use crate::ir::{Alu, Type, Value};
 use crate::spirv::error::{Result, invalid};
 use crate::spirv::module::Instruction;
+use crate::spirv::translate::Translator;
+use crate::spirv::translate::types::Ty;
+use crate::spirv::translate::values::{Class, Meaning, Scalars, Vector};
 
 /// `candidates[index]`, or the first if `index` is out of range.
 pub fn choose(b: &mut Builder, index: Value, candidates: &[Value]) -> Value {
@@ -23,7 +23,7 @@ pub fn choose(b: &mut Builder, index: Value, candidates: &[Value]) -> Value {
 }
 
 impl Translator<'_> {
-    pub(super) fn construct(&mut self, instruction: Instruction) -> Result<()> {
+    pub fn construct(&mut self, instruction: Instruction) -> Result<()> {
         let mut scalars = Scalars::new();
         for &part in instruction.arguments() {
             self.gather(part, &mut scalars)?;
@@ -31,7 +31,7 @@ impl Translator<'_> {
         self.define(instruction, &scalars)
     }
 
-    pub(super) fn replicate(&mut self, instruction: Instruction) -> Result<()> {
+    pub fn replicate(&mut self, instruction: Instruction) -> Result<()> {
         let ty = self.ty(instruction.result_type())?;
         let count = self.afford(ty)?;
         let part = self.scalars(instruction.argument(0))?;
@@ -50,7 +50,7 @@ impl Translator<'_> {
         Ok(start..start + self.types[ty].scalars as usize)
     }
 
-    pub(super) fn extract(&mut self, instruction: Instruction) -> Result<()> {
+    pub fn extract(&mut self, instruction: Instruction) -> Result<()> {
         if let (
             Meaning::Data {
                 start,
@@ -72,7 +72,7 @@ impl Translator<'_> {
         )
     }
 
-    pub(super) fn insert(&mut self, instruction: Instruction) -> Result<()> {
+    pub fn insert(&mut self, instruction: Instruction) -> Result<()> {
         let object = self.scalars(instruction.argument(0))?;
         let (ty, whole) = self.data(instruction.argument(1))?;
         let part = self.part_range(ty, instruction.rest(4))?;
@@ -86,7 +86,7 @@ impl Translator<'_> {
         self.define_as(instruction, start..start + whole.len())
     }
 
-    pub(super) fn shuffle(&mut self, instruction: Instruction) -> Result<()> {
+    pub fn shuffle(&mut self, instruction: Instruction) -> Result<()> {
         let (first, component, first_count) = self.operand(instruction.argument(0), Class::Any)?;
         let (second, other, second_count) = self.operand(instruction.argument(1), Class::Any)?;
         let (picks, scalars) = (instruction.rest(4), &mut self.values.scalars);
@@ -104,14 +104,14 @@ impl Translator<'_> {
         self.define_vector(instruction, start, component, picks.len())
     }
 
-    pub(super) fn extract_dynamic(&mut self, instruction: Instruction) -> Result<()> {
+    pub fn extract_dynamic(&mut self, instruction: Instruction) -> Result<()> {
         let vector = self.vector(instruction.argument(0), Class::Any)?;
         let index = self.word(instruction.argument(1))?;
         let chosen = choose(&mut self.b, index, &vector);
         self.define(instruction, &[chosen])
     }
 
-    pub(super) fn insert_dynamic(&mut self, instruction: Instruction) -> Result<()> {
+    pub fn insert_dynamic(&mut self, instruction: Instruction) -> Result<()> {
         let vector = self.vector(instruction.argument(0), Class::Any)?;
         let component = self.scalar(instruction.argument(1), Class::Any)?;
         let index = self.word(instruction.argument(2))?;
@@ -124,7 +124,7 @@ impl Translator<'_> {
     }
 
     /// `OpSelect`, on values of any type.
-    pub(super) fn select(&mut self, instruction: Instruction) -> Result<()> {
+    pub fn select(&mut self, instruction: Instruction) -> Result<()> {
         let conditions = self.vector(instruction.argument(0), Class::Boolean)?;
         let mut chosen = self.scalars(instruction.argument(1))?;
         let otherwise = self.scalars(instruction.argument(2))?;
@@ -140,7 +140,7 @@ impl Translator<'_> {
     }
 
     /// `OpBitcast`, which may regroup the bits into wider or narrower components.
-    pub(super) fn bitcast(&mut self, instruction: Instruction) -> Result<()> {
+    pub fn bitcast(&mut self, instruction: Instruction) -> Result<()> {
         let wanted = self.result_component(instruction, Class::Integer)?;
         let scalars = self.scalars(instruction.argument(0))?;
         let scalars = self.regroup(scalars, wanted)?;
@@ -148,7 +148,7 @@ impl Translator<'_> {
     }
 
     /// The same bits as components of another width, lowest first.
-    pub(super) fn regroup(&mut self, mut scalars: Scalars, wanted: Type) -> Result<Scalars> {
+    pub fn regroup(&mut self, mut scalars: Scalars, wanted: Type) -> Result<Scalars> {
         let mut width = scalars
             .first()
             .map_or(Type::VOID, |&first| self.b.ty(first));
@@ -173,7 +173,7 @@ impl Translator<'_> {
     }
 
     #[inline]
-    pub(super) fn require_type(&self, value: Value, ty: Type) -> Result<()> {
+    pub fn require_type(&self, value: Value, ty: Type) -> Result<()> {
         if self.b.ty(value) != ty {
             return invalid!("an operand has the wrong type");
         }

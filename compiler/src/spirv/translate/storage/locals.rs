@@ -7,19 +7,19 @@ use std::ops::Range;
 
 use spirv::StorageClass;
 
-use super::Translator;
-use super::composite::choose;
-use super::control::Kind;
 use super::layout::stored;
 use super::memory::{Address, narrow, widen};
 use super::pointer::{Place, Pointer};
-use super::types::{Shape, Ty, Types};
-use super::values::Scalars;
 use crate::build::Variable;
 use crate::ir::{Alu, Element, LocalArray, Op, Space, Type, Value};
 use crate::spirv::error::{Result, invalid};
 use crate::spirv::limits;
 use crate::spirv::module::{Id, Instruction, Marks};
+use crate::spirv::translate::Translator;
+use crate::spirv::translate::flow::control::Kind;
+use crate::spirv::translate::maths::composite::choose;
+use crate::spirv::translate::types::{Shape, Ty, Types};
+use crate::spirv::translate::values::{Meaning, Scalars};
 
 /// Reading a constant table takes selects, not loads, while it takes no more than this many.
 const MOST_TABLE_SELECTS: u32 = 6;
@@ -139,16 +139,16 @@ fn greatest_common_divisor(a: u32, b: u32) -> u32 {
 
 impl Translator<'_> {
     /// `OpVariable` in a function. Most are declared at their first use, where their scope is known.
-    pub(super) fn function_variable(&mut self, instruction: Instruction) -> Result<()> {
+    pub fn function_variable(&mut self, instruction: Instruction) -> Result<()> {
         if instruction.argument(0) != StorageClass::Function as u32 {
             return invalid!("a variable in a function is not of the Function storage class");
         }
-        (self.values).set(instruction.result(), super::values::Meaning::Undeclared)?;
+        (self.values).set(instruction.result(), Meaning::Undeclared)?;
         self.initialise(instruction)
     }
 
     /// Stores a variable's initialiser, if it has one.
-    pub(super) fn initialise(&mut self, variable: Instruction) -> Result<()> {
+    pub fn initialise(&mut self, variable: Instruction) -> Result<()> {
         let Some(&initialiser) = variable.arguments().get(1) else {
             return Ok(());
         };
@@ -163,7 +163,7 @@ impl Translator<'_> {
     }
 
     /// The word before which a variable of the current function holds nothing of use, or 0.
-    pub(super) fn birth(&self, id: Id) -> u32 {
+    pub fn birth(&self, id: Id) -> u32 {
         let is_ordered = !self
             .module
             .marks(self.flow.function())
@@ -186,7 +186,7 @@ impl Translator<'_> {
         found.or(own.first()).map_or(Value::NONE, |open| open.label)
     }
 
-    pub(super) fn declare_local(&mut self, id: Id) -> Result<()> {
+    pub fn declare_local(&mut self, id: Id) -> Result<()> {
         let (_, pointee) = self.pointer_type(self.module.definition(id)?.result_type())?;
         let usage = self.module.usage(id).copied().unwrap_or_default();
         let place = match usage.constant() {
@@ -206,7 +206,7 @@ impl Translator<'_> {
         self.define_pointer(id, Pointer { pointee, place })
     }
 
-    pub(super) fn declare_registers(&mut self, ty: Ty, scope: Value) -> Result<FlatPlace> {
+    pub fn declare_registers(&mut self, ty: Ty, scope: Value) -> Result<FlatPlace> {
         self.afford(ty)?;
         let first = self.b.next_variable();
         self.types.each_scalar(ty, &mut |ty| {
@@ -215,7 +215,7 @@ impl Translator<'_> {
         Ok(self.add_flat(Storage::Registers(first), ty))
     }
 
-    pub(super) fn add_flat(&mut self, storage: Storage, ty: Ty) -> FlatPlace {
+    pub fn add_flat(&mut self, storage: Storage, ty: Ty) -> FlatPlace {
         self.locals.variables.push(Flat {
             storage,
             scalars: self.types[ty].scalars,
@@ -260,7 +260,7 @@ impl Translator<'_> {
         Ok(())
     }
 
-    pub(super) fn whole_extent(&self, variable: u32) -> Extent {
+    pub fn whole_extent(&self, variable: u32) -> Extent {
         let end = self.locals.variables[variable as usize].scalars;
         Extent {
             variable,
@@ -270,7 +270,7 @@ impl Translator<'_> {
     }
 
     /// The builder's variables within some extents, each once.
-    pub(super) fn variables_of(&mut self, mut extents: Vec<Extent>) -> Result<Vec<Variable>> {
+    pub fn variables_of(&mut self, mut extents: Vec<Extent>) -> Result<Vec<Variable>> {
         extents.sort_unstable();
         let mut variables = Vec::new();
         let mut done = (0, 0);
@@ -305,7 +305,7 @@ impl Translator<'_> {
 
     /// Moves a place to one part of its pointee, and gives the part's type.
     #[inline]
-    pub(super) fn index_flat(&mut self, place: &mut FlatPlace, ty: Ty, index: Value) -> Result<Ty> {
+    pub fn index_flat(&mut self, place: &mut FlatPlace, ty: Ty, index: Value) -> Result<Ty> {
         let Some(element) = self.types[ty].element() else {
             let member = &self.types.members(ty)[self.member_index(ty, index)?];
             place.first += member.first_scalar;
@@ -363,7 +363,7 @@ impl Translator<'_> {
     /// The numbers of the builder's variables that hold a scalar, vector or matrix pointee, if
     /// nothing more is involved. Most loads and stores are of this kind.
     #[inline(always)]
-    pub(super) fn plain_variables(&self, pointer: &Pointer) -> Option<Range<u32>> {
+    pub fn plain_variables(&self, pointer: &Pointer) -> Option<Range<u32>> {
         let Place::Flat(place) = &pointer.place else {
             return None;
         };
@@ -378,12 +378,7 @@ impl Translator<'_> {
         is_plain.then(|| base.0 + place.first..base.0 + place.first + info.scalars)
     }
 
-    pub(super) fn read_flat(
-        &mut self,
-        place: FlatPlace,
-        ty: Ty,
-        scalars: &mut Scalars,
-    ) -> Result<()> {
+    pub fn read_flat(&mut self, place: FlatPlace, ty: Ty, scalars: &mut Scalars) -> Result<()> {
         if place.arrayed {
             let mut vertices = self.vertices(place, ty)?.into_iter();
             return vertices.try_for_each(|(place, ty)| self.read_flat(place, ty, scalars));
@@ -508,7 +503,7 @@ impl Translator<'_> {
     }
 
     #[inline]
-    pub(super) fn write_flat(&mut self, place: FlatPlace, ty: Ty, scalars: &[Value]) -> Result<()> {
+    pub fn write_flat(&mut self, place: FlatPlace, ty: Ty, scalars: &[Value]) -> Result<()> {
         let flat = &self.locals.variables[place.variable as usize];
         match flat.storage {
             Storage::Registers(base) => self.write_registers(place, base, scalars),

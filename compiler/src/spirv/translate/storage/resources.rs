@@ -2,16 +2,16 @@
 
 use spirv::{Decoration, Op, StorageClass};
 
-use super::Translator;
 use super::layout::Layout;
-use super::memory::Address;
+use super::memory::{Address, common_alignment};
 use super::pointer::{Place, Pointer};
-use super::types::{Shape, Ty, coherence_of, round_up};
-use super::values::Scalars;
 use crate::ir::vulkan::ResourceKind;
 use crate::ir::{self, Alu, Binding, Coherence, Flags, Space, Type, Value, VulkanOp};
 use crate::spirv::error::{Result, invalid, unsupported};
 use crate::spirv::module::{Id, Instruction, Marks};
+use crate::spirv::translate::Translator;
+use crate::spirv::translate::types::{Shape, Ty, coherence_of, round_up};
+use crate::spirv::translate::values::Scalars;
 
 /// The widest access of workgroup memory.
 const WORKGROUP_ALIGNMENT: u32 = 16;
@@ -51,7 +51,7 @@ pub struct Resources {
 }
 
 impl Translator<'_> {
-    pub(super) fn declare_global(&mut self, id: Id) -> Result<()> {
+    pub fn declare_global(&mut self, id: Id) -> Result<()> {
         let definition = self.module.definition(id)?;
         let (class, pointee) = self.variable_type(definition)?;
         let place = match class {
@@ -74,7 +74,7 @@ impl Translator<'_> {
     }
 
     /// The storage class of a global variable, and the type of what it holds.
-    pub(super) fn variable_type(&mut self, variable: Instruction) -> Result<(StorageClass, Ty)> {
+    pub fn variable_type(&mut self, variable: Instruction) -> Result<(StorageClass, Ty)> {
         let (class, pointee) = self.pointer_type(variable.result_type())?;
         match (variable.op, class) {
             (Some(Op::Variable), _) => Ok((class, pointee)),
@@ -91,7 +91,7 @@ impl Translator<'_> {
             .is_some()
     }
 
-    pub(super) fn buffer_kind(&self, class: StorageClass, ty: Ty) -> Option<ResourceKind> {
+    pub fn buffer_kind(&self, class: StorageClass, ty: Ty) -> Option<ResourceKind> {
         match class {
             StorageClass::UniformConstant => None,
             StorageClass::Uniform if !self.has_decoration(ty, Decoration::BufferBlock) => {
@@ -102,7 +102,7 @@ impl Translator<'_> {
     }
 
     /// A variable's set and binding, and its name or else its block's.
-    pub(super) fn binding_of(&self, id: Id, ty: Ty) -> Binding {
+    pub fn binding_of(&self, id: Id, ty: Ty) -> Binding {
         let number = |decoration| self.module.decoration(id, decoration).unwrap_or(0);
         let name = || {
             self.module
@@ -138,7 +138,7 @@ impl Translator<'_> {
         }
     }
 
-    pub(super) fn workgroup_layout(&self) -> Layout {
+    pub fn workgroup_layout(&self) -> Layout {
         if self.resources.workgroup_blocks {
             Layout::default()
         } else {
@@ -151,7 +151,7 @@ impl Translator<'_> {
         let layout = self.workgroup_layout();
         let size = layout.size(&self.types, ty);
         let used = self.info().workgroup_bytes;
-        let align = super::memory::common_alignment(WORKGROUP_ALIGNMENT, size);
+        let align = common_alignment(WORKGROUP_ALIGNMENT, size);
         let align = align.max(self.types[ty].align);
         let constant = if layout.natural {
             round_up(used, align)
@@ -170,7 +170,7 @@ impl Translator<'_> {
         })
     }
 
-    pub(super) fn index_descriptors(
+    pub fn index_descriptors(
         &mut self,
         place: &mut DescriptorPlace,
         ty: Ty,
@@ -200,7 +200,7 @@ impl Translator<'_> {
 
     /// A pointer to one buffer becomes the address of its start. Any other stays as it is.
     #[inline]
-    pub(super) fn open_buffer(&mut self, pointer: Pointer) -> Pointer {
+    pub fn open_buffer(&mut self, pointer: Pointer) -> Pointer {
         let Place::Descriptor(
             place @ DescriptorPlace {
                 buffer: Some(kind), ..
@@ -224,7 +224,7 @@ impl Translator<'_> {
         Pointer { place, ..pointer }
     }
 
-    pub(super) fn read_descriptors(
+    pub fn read_descriptors(
         &mut self,
         place: DescriptorPlace,
         ty: Ty,
@@ -250,7 +250,7 @@ impl Translator<'_> {
     }
 
     /// What the decorations of a handle's variable say.
-    pub(super) fn coherence_of_handle(&self, handle: Value) -> Coherence {
+    pub fn coherence_of_handle(&self, handle: Value) -> Coherence {
         match self.b.function[handle].op {
             ir::Op::Vulkan(VulkanOp::Resource { binding, .. }) => {
                 self.resources.declared[binding as usize].coherence
@@ -260,7 +260,7 @@ impl Translator<'_> {
     }
 
     /// Compilers put `NonUniform` on the index, the pointer or the handle. Any of them counts.
-    pub(super) fn mark_non_uniform(&mut self, pointer: &mut Pointer) {
+    pub fn mark_non_uniform(&mut self, pointer: &mut Pointer) {
         match &mut pointer.place {
             Place::Descriptor(place) => place.flags = Flags::NON_UNIFORM,
             Place::Memory(address) => address.base = self.non_uniform(address.base),
@@ -284,7 +284,7 @@ impl Translator<'_> {
 
     /// Defines a result that may hold handles, and so heeds `NonUniform`.
     #[inline]
-    pub(super) fn define_handles(
+    pub fn define_handles(
         &mut self,
         instruction: Instruction,
         scalars: &mut [Value],

@@ -2,14 +2,14 @@
 
 use spirv::{MemorySemantics, Op};
 
-use super::Translator;
 use super::memory::Address;
 use super::pointer::Place;
-use super::values::Class;
 use crate::abi::Stage;
 use crate::ir::{self, AtomicOp, Barrier, Coherence, Scope, Space, StorageClasses, Type, Value};
 use crate::spirv::error::{Result, invalid, unsupported};
 use crate::spirv::module::{Id, Instruction};
+use crate::spirv::translate::Translator;
+use crate::spirv::translate::values::Class;
 
 /// What an atomic instruction does to memory.
 #[derive(Clone, Copy)]
@@ -53,7 +53,7 @@ fn modification(op: Op) -> AtomicOp {
 }
 
 impl Translator<'_> {
-    pub(super) fn scope(&mut self, id: Id) -> Result<Scope> {
+    pub fn scope(&mut self, id: Id) -> Result<Scope> {
         Ok(match spirv::Scope::from_u32(self.literal(id)?) {
             Some(spirv::Scope::Invocation) => Scope::Invocation,
             Some(spirv::Scope::Subgroup) => Scope::Subgroup,
@@ -84,7 +84,7 @@ impl Translator<'_> {
         }
     }
 
-    pub(super) fn barrier(&mut self, op: Op, instruction: Instruction) -> Result<()> {
+    pub fn barrier(&mut self, op: Op, instruction: Instruction) -> Result<()> {
         let [first, second, third] = [0, 1, 2].map(|index| instruction.operand(index));
         if op == Op::MemoryBarrier {
             let barrier = self.ordering(first, second)?;
@@ -109,7 +109,7 @@ impl Translator<'_> {
         Ok(())
     }
 
-    pub(super) fn atomic(&mut self, op: Op, instruction: Instruction) -> Result<()> {
+    pub fn atomic(&mut self, op: Op, instruction: Instruction) -> Result<()> {
         let operands = instruction.rest(if op == Op::AtomicStore { 0 } else { 2 });
         let operand = |index: usize| operands.get(index).copied().unwrap_or(0);
         let mut pointer = self.pointer(operand(0))?;

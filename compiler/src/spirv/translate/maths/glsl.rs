@@ -4,15 +4,15 @@ use std::f64::consts::PI;
 
 use spirv::GlslStd450Op::{self, *};
 
-use super::Translator;
 use super::elementary::{self as math, in_single, multiply_add, number, with};
-use super::interface::Sampling;
-use super::values::{Class, Scalars, Vector};
 use crate::build::Builder;
 use crate::ir::vulkan::Position;
 use crate::ir::{Alu, Flags, Type, Value};
 use crate::spirv::error::{Result, unsupported};
 use crate::spirv::module::{Id, Instruction};
+use crate::spirv::translate::Translator;
+use crate::spirv::translate::stage::interface::Sampling;
+use crate::spirv::translate::values::{Class, Scalars, Vector};
 
 pub fn sign(b: &mut Builder, x: Value) -> Value {
     let [zero, one, minus_one] = [0.0, 1.0, -1.0].map(|each| number(b, x, each));
@@ -72,7 +72,7 @@ fn fraction(b: &mut Builder, x: Value, whole: Value) -> Value {
 }
 
 impl Translator<'_> {
-    pub(super) fn glsl(&mut self, number: u32, ids: &[Id], instruction: Instruction) -> Result<()> {
+    pub fn glsl(&mut self, number: u32, ids: &[Id], instruction: Instruction) -> Result<()> {
         let Some(function) = GlslStd450Op::from_u32(number) else {
             return unsupported!("GLSL.std.450 instruction {number}");
         };

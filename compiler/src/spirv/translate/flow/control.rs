@@ -6,14 +6,14 @@
 
 use spirv::Op;
 
-use super::Translator;
-use super::switch::Cases;
-use super::values::{Class, Meaning, Scalars};
+use super::switch::{CaseTables, Cases};
 use crate::build::Variable;
 use crate::ir::{self, Type, Value};
 use crate::spirv::error::{Result, invalid, locate};
 use crate::spirv::limits;
 use crate::spirv::module::{Id, Instruction, Marks};
+use crate::spirv::translate::Translator;
+use crate::spirv::translate::values::{Class, Meaning, Scalars};
 
 /// What the walk does next.
 #[derive(Clone, Copy)]
@@ -80,7 +80,7 @@ pub struct Flow {
     pub frames: Vec<Frame>,
     /// The block being walked.
     pub block: Id,
-    pub cases: super::switch::CaseTables,
+    pub cases: CaseTables,
 }
 
 impl Flow {
@@ -112,7 +112,7 @@ impl Flow {
 
 impl<'a> Translator<'a> {
     /// Translates the entry point's function and all that it calls.
-    pub(super) fn walk(&mut self, function: Id) -> Result<()> {
+    pub fn walk(&mut self, function: Id) -> Result<()> {
         let mut step = self.enter_function(function, 0, &[])?;
         while !self.flow.open.is_empty() {
             step = match step {
@@ -136,7 +136,7 @@ impl<'a> Translator<'a> {
     }
 
     /// Makes the variables for a construct with this target, unless an enclosing one has them.
-    pub(super) fn carried_for(&mut self, target: Id) -> Result<Variable> {
+    pub fn carried_for(&mut self, target: Id) -> Result<Variable> {
         if !self.module.marks(target).contains(Marks::HAS_PHIS) {
             return Ok(self.b.next_variable());
         }
@@ -159,13 +159,7 @@ impl<'a> Translator<'a> {
         Ok(())
     }
 
-    pub(super) fn push(
-        &mut self,
-        kind: Kind,
-        label: Value,
-        target: Id,
-        carried: Variable,
-    ) -> Result<()> {
+    pub fn push(&mut self, kind: Kind, label: Value, target: Id, carried: Variable) -> Result<()> {
         self.flow.open.push(Construct {
             kind,
             label,
@@ -176,18 +170,13 @@ impl<'a> Translator<'a> {
         limits::NESTING.check(self.flow.open.len())
     }
 
-    pub(super) fn open_block(&mut self, target: Id) -> Result<()> {
+    pub fn open_block(&mut self, target: Id) -> Result<()> {
         let carried = self.carried_for(target)?;
         let label = self.b.begin_block();
         self.push(Kind::Block, label, target, carried)
     }
 
-    pub(super) fn open_if(
-        &mut self,
-        condition: Value,
-        target: Id,
-        otherwise: Otherwise,
-    ) -> Result<()> {
+    pub fn open_if(&mut self, condition: Value, target: Id, otherwise: Otherwise) -> Result<()> {
         let carried = self.carried_for(target)?;
         let label = self.b.begin_if(condition);
         self.push(Kind::If(Some(otherwise)), label, target, carried)
@@ -228,7 +217,7 @@ impl<'a> Translator<'a> {
         Ok(scalars)
     }
 
-    pub(super) fn write_all(&mut self, first: Variable, scalars: &[Value]) -> Result<()> {
+    pub fn write_all(&mut self, first: Variable, scalars: &[Value]) -> Result<()> {
         for (variable, &scalar) in (first.0..).map(Variable).zip(scalars) {
             self.require_type(scalar, self.b.variable_type(variable))?;
             self.b.write(variable, scalar);
@@ -237,7 +226,7 @@ impl<'a> Translator<'a> {
     }
 
     /// Writes the variables of a block's phis.
-    pub(super) fn carry(&mut self, block: Id, arrival: Arrival, carried: Variable) -> Result<()> {
+    pub fn carry(&mut self, block: Id, arrival: Arrival, carried: Variable) -> Result<()> {
         if !self.module.marks(block).contains(Marks::HAS_PHIS) {
             return Ok(());
         }
@@ -264,7 +253,7 @@ impl<'a> Translator<'a> {
     }
 
     /// Follows an edge.
-    pub(super) fn branch(&mut self, target: Id, arrival: Arrival) -> Result<Step> {
+    pub fn branch(&mut self, target: Id, arrival: Arrival) -> Result<Step> {
         let marks = self.module.marks(target);
         let is_innermost = self
             .flow
@@ -283,7 +272,7 @@ impl<'a> Translator<'a> {
         self.enter_block(target, arrival)
     }
 
-    pub(super) fn exit(&mut self, index: usize) -> Result<Step> {
+    pub fn exit(&mut self, index: usize) -> Result<Step> {
         let is_innermost = index + 1 == self.flow.open.len();
         let construct = &mut self.flow.open[index];
         if matches!(construct.kind, Kind::If(_)) && !is_innermost {
@@ -297,7 +286,7 @@ impl<'a> Translator<'a> {
         Ok(Step::EndArm)
     }
 
-    pub(super) fn enter_block(&mut self, block: Id, arrival: Arrival) -> Result<Step> {
+    pub fn enter_block(&mut self, block: Id, arrival: Arrival) -> Result<Step> {
         let start = self.module.block(block, self.flow.function())?;
         if self.module.marks(block).contains(Marks::HAS_PHIS) {
             let scalars = match arrival {
@@ -318,11 +307,7 @@ impl<'a> Translator<'a> {
     }
 
     /// `OpBranchConditional`, with the merge block that its header names, if it is one.
-    pub(super) fn conditional(
-        &mut self,
-        instruction: Instruction,
-        merge: Option<Id>,
-    ) -> Result<Step> {
+    pub fn conditional(&mut self, instruction: Instruction, merge: Option<Id>) -> Result<Step> {
         let condition = self.scalar(instruction.operand(0), Class::Boolean)?;
         let [then, otherwise] = [1, 2].map(|index| instruction.operand(index));
         let from = self.flow.block;
@@ -404,12 +389,12 @@ impl<'a> Translator<'a> {
 
     /// `OpKill`. Direct3D's discard is a demotion, and games rely on derivatives after it, so the
     /// lanes go on as helpers.
-    pub(super) fn kill(&mut self) -> Step {
+    pub fn kill(&mut self) -> Step {
         self.demote();
         self.fall_out()
     }
 
-    pub(super) fn demote(&mut self) {
+    pub fn demote(&mut self) {
         let always = self.b.boolean(true);
         self.b.emit(ir::Op::Demote, Type::VOID, &[always]);
     }
@@ -425,7 +410,7 @@ impl<'a> Translator<'a> {
         Step::EndArm
     }
 
-    pub(super) fn call(&mut self, instruction: Instruction) -> Result<Step> {
+    pub fn call(&mut self, instruction: Instruction) -> Result<Step> {
         self.enter_function(instruction.argument(0), instruction.at, instruction.rest(3))
     }
 
@@ -468,7 +453,7 @@ impl<'a> Translator<'a> {
     }
 
     /// `OpReturn` and `OpReturnValue`.
-    pub(super) fn leave_function(&mut self, value: Option<Id>) -> Result<Step> {
+    pub fn leave_function(&mut self, value: Option<Id>) -> Result<Step> {
         let index = self.flow.frames.last().map_or(0, |frame| frame.base);
         if let Some(value) = value {
             let scalars = self.scalars(value)?;

@@ -2,13 +2,13 @@
 
 use spirv::GlslStd450Op::{self, *};
 
-use super::Translator;
 use super::elementary::{clamp, with};
-use super::values::{Class, Scalars, Vector};
 use crate::build::Builder;
 use crate::ir::{Alu, Type, Value};
 use crate::spirv::error::{Result, unsupported};
 use crate::spirv::module::Instruction;
+use crate::spirv::translate::Translator;
+use crate::spirv::translate::values::{Class, Scalars, Vector};
 
 const BYTE: u32 = 8;
 const HALF: u32 = 16;
@@ -69,11 +69,7 @@ fn pack_halves(b: &mut Builder, [x, y]: [Value; 2]) -> Value {
 }
 
 impl Translator<'_> {
-    pub(super) fn packing(
-        &mut self,
-        function: GlslStd450Op,
-        instruction: Instruction,
-    ) -> Result<()> {
+    pub fn packing(&mut self, function: GlslStd450Op, instruction: Instruction) -> Result<()> {
         let operand = self.vector(instruction.argument(2), Class::Float)?;
         if let PackDouble2x32 | UnpackDouble2x32 = function {
             let ty = self.result_component(instruction, Class::Integer)?;

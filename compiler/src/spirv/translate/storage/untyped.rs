@@ -2,12 +2,12 @@
 
 use spirv::Op;
 
-use super::Translator;
 use super::layout::Layout;
 use super::pointer::{Place, Pointer};
-use super::types::Ty;
 use crate::spirv::error::Result;
 use crate::spirv::module::{Id, Instruction};
+use crate::spirv::translate::Translator;
+use crate::spirv::translate::types::{Shape, Ty};
 
 impl Translator<'_> {
     /// Only memory can be seen as another type. An array of buffers stays one.
@@ -19,13 +19,13 @@ impl Translator<'_> {
         }
     }
 
-    pub(super) fn retyped(&mut self, pointer: Pointer, ty: Id) -> Result<Pointer> {
+    pub fn retyped(&mut self, pointer: Pointer, ty: Id) -> Result<Pointer> {
         let pointee = self.ty(ty)?;
         Ok(self.viewed_as(pointer, pointee))
     }
 
     /// A pointer through which `value` can be stored.
-    pub(super) fn retyped_like(&mut self, pointer: Pointer, value: Id) -> Result<Pointer> {
+    pub fn retyped_like(&mut self, pointer: Pointer, value: Id) -> Result<Pointer> {
         match self.data(value) {
             Ok((pointee, _)) => Ok(self.viewed_as(pointer, pointee)),
             Err(_) => self.retyped(pointer, self.module.definition(value)?.result_type()),
@@ -33,7 +33,7 @@ impl Translator<'_> {
     }
 
     /// The instructions whose first operand is the type of what their second points to.
-    pub(super) fn untyped(&mut self, op: Op, instruction: Instruction) -> Result<()> {
+    pub fn untyped(&mut self, op: Op, instruction: Instruction) -> Result<()> {
         let base = self.pointer(instruction.argument(1))?;
         let mut base = self.retyped(base, instruction.argument(0))?;
         if let Place::Memory(address) = &mut base.place {
@@ -54,16 +54,9 @@ impl Translator<'_> {
     }
 
     /// `OpCopyMemory` takes its type from whichever side has one.
-    pub(super) fn agree_on_type(
-        &mut self,
-        ids: [Id; 2],
-        pointers: [Pointer; 2],
-    ) -> Result<[Pointer; 2]> {
+    pub fn agree_on_type(&mut self, ids: [Id; 2], pointers: [Pointer; 2]) -> Result<[Pointer; 2]> {
         let target_type = self.type_of_pointer(ids[0])?;
-        let is_untyped = matches!(
-            self.types[target_type].shape,
-            super::types::Shape::Pointer(_, 0)
-        );
+        let is_untyped = matches!(self.types[target_type].shape, Shape::Pointer(_, 0));
         let pointee = pointers[usize::from(is_untyped)].pointee;
         Ok(pointers.map(|pointer| self.viewed_as(pointer, pointee)))
     }

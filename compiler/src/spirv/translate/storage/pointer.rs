@@ -2,17 +2,17 @@
 
 use spirv::{Op, StorageClass};
 
-use super::Translator;
 use super::layout::Layout;
 use super::locals::FlatPlace;
-use super::memory::Address;
+use super::memory::{Address, common_alignment, operand_words};
 use super::resources::DescriptorPlace;
-use super::types::{Shape, Ty};
-use super::values::{Class, Meaning, Scalars};
 use crate::build::Variable;
 use crate::ir::{self, Alu, Space, Type, Value, VulkanOp};
 use crate::spirv::error::{Result, invalid, unsupported};
 use crate::spirv::module::{Id, Instruction, Marks};
+use crate::spirv::translate::Translator;
+use crate::spirv::translate::types::{Shape, Ty};
+use crate::spirv::translate::values::{Class, Meaning, Scalars};
 
 /// A variable pointer into a storage buffer: the buffer's address and size, and an offset.
 pub const BUFFER_POINTER: [Type; 3] = [Type::B64, Type::B32, Type::B32];
@@ -36,7 +36,7 @@ pub enum Place {
 
 impl Translator<'_> {
     #[inline(always)]
-    pub(super) fn pointer(&mut self, id: Id) -> Result<Pointer> {
+    pub fn pointer(&mut self, id: Id) -> Result<Pointer> {
         match self.meaning(id)? {
             Meaning::Pointer(index) => Ok(self.values.pointers[index as usize]),
             _ => self.pointer_from_scalars(id),
@@ -44,7 +44,7 @@ impl Translator<'_> {
     }
 
     #[inline]
-    pub(super) fn define_pointer(&mut self, id: Id, pointer: Pointer) -> Result<()> {
+    pub fn define_pointer(&mut self, id: Id, pointer: Pointer) -> Result<()> {
         let index = self.values.pointers.len() as u32;
         self.values.pointers.push(pointer);
         self.values.set(id, Meaning::Pointer(index))
@@ -92,11 +92,7 @@ impl Translator<'_> {
         Ok(Pointer { pointee, place })
     }
 
-    pub(super) fn pointer_as_scalars(
-        &mut self,
-        pointer: Pointer,
-        scalars: &mut Scalars,
-    ) -> Result<()> {
+    pub fn pointer_as_scalars(&mut self, pointer: Pointer, scalars: &mut Scalars) -> Result<()> {
         let Place::Memory(address) = self.open_buffer(pointer).place else {
             return unsupported!("a pointer to a local variable or a descriptor, used as a value,");
         };
@@ -119,7 +115,7 @@ impl Translator<'_> {
     }
 
     /// `OpAccessChain` and its three relatives.
-    pub(super) fn access_chain(&mut self, op: Op, instruction: Instruction) -> Result<()> {
+    pub fn access_chain(&mut self, op: Op, instruction: Instruction) -> Result<()> {
         let mut pointer = self.pointer(instruction.argument(0))?;
         let mut indices = instruction.rest(3);
         if matches!(op, Op::PtrAccessChain | Op::InBoundsPtrAccessChain) {
@@ -131,12 +127,7 @@ impl Translator<'_> {
 
     /// Defines `result` as the part of a pointee that `indices` lead to.
     #[inline(always)]
-    pub(super) fn follow(
-        &mut self,
-        result: Id,
-        mut pointer: Pointer,
-        indices: &[Id],
-    ) -> Result<()> {
+    pub fn follow(&mut self, result: Id, mut pointer: Pointer, indices: &[Id]) -> Result<()> {
         let mut marks = self.module.marks(result);
         for &id in indices {
             let index = self.scalar(id, Class::Integer)?;
@@ -160,7 +151,7 @@ impl Translator<'_> {
 
     /// The index of a structure's member, which must be constant.
     #[inline]
-    pub(super) fn member_index(&self, ty: Ty, index: Value) -> Result<usize> {
+    pub fn member_index(&self, ty: Ty, index: Value) -> Result<usize> {
         match self.b.constant_of(index) {
             Some(index) if index < self.types.members(ty).len() as u64 => Ok(index as usize),
             _ => invalid!("an index does not fit type %{}", self.types[ty].id),
@@ -168,7 +159,7 @@ impl Translator<'_> {
     }
 
     /// Applies the `Element` operand of an `OpPtrAccessChain`, which may be negative.
-    pub(super) fn step_aside(&mut self, pointer: Pointer, id: Id, element: Id) -> Result<Pointer> {
+    pub fn step_aside(&mut self, pointer: Pointer, id: Id, element: Id) -> Result<Pointer> {
         let element = self.scalar(element, Class::Integer)?;
         if self.b.constant_of(element) == Some(0) {
             return Ok(pointer);
@@ -185,14 +176,14 @@ impl Translator<'_> {
         };
         let stride = self.pointer_stride(id, pointer.pointee, address.layout)?;
         address.offset = self.whole_offset(address);
-        address.align = super::memory::common_alignment(address.align, address.constant);
+        address.align = common_alignment(address.align, address.constant);
         address.constant = 0;
         self.advance(&mut address, element, stride, false);
         let place = Place::Memory(address);
         Ok(Pointer { place, ..pointer })
     }
 
-    pub(super) fn type_of_pointer(&mut self, id: Id) -> Result<Ty> {
+    pub fn type_of_pointer(&mut self, id: Id) -> Result<Ty> {
         match self.meaning(id)? {
             Meaning::Data { ty, .. } => Ok(ty),
             _ => self.ty(self.module.definition(id)?.result_type()),
@@ -209,7 +200,7 @@ impl Translator<'_> {
     }
 
     /// `OpPtrEqual`, `OpPtrNotEqual` and `OpPtrDiff`.
-    pub(super) fn compare_pointers(&mut self, op: Op, instruction: Instruction) -> Result<()> {
+    pub fn compare_pointers(&mut self, op: Op, instruction: Instruction) -> Result<()> {
         let first = self.scalars(instruction.argument(0))?;
         let second = self.scalars(instruction.argument(1))?;
         let same_types = first
@@ -243,7 +234,7 @@ impl Translator<'_> {
     }
 
     /// `OpConvertPtrToU` and `OpConvertUToPtr`.
-    pub(super) fn convert_pointer(&mut self, instruction: Instruction) -> Result<()> {
+    pub fn convert_pointer(&mut self, instruction: Instruction) -> Result<()> {
         let ty = self.result_component(instruction, Class::Integer)?;
         match self.scalars(instruction.argument(0))?[..] {
             [address] if Class::Integer.admits(self.b.ty(address)) => {
@@ -255,7 +246,7 @@ impl Translator<'_> {
     }
 
     /// `OpCopyObject` and `OpCopyLogical`.
-    pub(super) fn copy_object(&mut self, instruction: Instruction) -> Result<()> {
+    pub fn copy_object(&mut self, instruction: Instruction) -> Result<()> {
         let original = instruction.argument(0);
         if let Meaning::Pointer(_) = self.meaning(original)? {
             let mut pointer = self.pointer(original)?;
@@ -273,7 +264,7 @@ impl Translator<'_> {
     }
 
     #[inline]
-    pub(super) fn load(&mut self, instruction: Instruction) -> Result<()> {
+    pub fn load(&mut self, instruction: Instruction) -> Result<()> {
         let mut pointer = self.pointer(instruction.argument(0))?;
         if let Some(variables) = self.plain_variables(&pointer) {
             let start = self.values.scalars.len();
@@ -289,7 +280,7 @@ impl Translator<'_> {
     }
 
     #[inline]
-    pub(super) fn store(&mut self, instruction: Instruction) -> Result<()> {
+    pub fn store(&mut self, instruction: Instruction) -> Result<()> {
         let mut pointer = self.pointer(instruction.operand(0))?;
         if let Some(variables) = self.plain_variables(&pointer)
             && let Meaning::Data { ty, start, .. } = self.meaning(instruction.operand(1))?
@@ -307,7 +298,7 @@ impl Translator<'_> {
         self.write_through(pointer, instruction.rest(2), &scalars)
     }
 
-    pub(super) fn copy_memory(&mut self, instruction: Instruction) -> Result<()> {
+    pub fn copy_memory(&mut self, instruction: Instruction) -> Result<()> {
         let ids = [0, 1].map(|index| instruction.operand(index));
         let mut pointers = [self.pointer(ids[0])?, self.pointer(ids[1])?];
         if self.module.has_untyped_pointers {
@@ -315,7 +306,7 @@ impl Translator<'_> {
         }
         let [target, source] = pointers;
         let for_target = instruction.rest(2);
-        let for_source = match instruction.rest(2 + super::memory::operand_words(for_target)) {
+        let for_source = match instruction.rest(2 + operand_words(for_target)) {
             [] => for_target,
             own => own,
         };
@@ -326,7 +317,7 @@ impl Translator<'_> {
 
     /// `operands` are SPIR-V's memory operands.
     #[inline]
-    pub(super) fn read_through(
+    pub fn read_through(
         &mut self,
         pointer: Pointer,
         operands: &[u32],
@@ -343,7 +334,7 @@ impl Translator<'_> {
     }
 
     #[inline]
-    pub(super) fn write_through(
+    pub fn write_through(
         &mut self,
         pointer: Pointer,
         operands: &[u32],
@@ -361,7 +352,7 @@ impl Translator<'_> {
     }
 
     /// `OpArrayLength`.
-    pub(super) fn array_length(
+    pub fn array_length(
         &mut self,
         instruction: Instruction,
         pointer: Pointer,

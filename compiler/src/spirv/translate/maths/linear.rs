@@ -3,14 +3,15 @@
 use smallvec::SmallVec;
 use spirv::{GlslStd450Op as Glsl, Op};
 
-use super::Translator;
 use super::elementary::{self, multiply_add, number, with};
-use super::types::Shape;
-use super::values::{Class, Scalars, Vector};
+use super::glsl::sign;
 use crate::build::Builder;
 use crate::ir::{Alu, Value};
 use crate::spirv::error::{Result, invalid};
 use crate::spirv::module::{Id, Instruction};
+use crate::spirv::translate::Translator;
+use crate::spirv::translate::types::Shape;
+use crate::spirv::translate::values::{Class, Scalars, Vector};
 
 /// Columns.
 type Matrix = SmallVec<[Vector; 4]>;
@@ -77,7 +78,7 @@ fn length(b: &mut Builder, x: Vector) -> Value {
 
 fn normalize(b: &mut Builder, x: Vector) -> Vector {
     if x.len() == 1 {
-        return x.map(|x| super::glsl::sign(b, x));
+        return x.map(|x| sign(b, x));
     }
     let square = dot(b, &x, &x);
     let scale = b.unary(Alu::FRsq, square);
@@ -128,7 +129,7 @@ impl Translator<'_> {
         self.define(instruction, &scalars)
     }
 
-    pub(super) fn linear(&mut self, op: Op, instruction: Instruction) -> Result<()> {
+    pub fn linear(&mut self, op: Op, instruction: Instruction) -> Result<()> {
         self.set_float_flags(instruction, instruction.argument(0))?;
         let left = self.matrix(instruction.argument(0))?;
         if op == Op::Transpose {
@@ -163,7 +164,7 @@ impl Translator<'_> {
     }
 
     /// `Determinant` and `MatrixInverse`.
-    pub(super) fn invert(&mut self, function: Glsl, instruction: Instruction) -> Result<()> {
+    pub fn invert(&mut self, function: Glsl, instruction: Instruction) -> Result<()> {
         let matrix = self.matrix(instruction.argument(2))?;
         let size = matrix.len();
         if size < 2 || size != matrix[0].len() {
@@ -184,7 +185,7 @@ impl Translator<'_> {
         self.define_matrix(instruction, &inverse)
     }
 
-    pub(super) fn geometric(
+    pub fn geometric(
         &mut self,
         function: Glsl,
         ids: &[Id],

@@ -4,20 +4,20 @@ use std::ops::Range;
 
 use spirv::{LoopControl, Op};
 
-use super::Translator;
 use super::control::{Arrival, Kind, Step};
-use super::locals::Extent;
-use super::pointer::Place;
-use super::values::Meaning;
 use crate::build::Variable;
 use crate::spirv::error::{Result, invalid};
 use crate::spirv::module::{Id, Instruction, Marks};
+use crate::spirv::translate::Translator;
+use crate::spirv::translate::storage::locals::Extent;
+use crate::spirv::translate::storage::pointer::Place;
+use crate::spirv::translate::values::Meaning;
 
 /// How many access chains are followed to narrow a write down to part of its variable.
 const CHAIN_DEPTH: usize = 4;
 
 impl<'a> Translator<'a> {
-    pub(super) fn open_loop(&mut self, header: Id, arrival: Arrival) -> Result<Step> {
+    pub fn open_loop(&mut self, header: Id, arrival: Arrival) -> Result<Step> {
         let merge_instruction = self.loop_merge(header)?;
         let [merge, continue_target, control] = [0, 1, 2].map(|at| merge_instruction.operand(at));
         let control = LoopControl::from_bits_retain(control);

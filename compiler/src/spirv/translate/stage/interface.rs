@@ -2,15 +2,15 @@
 
 use spirv::{BuiltIn, Decoration, ExecutionMode, StorageClass};
 
-use super::Translator;
-use super::locals::{FlatPlace, Storage};
-use super::types::{Shape, Ty};
 use crate::abi::{MAX_VARYING_LOCATIONS, Stage};
 use crate::build::Variable;
 use crate::ir::vulkan::{Interpolation, InterpolationMode, Numeric, Position, Slot};
 use crate::ir::{Alu, Captured, Note, NoteText, Op, Type, Value, VulkanOp};
 use crate::spirv::error::{Result, invalid, unsupported};
 use crate::spirv::module::Id;
+use crate::spirv::translate::Translator;
+use crate::spirv::translate::storage::locals::{FlatPlace, Storage};
+use crate::spirv::translate::types::{Shape, Ty, round_up};
 
 const COMPONENTS: u32 = 4;
 /// No built-in has more scalars than the clip distances.
@@ -133,12 +133,7 @@ impl Component {
 }
 
 impl Translator<'_> {
-    pub(super) fn declare_interface(
-        &mut self,
-        id: Id,
-        ty: Ty,
-        class: StorageClass,
-    ) -> Result<FlatPlace> {
+    pub fn declare_interface(&mut self, id: Id, ty: Ty, class: StorageClass) -> Result<FlatPlace> {
         let (stage, is_input) = (self.source.stage, class == StorageClass::Input);
         let mut qualifiers = Qualifiers::default();
         qualifiers.interpolation.mode = InterpolationMode::Perspective;
@@ -329,7 +324,7 @@ impl Translator<'_> {
                 qualifiers.capture_buffer
             );
         }
-        cursor.capture_offset = super::types::round_up(cursor.capture_offset, component.ty.bytes());
+        cursor.capture_offset = round_up(cursor.capture_offset, component.ty.bytes());
         for slot in component.slots() {
             self.info().transform_feedback.push(Captured {
                 slot,
@@ -405,7 +400,7 @@ impl Translator<'_> {
         })
     }
 
-    pub(super) fn load_input(&mut self, index: u32, mut vertex: Value) -> Result<Value> {
+    pub fn load_input(&mut self, index: u32, mut vertex: Value) -> Result<Value> {
         let component = self.interface.components[index as usize];
         if let Slot::BuiltIn {
             name,
@@ -449,7 +444,7 @@ impl Translator<'_> {
         Ok(self.load_slots(component, op, &arguments[..count]))
     }
 
-    pub(super) fn load_output(&mut self, index: u32, vertex: Value) -> Value {
+    pub fn load_output(&mut self, index: u32, vertex: Value) -> Value {
         let component = self.interface.components[index as usize];
         self.load_slots(
             component,
@@ -458,7 +453,7 @@ impl Translator<'_> {
         )
     }
 
-    pub(super) fn store_output(&mut self, index: u32, value: Value, vertex: Value) {
+    pub fn store_output(&mut self, index: u32, value: Value, vertex: Value) {
         let component = self.interface.components[index as usize];
         self.note_used(component.slot);
         let parts = match component.ty {
@@ -484,7 +479,7 @@ impl Translator<'_> {
     }
 
     /// Stores every output of a stream that has been given a value.
-    pub(super) fn store_outputs(&mut self, stream: u8) -> Result<()> {
+    pub fn store_outputs(&mut self, stream: u8) -> Result<()> {
         self.spend(self.interface.outputs.len())?;
         for position in 0..self.interface.outputs.len() {
             let (index, variable) = self.interface.outputs[position];

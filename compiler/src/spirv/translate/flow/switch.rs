@@ -5,12 +5,12 @@
 
 use spirv::Op;
 
-use super::Translator;
 use super::control::{Arrival, Kind, Otherwise, Step};
-use super::values::Class;
 use crate::ir::{Alu, Value};
 use crate::spirv::error::{Result, invalid};
 use crate::spirv::module::{Id, Instruction, Marks};
+use crate::spirv::translate::Translator;
+use crate::spirv::translate::values::Class;
 
 /// Past this many runs, each is an `If` of its own that leaves the block, so nesting is bounded.
 const LONGEST_CHAIN: usize = 64;
@@ -56,7 +56,7 @@ pub struct Cases {
 }
 
 impl Translator<'_> {
-    pub(super) fn switch(&mut self, instruction: Instruction, merge: Id) -> Result<Step> {
+    pub fn switch(&mut self, instruction: Instruction, merge: Id) -> Result<Step> {
         let selector = self.scalar(instruction.operand(0), Class::Integer)?;
         let (ty, default, header) = (self.b.ty(selector), instruction.operand(1), self.flow.block);
         let words = if ty.bits == 64 { 3 } else { 2 };
@@ -187,7 +187,7 @@ impl Translator<'_> {
     }
 
     /// Opens the next run, and enters its first case.
-    pub(super) fn next_cases(&mut self, cases: Cases) -> Result<Step> {
+    pub fn next_cases(&mut self, cases: Cases) -> Result<Step> {
         let tables = &self.flow.cases;
         let switch = &tables.switches[cases.switch as usize];
         let Switch {

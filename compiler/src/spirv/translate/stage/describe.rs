@@ -2,13 +2,13 @@
 
 use spirv::StorageClass;
 
-use super::Translator;
-use super::layout::Layout;
-use super::types::{Shape, Ty};
 use crate::abi::DescriptorKind;
 use crate::ir::vulkan::{Dimension, ResourceKind, Slot};
 use crate::spirv::error::{Result, invalid};
 use crate::spirv::module::Id;
+use crate::spirv::translate::Translator;
+use crate::spirv::translate::storage::layout::Layout;
+use crate::spirv::translate::types::{Shape, Ty};
 use crate::spirv::{DescriptorUse, Inspection, Varying};
 
 impl Translator<'_> {

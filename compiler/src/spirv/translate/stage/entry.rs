@@ -2,16 +2,17 @@
 
 use spirv::{ExecutionMode, Op, StorageClass};
 
-use super::Translator;
-use super::memory::Address;
-use super::values::Class;
 use crate::abi::Stage;
 use crate::build::Variable;
 use crate::ir::{
     self, Alu, Barrier, Flags, FloatMode, Function, Scope, Space, StorageClasses, Type, VulkanOp,
 };
 use crate::spirv::error::{Result, invalid, locate, unsupported};
-use crate::spirv::module::{EntryPoint, Instruction};
+use crate::spirv::module::{EntryPoint, Instruction, Marks};
+use crate::spirv::translate::Translator;
+use crate::spirv::translate::maths::arithmetic::fast_math;
+use crate::spirv::translate::storage::memory::Address;
+use crate::spirv::translate::values::Class;
 
 const MOST_INVOCATIONS: u64 = 1024;
 
@@ -36,7 +37,7 @@ impl<'a> Translator<'a> {
         Ok(self.b.finish())
     }
 
-    pub(super) fn entry_point(&self) -> Result<&'a EntryPoint> {
+    pub fn entry_point(&self) -> Result<&'a EntryPoint> {
         let (stage, name) = (self.source.stage, self.source.entry_point);
         let named = || {
             self.module
@@ -69,11 +70,7 @@ impl<'a> Translator<'a> {
         ) {
             return Ok(());
         }
-        let is_constant = |id: &&u32| {
-            self.module
-                .marks(**id)
-                .contains(crate::spirv::module::Marks::CONSTANT)
-        };
+        let is_constant = |id: &&u32| self.module.marks(**id).contains(Marks::CONSTANT);
         if let Some(&id) = self.module.workgroup_size.iter().rfind(is_constant) {
             let size = self.vector(id, Class::Integer)?.exactly::<3>()?;
             let size = size.map(|value| self.b.constant_of(value).unwrap_or(0) as u32);
@@ -97,8 +94,7 @@ impl<'a> Translator<'a> {
         let mut operands = [0, 1, 2].map(|index| instruction.argument(index));
         if mode == FPFastMathDefault {
             let (ty, mask) = (self.ty(operands[0])?, self.literal(operands[1])?);
-            *self.floats.of_mut(self.types[ty].component.bits.into()) =
-                super::arithmetic::fast_math(mask);
+            *self.floats.of_mut(self.types[ty].component.bits.into()) = fast_math(mask);
             return Ok(());
         }
         if instruction.op == Some(Op::ExecutionModeId) {

@@ -2,19 +2,19 @@
 
 use spirv::{BuiltIn, ExecutionMode, Op};
 
-use super::Translator;
-use super::control::Step;
 use super::interface::{STREAMS, Sampling};
-use super::values::Scalars;
 use crate::abi::Stage;
 use crate::ir::vulkan::{Interpolation, Numeric, Slot};
 use crate::ir::{self, Alu, Type, Value, VulkanOp};
 use crate::spirv::error::{Result, invalid};
 use crate::spirv::module::{Id, Instruction};
+use crate::spirv::translate::Translator;
+use crate::spirv::translate::flow::control::Step;
+use crate::spirv::translate::values::Scalars;
 
 impl Translator<'_> {
     /// One component of an unsigned built-in.
-    pub(super) fn built_in(&mut self, name: BuiltIn, component: u8) -> Value {
+    pub fn built_in(&mut self, name: BuiltIn, component: u8) -> Value {
         let derived = self.derived_built_in(name, component);
         derived.unwrap_or_else(|| self.given_built_in(name, component))
     }
@@ -45,7 +45,7 @@ impl Translator<'_> {
         })
     }
 
-    pub(super) fn derived_built_in(&mut self, name: BuiltIn, component: u8) -> Option<Value> {
+    pub fn derived_built_in(&mut self, name: BuiltIn, component: u8) -> Option<Value> {
         let sizes = self.info().workgroup_size;
         let size = sizes.get(usize::from(component)).copied().unwrap_or(1);
         let has_squares = self
@@ -111,7 +111,7 @@ impl Translator<'_> {
         }
     }
 
-    pub(super) fn require_stage(&self, stage: Stage) -> Result<()> {
+    pub fn require_stage(&self, stage: Stage) -> Result<()> {
         if self.source.stage != stage {
             return invalid!("only a {} shader can do this", stage.name());
         }
@@ -119,7 +119,7 @@ impl Translator<'_> {
     }
 
     /// The interpolation functions, which load an input as `sampling` says.
-    pub(super) fn interpolate(
+    pub fn interpolate(
         &mut self,
         instruction: Instruction,
         input: Id,
@@ -135,7 +135,7 @@ impl Translator<'_> {
     }
 
     /// `OpEmitVertex`, `OpEndPrimitive`, and their forms with a stream.
-    pub(super) fn geometry(&mut self, op: Op, instruction: Instruction) -> Result<()> {
+    pub fn geometry(&mut self, op: Op, instruction: Instruction) -> Result<()> {
         self.require_stage(Stage::Geometry)?;
         let stream = match op {
             Op::EmitVertex | Op::EndPrimitive => 0,
@@ -155,7 +155,7 @@ impl Translator<'_> {
         Ok(())
     }
 
-    pub(super) fn set_mesh_outputs(&mut self, instruction: Instruction) -> Result<()> {
+    pub fn set_mesh_outputs(&mut self, instruction: Instruction) -> Result<()> {
         self.require_stage(Stage::Mesh)?;
         let counts = [
             self.word(instruction.operand(0))?,
@@ -170,7 +170,7 @@ impl Translator<'_> {
     }
 
     /// `OpEmitMeshTasksEXT` ends the shader, wherever it is. The launch itself comes last.
-    pub(super) fn emit_mesh_tasks(&mut self, instruction: Instruction) -> Result<Step> {
+    pub fn emit_mesh_tasks(&mut self, instruction: Instruction) -> Result<Step> {
         self.require_stage(Stage::Task)?;
         let [x, y, z] = [0, 1, 2].map(|index| instruction.operand(index));
         let counts = [self.word(x)?, self.word(y)?, self.word(z)?];

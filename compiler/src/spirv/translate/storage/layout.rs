@@ -1,7 +1,7 @@
 //! Where the parts of a type lie in memory.
 
-use super::types::{Member, Shape, Ty, Types};
 use crate::ir::{Coherence, Type};
+use crate::spirv::translate::types::{Member, Shape, Ty, Types};
 
 /// What a structure's member says about the matrices inside it.
 #[derive(Clone, Copy, Default)]

@@ -3,13 +3,13 @@
 use smallvec::SmallVec;
 use spirv::MemoryAccess;
 
-use super::Translator;
 use super::layout::{Field, Layout, stored};
-use super::types::Ty;
-use super::values::Scalars;
 use crate::build::Builder;
 use crate::ir::{Access, Alu, Coherence, Op, Space, Type, Value};
 use crate::spirv::error::{Result, invalid};
+use crate::spirv::translate::Translator;
+use crate::spirv::translate::types::Ty;
+use crate::spirv::translate::values::Scalars;
 
 /// The most alignment that any access can use.
 const FULL_ALIGNMENT: u32 = 16;
@@ -135,12 +135,7 @@ pub fn settle(mut coherence: Coherence) -> Coherence {
 impl Translator<'_> {
     /// Moves an address to one part of its pointee, and gives the part's type.
     #[inline]
-    pub(super) fn index_memory(
-        &mut self,
-        address: &mut Address,
-        ty: Ty,
-        index: Value,
-    ) -> Result<Ty> {
+    pub fn index_memory(&mut self, address: &mut Address, ty: Ty, index: Value) -> Result<Ty> {
         let Some(element) = self.types[ty].element() else {
             let member = &self.types.members(ty)[self.member_index(ty, index)?];
             let (offset, layout) = address.layout.member(member);
@@ -158,13 +153,7 @@ impl Translator<'_> {
     }
 
     /// Adds `index * stride`. With `is_bounded`, that is known to fit 32 bits and not be negative.
-    pub(super) fn advance(
-        &mut self,
-        address: &mut Address,
-        index: Value,
-        stride: u32,
-        is_bounded: bool,
-    ) {
+    pub fn advance(&mut self, address: &mut Address, index: Value, stride: u32, is_bounded: bool) {
         let b = &mut self.b;
         let fixed = b
             .constant_of(index)
@@ -191,7 +180,7 @@ impl Translator<'_> {
     }
 
     /// Both parts of the offset, added up.
-    pub(super) fn whole_offset(&mut self, address: Address) -> Value {
+    pub fn whole_offset(&mut self, address: Address) -> Value {
         let constant = self.b.word(address.constant);
         match address.offset.present() {
             Some(offset) => self.b.iadd(offset, constant),
@@ -210,12 +199,7 @@ impl Translator<'_> {
         Ok(fields)
     }
 
-    pub(super) fn read_memory(
-        &mut self,
-        address: Address,
-        ty: Ty,
-        scalars: &mut Scalars,
-    ) -> Result<()> {
+    pub fn read_memory(&mut self, address: Address, ty: Ty, scalars: &mut Scalars) -> Result<()> {
         for field in self.fields(address, ty)? {
             let op = Op::Load(address.access(field));
             let loaded = self.access(address, field, op, stored(field.ty), &[]);
@@ -227,12 +211,7 @@ impl Translator<'_> {
         Ok(())
     }
 
-    pub(super) fn write_memory(
-        &mut self,
-        address: Address,
-        ty: Ty,
-        scalars: &[Value],
-    ) -> Result<()> {
+    pub fn write_memory(&mut self, address: Address, ty: Ty, scalars: &[Value]) -> Result<()> {
         self.note_write(address)?;
         for (field, &scalar) in self.fields(address, ty)?.into_iter().zip(scalars) {
             self.require_type(scalar, field.ty)?;
@@ -248,7 +227,7 @@ impl Translator<'_> {
         Ok(())
     }
 
-    pub(super) fn note_write(&mut self, address: Address) -> Result<()> {
+    pub fn note_write(&mut self, address: Address) -> Result<()> {
         match address.space {
             Space::Storage | Space::Global => self.note_written(address.base),
             Space::Workgroup | Space::TaskPayload => {}
@@ -259,7 +238,7 @@ impl Translator<'_> {
 
     /// Emits a load, store or atomic of one field.
     #[inline]
-    pub(super) fn access(
+    pub fn access(
         &mut self,
         address: Address,
         field: Field,

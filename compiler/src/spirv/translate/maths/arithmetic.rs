@@ -2,13 +2,13 @@
 
 use spirv::{Decoration, FPFastMathMode, FPRoundingMode, Op};
 
-use super::Translator;
 use super::elementary;
-use super::values::Class;
 use crate::build::Builder;
 use crate::ir::{Alu, Flags, Type, Value};
 use crate::spirv::error::{Result, unsupported};
 use crate::spirv::module::{Instruction, Marks};
+use crate::spirv::translate::Translator;
+use crate::spirv::translate::values::{Class, Meaning};
 
 /// The flags of undecorated instructions, for 16, 32 and 64 bits.
 #[derive(Default)]
@@ -67,9 +67,9 @@ pub fn is_infinite(b: &mut Builder, x: Value) -> Value {
 impl Translator<'_> {
     /// Sets the builder's flags for an instruction that works on floats as wide as `operand`.
     #[inline]
-    pub(super) fn set_float_flags(&mut self, instruction: Instruction, operand: u32) -> Result<()> {
+    pub fn set_float_flags(&mut self, instruction: Instruction, operand: u32) -> Result<()> {
         let bits = match self.meaning(operand)? {
-            super::values::Meaning::Data { component, .. } => component.bits,
+            Meaning::Data { component, .. } => component.bits,
             _ => 32,
         };
         self.b.float_flags = self.float_flags(instruction, bits);
@@ -92,7 +92,7 @@ impl Translator<'_> {
         flags
     }
 
-    pub(super) fn float_arithmetic(&mut self, op: Op, instruction: Instruction) -> Result<()> {
+    pub fn float_arithmetic(&mut self, op: Op, instruction: Instruction) -> Result<()> {
         self.set_float_flags(instruction, instruction.argument(0))?;
         let ids = instruction.arguments();
         macro_rules! each {
@@ -125,7 +125,7 @@ impl Translator<'_> {
         }
     }
 
-    pub(super) fn compare_floats(&mut self, op: Op, instruction: Instruction) -> Result<()> {
+    pub fn compare_floats(&mut self, op: Op, instruction: Instruction) -> Result<()> {
         // An unordered comparison is the negation of the opposite ordered one.
         let (alu, swapped, negated) = match op {
             Op::FOrdEqual => (Alu::FEq, false, false),
@@ -159,7 +159,7 @@ impl Translator<'_> {
         )
     }
 
-    pub(super) fn convert(&mut self, op: Op, instruction: Instruction) -> Result<()> {
+    pub fn convert(&mut self, op: Op, instruction: Instruction) -> Result<()> {
         let (alu, from, to) = match op {
             Op::ConvertFToU => (Alu::FToU, Class::Float, Class::Integer),
             Op::ConvertFToS => (Alu::FToS, Class::Float, Class::Integer),

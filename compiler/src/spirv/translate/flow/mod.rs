@@ -1,0 +1,5 @@
+//! Control flow and calls.
+
+pub mod control;
+pub mod loops;
+pub mod switch;

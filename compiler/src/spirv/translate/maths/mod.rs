@@ -1,0 +1,9 @@
+//! Operations that depend on their operands alone.
+
+pub mod arithmetic;
+pub mod composite;
+pub mod elementary;
+pub mod glsl;
+pub mod integer;
+pub mod linear;
+pub mod packing;
