@@ -14,6 +14,7 @@ use std::cell::OnceCell;
 use raddle_isa::{self as isa, Chip, Generation, Inline, Opcode, Register};
 
 use super::affinity::{Affinity, affinities};
+use super::budget::Limits;
 use super::copies::{Copies, Move};
 use super::flow::positions;
 use super::intervals::WholeWave;
@@ -24,16 +25,6 @@ use crate::finish;
 use crate::mir::{Bank, BlockId, Class, Flags, Instruction, Op, Operand, Program, Slice, Temp};
 use edges::Entry;
 use file::{File, Registers, Reservations, VCC, lowest_run, span};
-
-/// How many registers to use, from the most welcome number to the least.
-#[derive(Clone, Copy)]
-pub struct Limits {
-    /// These cost nothing.
-    pub snug: Pressure,
-    /// These cost no occupancy. Values are moved before more are taken.
-    pub roomy: Pressure,
-    pub most: Pressure,
-}
 
 pub struct Assigned {
     pub code: finish::Program,

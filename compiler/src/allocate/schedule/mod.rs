@@ -17,12 +17,21 @@ use super::pressure::Pressure;
 use super::values::all_of;
 use crate::mir::{Instruction, Op, Operand, Program};
 use graph::Graph;
-pub use graph::WHOLE_WAVE_LOADS;
+
 use loads::Hoister;
 
 /// Registers left unused, as tuples do not pack perfectly.
 const MARGIN: Pressure = Pressure { sgprs: 8, vgprs: 1 };
 const SHORTEST_REGION: usize = 3;
+
+/// The whole-wave VGPRs to reckon with once a program that has so many is scheduled.
+pub fn whole_wave_after(count: i32) -> i32 {
+    if count == 0 {
+        0
+    } else {
+        count.max(graph::WHOLE_WAVE_LOADS as i32)
+    }
+}
 
 /// Keeps what dies where up to date, but not the pressure, of which it estimates the peak.
 pub fn schedule(program: &mut Program, liveness: &mut Liveness, budget: Pressure, chip: Chip) {
