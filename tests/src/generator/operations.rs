@@ -43,7 +43,8 @@ pub const ARITHMETIC: &[&str] = &[
     "ExtInst %u %glsl SSign $0",
     "ExtInst %u %glsl FindILsb $0",
     "ExtInst %u %glsl FindUMsb $0",
-    "ExtInst %u %glsl FindSMsb $0",
+    // Mesa gets this wrong straight after a conversion from float.
+    "BitwiseXor %u $0 #2; ExtInst %u %glsl FindSMsb $a",
     "UMulExtended %pair $0 $1; CompositeExtract %u $a 1",
     "SMulExtended %pair $0 $1; CompositeExtract %u $a 1",
     "IAddCarry %pair $0 $1; CompositeExtract %u $a 1",
