@@ -1,8 +1,8 @@
 //! Executes captured pipelines on generated inputs, with the driver's code and with ours.
 //!
 //! Each pipeline runs a number of trials with the driver's code and with ours. If they differ, the
-//! driver's code runs again on slightly nudged floats. Outputs that the nudge changes are decided by
-//! rounding, so they are left out. The rest must agree.
+//! driver's code runs again on slightly nudged floats, with infinities and NaNs as poison. Outputs
+//! that change are a compiler's choice, so they are left out. The rest must agree.
 
 mod fill;
 mod judge;
@@ -221,7 +221,7 @@ impl Subject {
         } else if compiler == Compiler::Llvm {
             command.env("RADV_DEBUG", "llvm");
         } else if compiler == (Compiler::Aco { nudged: true }) {
-            command.arg("--nudge");
+            command.arg("--nudge").env("RADDLE_VIRTUAL_GPU_FINITE", "1");
         }
         command.args((!self.mipmaps).then_some("--flat"));
         let output = command.output()?;

@@ -28,6 +28,8 @@ pub struct Emulator {
     /// Whether registers, LDS and scratch start as poison. If not, they start as zero, which lets
     /// a program run that really does use variables it never set.
     pub poison: bool,
+    /// Makes infinities and NaNs poison too, to find the results that a compiler is free to choose.
+    pub finite_only: bool,
     pub gds: Gds,
     generation: Generation,
     programs: FxHashMap<(u64, WaveSize), Program>,
@@ -41,6 +43,7 @@ impl Emulator {
         Self {
             instruction_limit: 50_000_000,
             poison: true,
+            finite_only: false,
             gds: Gds::default(),
             generation,
             programs: FxHashMap::default(),
@@ -61,6 +64,7 @@ impl Emulator {
     pub fn wave(&mut self, shader: &Shader) -> Wave {
         let mut wave = self.spare_waves.pop().unwrap_or_default();
         wave.restart(shader, self.poison);
+        wave.finite_only = self.finite_only;
         wave
     }
 

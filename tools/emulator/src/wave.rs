@@ -106,6 +106,7 @@ pub struct Wave {
     pub(crate) scratch: Tracked,
     pub(crate) outstanding: Outstanding,
     pub(crate) mode: Mode,
+    pub(crate) finite_only: bool,
     /// Before GFX11, a shader must set `FLAT_SCRATCH` itself.
     pub(crate) has_scratch_address: bool,
     pub(crate) status: Status,

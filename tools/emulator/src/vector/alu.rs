@@ -109,13 +109,14 @@ impl Alu {
 
         results.mask = 0;
         (self.kernel.run)(sources, results);
+        let mut poison = self.poison(poisons, sources.mask);
+        if wave.finite_only {
+            poison |= not_finite(results, self.kernel.result);
+        }
         if self.kernel.result.is_float() {
             self.finish_float(results, count, mode);
         }
-        Computed {
-            written,
-            poison: self.poison(poisons, sources.mask),
-        }
+        Computed { written, poison }
     }
 
     fn poison(&self, [a, b, c]: [u64; 3], mask: u64) -> u64 {
@@ -195,6 +196,20 @@ impl Alu {
             registers.set_vgpr(index + 1, written, high, poison);
         }
     }
+}
+
+#[cold]
+fn not_finite(results: &Results, ty: Type) -> u64 {
+    let (plane, exponent) = match ty {
+        Type::Float16 => (0, 0x7c00),
+        Type::Float32 => (0, 0x7f80_0000),
+        Type::Float64 => (1, 0x7ff0_0000),
+        _ => return 0,
+    };
+    let lanes = results.value[plane].iter().enumerate();
+    lanes
+        .map(|(lane, bits)| u64::from(bits & exponent == exponent) << lane)
+        .sum()
 }
 
 #[inline]

@@ -199,6 +199,7 @@ impl Device {
         let surveying = survey.is_some();
         if let Some(survey) = &survey {
             emulator.instruction_limit = survey.instruction_limit;
+            emulator.finite_only = setting("RADDLE_VIRTUAL_GPU_FINITE");
         }
         let mut processor = Processor::new(Machine {
             chip,
