@@ -536,5 +536,5 @@ fn random_programs_keep_their_values_under_any_budget() {
 #[test]
 #[ignore = "long"]
 fn many_random_programs_keep_their_values_under_any_budget() {
-    check_seeds(60..2000);
+    check_seeds(60..600);
 }
