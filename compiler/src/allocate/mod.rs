@@ -62,13 +62,16 @@ pub fn allocate(
     let budget = Budget::new(&program, chip, usage, options.most_vgprs);
     let mut liveness = Liveness::of(&mut program)?;
     let mut spiller = Spiller::new(&program, chip);
-    let mut headroom = Pressure::default();
+    let (mut headroom, mut shortfall) = (Pressure::default(), Pressure::default());
     let mut is_scheduled = options.skip.contains(Skip::SCHEDULE);
     for _ in 0..MOST_ROUNDS {
         let mut whole_wave = WholeWave::of(&program, &liveness);
         let limit = budget.most(whole_wave.count) - headroom;
         if let Some(bank) = liveness.peak.excess(limit) {
-            liveness = spiller.spill(&mut program, liveness, bank, limit[bank])?;
+            let before = liveness.peak[bank];
+            liveness = spiller.spill(&mut program, liveness, bank, (limit - shortfall)[bank])?;
+            // Reloads at the end of a block can crowd each other. Aiming lower sends phis to memory.
+            shortfall += Pressure::of(bank, (liveness.peak[bank] >= before).into());
             continue;
         }
         if !std::mem::replace(&mut is_scheduled, true) {
