@@ -3,8 +3,8 @@
 //!
 //! ```text
 //! preload ─► commands ─┬─► compute
-//! (ioctl)    (PM4)     └─► draw: assembly ─► tessellation ─► geometry ─► setup ─► raster
-//!                                ─► fragment ─► depth, colour
+//! (ioctl)    (PM4)     └─► draw: assembly ─► tessellation ─► geometry or legacy ─► outputs
+//!                                ─► setup ─► raster ─► fragment ─► depth, colour
 //! ```
 //!
 //! A submission runs to its end inside its `ioctl`. Whatever would hang real hardware, or give
