@@ -9,7 +9,7 @@ use std::process::{Command, Output};
 
 use clap::ValueEnum;
 
-/// The chips that the virtual GPU executes, by the names that Mesa's DRM shim knows.
+/// The chips that every suite runs on, by the names that Mesa's DRM shim knows.
 pub const CHIPS: [&str; 2] = ["navi21", "navi31"];
 
 /// A Mesa release series.

@@ -201,7 +201,7 @@ fn is_suspect(test: &Test, earlier_tests: usize) -> bool {
     test.runner == Runner::Piglit && earlier_tests != 0
 }
 
-/// Why a test is expected not to pass, if it is. A reason that names ACO does not excuse our code. A reason that blames ACO does not excuse our code.
+/// Why a test is expected not to pass, if it is. A reason that blames ACO does not excuse our code.
 pub fn known_failure(test: &Test, substitute: bool) -> Option<String> {
     let list = std::fs::read_to_string(rig::root().join("tests/known-failures.txt")).ok()?;
     let reason = |line: &str| Some(line.strip_prefix(&test.name)?.strip_prefix(": ")?.into());

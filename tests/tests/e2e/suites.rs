@@ -22,8 +22,11 @@ fn run(tests: &[Test], every: usize, substitute: bool) {
         println!("{driver}, {whose} code: {totals}");
         let allowed = (totals.all() as f64 * MOST_EXCUSED).ceil() as usize;
         assert!(totals.fell_back <= allowed, "{driver}: {totals}");
-// Known failures must stay rare too, where there are enough tests to tell.
-assert!(totals.all() < 90 || totals.failed + totals.skipped <= allowed, "{driver}: {totals}");
+        // Known failures must stay rare too, where there are enough tests to tell.
+        assert!(
+            totals.all() < 90 || totals.failed + totals.skipped <= allowed,
+            "{driver}: {totals}"
+        );
     }
 }
 
@@ -56,7 +59,8 @@ fn other_generations() {
     let tests = tests(&[List::Own]);
     for (index, chip) in ["navi10", "strix1", "gfx1201"].into_iter().enumerate() {
         let share: Vec<_> = tests.iter().skip(index).step_by(3).cloned().collect();
-        let totals = Setup::new(Driver::VirtualGpu(Series::Mesa26, chip), false).assert_passes(&share);
+        let totals =
+            Setup::new(Driver::VirtualGpu(Series::Mesa26, chip), false).assert_passes(&share);
         println!("{chip}: {totals}");
     }
 }
@@ -132,7 +136,10 @@ fn transform_feedback_and_queries() {
             let mut command = driver.zink(piglit_dir().join("bin").join(words[0]));
             let output = rig::succeed(command.args(&words[1..]).args(["-auto", "-fbo"]));
             let said = String::from_utf8_lossy(&output.stdout);
-            assert!(said.contains(r#""result": "pass""#), "{program} on {driver}: {said}");
+            assert!(
+                said.contains(r#""result": "pass""#),
+                "{program} on {driver}: {said}"
+            );
         }
     }
 }

@@ -16,7 +16,13 @@ use tempfile::TempDir;
 use crate::gpu::shim;
 use crate::libraries::{self, LAYER_32, LAYER_64, MANIFESTS, VIRTUAL_GPU};
 
-const EMULATED: [Chip; 2] = [Chip::NAVI21, Chip::NAVI31];
+const EMULATED: [Chip; 5] = [
+    Chip::NAVI10,
+    Chip::NAVI21,
+    Chip::NAVI31,
+    Chip::STRIX1,
+    Chip::GFX1201,
+];
 
 /// The variable with which a user hides the usual directories of implicit layers.
 pub const ONLY_LAYER_PATH: &str = "VK_IMPLICIT_LAYER_PATH";
@@ -79,7 +85,7 @@ impl Launch {
     pub fn add_virtual_gpu(&mut self, chip: Chip) -> anyhow::Result<()> {
         ensure!(
             EMULATED.contains(&chip),
-            "the virtual GPU can be navi21 or navi31"
+            "the virtual GPU can be navi10, navi21, navi31, strix1 or gfx1201"
         );
         ensure!(
             shim::is_installed(),

@@ -298,6 +298,7 @@ impl Alu {
 const HARDWARE_MODE: u32 = 1;
 const HARDWARE_FLAT_SCRATCH: [u32; 2] = [20, 21];
 const HARDWARE_CYCLES: u32 = 29;
+const HARDWARE_CYCLES_HIGH: u32 = 30;
 const MESSAGE_ALLOCATE: u16 = 9;
 const MESSAGE_REAL_TIME: u16 = 0x83;
 
@@ -345,6 +346,9 @@ fn bind_special(instruction: &Instruction) -> Option<Binding> {
         }),
         SGetregB32 if hardware == HARDWARE_MODE => {
             read(|context| context.wave.mode.0.into(), first, width + 1)
+        }
+        SGetregB32 if hardware == HARDWARE_CYCLES_HIGH => {
+            read(|context| context.wave.executed >> 32, first, width + 1)
         }
         SGetregB32 if hardware == HARDWARE_CYCLES => {
             read(|context| context.wave.executed, first, width + 1)

@@ -141,8 +141,9 @@ impl Target {
         colour
             .map(f32::from_bits)
             .map(|value| match self.format.number {
-                Number::Unorm | Number::Srgb => value.max(0.0).min(1.0),
-                Number::Snorm => value.max(-1.0).min(1.0),
+                Number::Unorm | Number::Srgb | Number::Snorm if value.is_nan() => 0.0,
+                Number::Unorm | Number::Srgb => value.clamp(0.0, 1.0),
+                Number::Snorm => value.clamp(-1.0, 1.0),
                 _ => value,
             })
     }

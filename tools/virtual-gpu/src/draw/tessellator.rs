@@ -44,10 +44,12 @@ fn quantise(x: f32) -> f32 {
 impl Spacing {
     /// The ends of an edge's segments, from 0 to 1, symmetric about the middle.
     fn divide(self, level: f32) -> Vec<f32> {
+        // An inner level may be NaN, which counts as the least.
+        let level = level.max(1.0);
         let level = match self {
-            Spacing::Equal => level.max(1.0).min(MOST_SEGMENTS).ceil(),
-            Spacing::FractionalOdd => level.max(1.0).min(MOST_SEGMENTS - 1.0),
-            Spacing::FractionalEven => level.max(2.0).min(MOST_SEGMENTS),
+            Spacing::Equal => level.min(MOST_SEGMENTS).ceil(),
+            Spacing::FractionalOdd => level.min(MOST_SEGMENTS - 1.0),
+            Spacing::FractionalEven => level.clamp(2.0, MOST_SEGMENTS),
         };
         let count = match self {
             Spacing::Equal => level as usize,
