@@ -38,7 +38,13 @@ enum ExportKind {
 }
 
 /// Where a vertex prolog may be loading attributes: four for each of 32, after the system values.
-const PROLOG_VGPRS: std::ops::Range<u16> = 6..138;
+fn prolog_vgprs(generation: Generation) -> std::ops::Range<u16> {
+    if generation >= Generation::Gfx12 {
+        4..133
+    } else {
+        6..138
+    }
+}
 
 impl Queue {
     #[inline]
@@ -159,7 +165,7 @@ pub fn insert(code: &mut Code, after_prolog: bool) {
     let mut entry = InFlight::default();
     if after_prolog {
         entry.is_counting[Counter::VectorLoads as usize] = true;
-        for first in PROLOG_VGPRS.step_by(4) {
+        for first in prolog_vgprs(code.isa.generation()).step_by(4) {
             entry.add(Claim {
                 register: Register::vgpr(first, 4),
                 queue: Queue::VectorLoad,
