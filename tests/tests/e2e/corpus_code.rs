@@ -118,15 +118,23 @@ fn all_code_passes_the_checker_and_deleted_waits_are_caught() {
     }
 }
 
-/// Whether the outputs say anything. Panics if they differ.
-fn agrees_tellingly(subject: &Subject, driver: Driver) -> bool {
+/// Whether the outputs say anything, or how they differ.
+fn agrees_tellingly(subject: &Subject, driver: Driver) -> Result<bool, String> {
     let directory = tempfile::tempdir().unwrap();
-    let verdict = subject.compare(driver, Compiler::Raddle { dump: false }, directory.path());
-    let Verdict::Compared(result) = verdict.unwrap() else {
-        return false;
-    };
-    assert!(result.agrees(), "{} on {driver}: {result}", subject.id);
-    result.is_telling()
+    let rival = Compiler::Raddle { dump: false };
+    match subject.compare(driver, rival, directory.path()) {
+        Ok(Verdict::Skipped(_)) => Ok(false),
+        Ok(Verdict::Compared(result)) if result.agrees() => Ok(result.is_telling()),
+        Ok(Verdict::Compared(result)) => Err(result.to_string()),
+        Err(error) => Err(error.to_string()),
+    }
+    .map_err(|how| {
+        format!(
+            "{} {} on {driver}: {how}",
+            subject.archive.display(),
+            subject.id
+        )
+    })
 }
 
 #[test]
@@ -136,10 +144,10 @@ fn a_sample_gives_the_same_outputs_as_with_aco() {
     };
     for name in ["vkcube.foz", "slang.foz"] {
         let largest = &Subject::all(&corpus.join(name), "").unwrap()[0];
-        assert!(agrees_tellingly(
-            largest,
-            Driver::VirtualGpu(Series::Mesa25, "navi31")
-        ));
+        assert_eq!(
+            agrees_tellingly(largest, Driver::VirtualGpu(Series::Mesa25, "navi31")),
+            Ok(true)
+        );
     }
 }
 
@@ -160,15 +168,25 @@ fn the_corpus_gives_the_same_outputs_as_with_aco() {
         .flat_map(|path| Subject::all(path, "").unwrap().into_iter().step_by(2));
     let drivers = Vec::from_iter(Driver::virtual_gpus());
     let jobs = Vec::from_iter(subjects.zip(drivers.iter().cycle()));
-    let telling: Vec<_> = jobs
+    let results: Vec<_> = jobs
         .par_iter()
-        .filter(|(subject, driver)| agrees_tellingly(subject, **driver))
+        .map(|(subject, driver)| (subject, agrees_tellingly(subject, **driver)))
         .collect();
-    let sources = BTreeSet::from_iter(telling.iter().map(|(subject, _)| &subject.archive)).len();
-    println!(
-        "{} pipelines run; {} from {sources} archives count, and none differs",
-        jobs.len(),
-        telling.len()
+    let telling = results.iter().filter(|(_, result)| *result == Ok(true));
+    let (count, sources) = (
+        telling.clone().count(),
+        BTreeSet::from_iter(telling.map(|(subject, _)| &subject.archive)).len(),
     );
-    assert!(telling.len() >= 300 && sources >= 12);
+    let different = Vec::from_iter(
+        results
+            .iter()
+            .filter_map(|(_, result)| result.clone().err()),
+    );
+    println!(
+        "{} pipelines run; {count} from {sources} archives agree and count; {} differ",
+        jobs.len(),
+        different.len()
+    );
+    assert!(different.is_empty(), "{}", different.join("\n"));
+    assert!(count >= 300 && sources >= 12);
 }

@@ -45,7 +45,26 @@ pub fn sum(b: &mut Builder, node: Node) -> Option<Value> {
     {
         return Some(node.with(b, FSub, &[y, negated]));
     }
-    fuse(b, node).or_else(|| extend_chain(b, node))
+    factor(b, node)
+        .or_else(|| fuse(b, node))
+        .or_else(|| extend_chain(b, node))
+}
+
+/// `a * s - c * s` is `(a - c) * s`. Fusing would round only one product, and programs count on
+/// zero when `a` equals `c`: to find coinciding points after scaling them to pixels, for one.
+fn factor(b: &mut Builder, node: Node) -> Option<Value> {
+    if node.alu != FSub || !node.free_of(ANYTHING) {
+        return None;
+    }
+    let ((FFma, p, q, false), (FFma, r, s, false)) =
+        (loose_product(b, node.x)?, loose_product(b, node.y)?)
+    else {
+        return None;
+    };
+    let orders = [[p, q, r, s], [p, q, s, r], [q, p, r, s], [q, p, s, r]];
+    let [left, scale, right, _] = orders.into_iter().find(|order| order[1] == order[3])?;
+    let difference = node.with(b, FSub, &[left, right]);
+    Some(node.with(b, FMul, &[difference, scale]))
 }
 
 /// `fma(a, b, c * d) + e` is `fma(a, b, fma(c, d, e))`, so a dot product takes an addend free.
