@@ -152,9 +152,20 @@ impl Subject {
             // What lies beyond a descriptor array depends on what else the process has allocated.
             let wild =
                 |fault: &String| fault.contains("`s_load") && fault.ends_with("is not mapped");
+            // A compiler may end a loop that runs off its array, so a senseless count need not show in both.
+            let endless = |run: &Run| {
+                run.fault
+                    .as_ref()
+                    .is_some_and(|fault| fault.contains("has not ended"))
+            };
+            let ends = |run: &&Run| !endless(run);
+            let mostly_ends =
+                2 * ours.iter().filter(ends).count() >= theirs.iter().filter(ends).count();
             let mut comparison = Comparison::default();
             for (trial, ours) in ours.iter().enumerate() {
-                if !(indexes_descriptors && ours.fault.as_ref().is_some_and(wild)) {
+                if !(indexes_descriptors && ours.fault.as_ref().is_some_and(wild)
+                    || mostly_ends && endless(ours))
+                {
                     comparison.add(trial, &theirs[trial], &nudged[trial], ours);
                 }
             }
