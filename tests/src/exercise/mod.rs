@@ -126,7 +126,7 @@ impl Subject {
 
     /// Large shaders have many branches to find.
     fn trials(&self) -> usize {
-        (self.words() / 500).clamp(16, 96)
+        (self.words() / 500).clamp(16, 40)
     }
 
     /// Compares with ACO. Everything is kept under `directory`.

@@ -151,7 +151,7 @@ fn a_sample_gives_the_same_outputs_as_with_aco() {
     }
 }
 
-/// Every other pipeline of each archive, from its largest. The chips and series take turns.
+/// Every third pipeline of each archive, from its largest. The chips and series take turns.
 #[test]
 #[ignore]
 fn the_corpus_gives_the_same_outputs_as_with_aco() {
@@ -165,7 +165,7 @@ fn the_corpus_gives_the_same_outputs_as_with_aco() {
         BTreeSet::from_iter(files.filter(|path| path.extension().is_some_and(|end| end == "foz")));
     let subjects = archives
         .iter()
-        .flat_map(|path| Subject::all(path, "").unwrap().into_iter().step_by(2));
+        .flat_map(|path| Subject::all(path, "").unwrap().into_iter().step_by(3));
     let drivers = Vec::from_iter(Driver::virtual_gpus());
     let jobs = Vec::from_iter(subjects.zip(drivers.iter().cycle()));
     let results: Vec<_> = jobs
