@@ -195,13 +195,6 @@ rules! {
         s_cbranch_scc0 0
         «s_waitcnt_vscnt null, 0»
         global_load_dword v2, v0, s[0:1]";
-    a_branch_of_63_words: Gfx10, BranchOffset, "
-        s_cbranch_scc0 end
-        .rept 63
-        s_nop 0
-        .endr
-        «s_nop 0»
-        end:";
     a_rewritten_scalar: Gfx12, ScalarRewrite, "
         v_mov_b32 v0, s2
         s_mov_b32 s3, 0
@@ -260,4 +253,12 @@ fn code_is_padded() {
     let bytes = assemble("s_endpgm", Gfx11, WaveSize::Wave64);
     let violations = check(&bytes[..bytes.len() - 4], &declared(Gfx11));
     assert!(matches!(&violations[..], [only] if only.rule == Rule::Padding));
+}
+
+#[test]
+fn gfx10_cannot_branch_over_63_words() {
+    // Given a label, LLVM would mend the branch itself.
+    let branch = |words| format!("s_cbranch_scc0 {words}\n.rept 64\ns_nop 0\n.endr");
+    assert_eq!(broken_rules(Gfx10, &branch(64)), []);
+    assert_eq!(broken_rules(Gfx10, &branch(63)), [Rule::BranchOffset]);
 }

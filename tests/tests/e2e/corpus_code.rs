@@ -13,7 +13,7 @@ use rayon::prelude::*;
 /// Dumps both compilers' code for the pipelines of `input` whose ids `only` selects.
 fn dump_both(input: &Path, chip: &str, only: &str) -> [Vec<Dumped>; 2] {
     let out = tempfile::tempdir().unwrap();
-    let mut command = Driver::Shim(Series::Mesa25, chip).command(rig::raddle());
+    let mut command = Driver::Shim(Series::Mesa26, chip).command(rig::raddle());
     command
         .arg("compare")
         .arg(input)
