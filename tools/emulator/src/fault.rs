@@ -43,10 +43,12 @@ pub enum FaultKind {
 
 impl fmt::Display for Fault {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        let offset = self.address.wrapping_sub(self.shader) as i64;
+        // A prolog or epilog may lie on either side of its shader.
+        let sign = if self.address < self.shader { '-' } else { '+' };
+        let offset = self.address.abs_diff(self.shader);
         write!(
             f,
-            "shader {:#x}{offset:+#x} `{}`, wave {}",
+            "shader {:#x}{sign}{offset:#x} `{}`, wave {}",
             self.shader, self.instruction, self.wave
         )?;
         if let Some(lane) = self.lane {

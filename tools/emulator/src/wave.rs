@@ -25,6 +25,9 @@ pub struct Shader {
     pub scratch_bytes: u32,
     /// `TA_BC_BASE_ADDR`, in bytes: the table of custom border colours.
     pub border_colors: u64,
+    /// Whether buffer stores may be of undefined values. Hull shaders write their off-chip ring
+    /// in whole groups of lanes, used or not.
+    pub stores_padding: bool,
 }
 
 impl Shader {

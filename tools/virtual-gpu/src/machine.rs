@@ -229,6 +229,7 @@ impl Machine<'_> {
             float_mode: float_mode as u8,
             lds_bytes: registers.get(lds_size) * lds_granule,
             scratch_bytes: u32::from(uses_scratch) * wave_scratch / wave_size,
+            stores_padding: stage == Stage::Hull,
             border_colors: registers.address(border_colours, border_colours.after(1)),
         };
         let pointer = ring_table

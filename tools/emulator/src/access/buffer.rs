@@ -58,6 +58,8 @@ struct Buffer<'a> {
     indices: Lanes,
     offsets: Lanes,
     unknown: u64,
+    /// See [`crate::Shader::stores_padding`].
+    padded: bool,
 }
 
 impl<'a> Buffer<'a> {
@@ -87,6 +89,7 @@ impl<'a> Buffer<'a> {
             scalar_offset: scalar_offset as u32,
             indices,
             offsets: offsets.map(|offset| offset.wrapping_add_signed(fields.offset)),
+            padded: false,
             unknown: registers.poison_of(instruction.operand(1)) | all_if(scalar_poison != 0),
         })
     }
@@ -141,7 +144,7 @@ impl Space for Buffer<'_> {
 
     /// Only the driver's rings are swizzled. They are written in whole vectors, used or not.
     fn takes_poison(&self) -> bool {
-        self.descriptor.swizzle.is_some()
+        self.descriptor.swizzle.is_some() || self.padded
     }
 }
 
@@ -160,6 +163,7 @@ pub fn bind(instruction: &Instruction) -> Binding {
             return Ok(());
         }
         let mut buffer = Buffer::new(&instruction, context.generation, registers, context.memory)?;
+        buffer.padded = context.wave.shader.stores_padding;
         let unknown = buffer.unknown;
         transfer.run(registers, &mut buffer, unknown)
     })
