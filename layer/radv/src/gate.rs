@@ -13,8 +13,13 @@ use crate::Refusal;
 use crate::model::{DescriptorSizes, Series};
 
 /// What the suites pass on. The other chips of these generations are open to the opt-in.
-const VERIFIED: &[(Chip, &[Series])] =
-    &[(Chip::NAVI21, &Series::ALL), (Chip::NAVI31, &Series::ALL)];
+const VERIFIED: &[(Chip, &[Series])] = &[
+    (Chip::NAVI21, &Series::ALL),
+    (Chip::NAVI31, &Series::ALL),
+    (Chip::NAVI10, &[Series::Mesa26_1]),
+    (Chip::STRIX1, &[Series::Mesa26_1]),
+    (Chip::GFX1201, &[Series::Mesa26_1]),
+];
 /// Mesa numbers the development of a series as this patch of the one before.
 const DEVELOPMENT_PATCH: u32 = 99;
 
