@@ -227,6 +227,20 @@ pub struct TessellationInterface {
     pub passes_levels: bool,
 }
 
+impl TessellationInterface {
+    /// The slots that a carrier must keep in LDS for each output vertex. With only one, Mesa 26.1
+    /// holds the patch's varyings and levels in registers, so the vertex makes room for ours.
+    pub fn lds_slots_per_vertex(&self) -> u32 {
+        const LEVEL_SLOTS: u32 = 2;
+        let slots = self.kept.vertex_words.div_ceil(4);
+        if self.output_vertices == 1 {
+            slots + self.kept.patch_words.div_ceil(4) + LEVEL_SLOTS
+        } else {
+            slots
+        }
+    }
+}
+
 /// Words that are packed from location 0 on.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
 pub struct PatchSize {

@@ -59,6 +59,9 @@ pub fn gather(stages: &[Linked], sources: &[Source], state: &PipelineState) -> R
         shared.kept = control.tessellation.kept;
         shared.passed = evaluation.tessellation.passed;
         shared.passes_levels = evaluation.tessellation.passes_levels;
+        if shared.lds_slots_per_vertex() as usize > MAX_VARYING_LOCATIONS {
+            return Err(Error::unsupported("a control shader with so much output"));
+        }
         (control.tessellation, evaluation.tessellation) = (shared, shared);
     }
     if let [earlier @ .., fragment] = &mut interface.stages[..]

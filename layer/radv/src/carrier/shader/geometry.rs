@@ -45,7 +45,7 @@ impl Carrier<'_> {
         let invocation = self.built_in(StorageClass::Input, BuiltIn::InvocationId, UINT);
         let uint = self.module.uint();
         let invocation = self.module.value(Op::Load, uint, &[invocation]);
-        let slots = modes.kept.vertex_words.div_ceil(4);
+        let slots = modes.lds_slots_per_vertex();
         let vertices = (0..slots)
             .map(|slot| self.per_vertex(StorageClass::Output, slot, modes.output_vertices));
         let vertices: Vec<_> = vertices.collect();
