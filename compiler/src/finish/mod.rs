@@ -58,7 +58,8 @@ fn complete(program: &Program, job: Job) -> Result<Binary> {
     let pairs = is_gfx11 && isa.wave == WaveSize::Wave32 && !skip.contains(Skip::DUAL_ISSUE);
 
     let mut code = layout::lay_out(program, isa, pairs);
-    if !skip.contains(Skip::CLAUSES) {
+    // GFX10's hazard fixes can fall between loads, and a clause may not hold them.
+    if !skip.contains(Skip::CLAUSES) && isa.generation() != Generation::Gfx10 {
         clauses::form(&mut code);
     }
     waits::insert(&mut code, job.after_prolog);

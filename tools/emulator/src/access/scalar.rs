@@ -53,7 +53,7 @@ pub fn bind(instruction: &Instruction) -> Binding {
         let (offset, first_bit) = match narrow {
             Some(bits) => {
                 let byte = start.wrapping_add(exact) % 4;
-                ((exact + start % 4) & !3, 8 * byte as u32 & !(bits - 1))
+                ((exact + start % 4) & !3, (8 * byte as u32) & !(bits - 1))
             }
             None => (exact & !3, 0),
         };
