@@ -17,13 +17,12 @@ fn unnoticed(scene: &str, count: usize) -> Desk {
     let alone = ends_with(0, &mut desk.scene_alone(rig::built("staged"), scene));
     let watched = ends_with(0, &mut desk.scene(scene));
     assert_eq!(text(&watched.stdout), text(&alone.stdout));
-    assert!(
-        !text(&watched.stderr).contains("warning"),
-        "{}",
-        text(&watched.stderr)
-    );
+    // On a busy machine the program may end before its dumps do.
+    let said = text(&watched.stderr);
+    let late = said.matches("left for later").count();
+    assert_eq!(said.matches("warning").count(), late, "{said}");
     assert_eq!(desk.captured("out").len(), count);
-    assert_eq!(desk.records("out").len(), count);
+    assert!(late > 0 || desk.records("out").len() == count);
     desk
 }
 

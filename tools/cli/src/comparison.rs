@@ -125,6 +125,8 @@ struct Regression {
 #[derive(Default, Serialize)]
 pub struct Comparison {
     pub totals: Totals,
+    /// Shaders with no partner, in pipelines that have code on both sides.
+    unpaired: u64,
     programs: BTreeMap<String, Totals>,
     worst: Vec<Regression>,
 }
@@ -138,11 +140,18 @@ impl Comparison {
     ) -> Self {
         let mut comparison = Self::default();
         for (old, new) in pairs {
+            let paired_before = comparison.totals.shaders;
             for shader in new_side.shaders(new) {
                 let mut candidates = old_side.shaders(old).iter();
                 if let Some(before) = candidates.find(|before| before.name == shader.name) {
                     comparison.add(new, before, shader);
                 }
+            }
+            let counts = [old_side.shaders(old).len(), new_side.shaders(new).len()];
+            if !counts.contains(&0) {
+                let paired = comparison.totals.shaders - paired_before;
+                comparison.unpaired +=
+                    (counts.iter().sum::<usize>() as u64).saturating_sub(2 * paired);
             }
             let program = comparison.programs.get_mut(&new.program);
             if let Some((old, new)) = old_side.microseconds(old).zip(new_side.microseconds(new)) {
@@ -186,6 +195,13 @@ impl Comparison {
                 "{} on both sides",
                 counted(self.totals.shaders, "shader")
             )?;
+            if self.unpaired > 0 {
+                writeln!(
+                    f,
+                    "{} on one side only, left out",
+                    counted(self.unpaired, "shader")
+                )?;
+            }
             if self.totals.shaders > 0 {
                 write!(f, "\n{}", self.totals_table(names))?;
             }
