@@ -31,6 +31,8 @@ pub struct Emulator {
     /// Makes infinities and NaNs poison too, to find the results that a compiler is free to choose.
     pub finite_only: bool,
     pub gds: Gds,
+    /// The clock ticks once for each wave launched, and within a wave for each instruction.
+    launches: u64,
     generation: Generation,
     programs: FxHashMap<(u64, WaveSize), Program>,
     spare_waves: Vec<Wave>,
@@ -45,6 +47,7 @@ impl Emulator {
             poison: true,
             finite_only: false,
             gds: Gds::default(),
+            launches: 0,
             generation,
             programs: FxHashMap::default(),
             spare_waves: Vec::new(),
@@ -65,6 +68,8 @@ impl Emulator {
         let mut wave = self.spare_waves.pop().unwrap_or_default();
         wave.restart(shader, self.poison);
         wave.finite_only = self.finite_only;
+        self.launches += 1;
+        wave.started = self.launches;
         wave
     }
 

@@ -348,13 +348,13 @@ fn bind_special(instruction: &Instruction) -> Option<Binding> {
             read(|context| context.wave.mode.0.into(), first, width + 1)
         }
         SGetregB32 if hardware == HARDWARE_CYCLES_HIGH => {
-            read(|context| context.wave.executed >> 32, first, width + 1)
+            read(|context| context.wave.clock() >> 32, first, width + 1)
         }
         SGetregB32 if hardware == HARDWARE_CYCLES => {
-            read(|context| context.wave.executed, first, width + 1)
+            read(|context| context.wave.clock(), first, width + 1)
         }
         SSendmsgRtnB32 | SSendmsgRtnB64 if immediate == MESSAGE_REAL_TIME => {
-            read(|context| context.wave.executed, 0, 64)
+            read(|context| context.wave.clock(), 0, 64)
         }
         SSendmsg => executor(move |context| {
             let (m0, poison) = context.wave.registers.scalar(Register::M0);

@@ -117,6 +117,8 @@ pub struct Wave {
     pub(crate) entry: u64,
     pub(crate) index: usize,
     pub(crate) executed: u64,
+    /// The time at launch.
+    pub(crate) started: u64,
 }
 
 impl Wave {
@@ -137,6 +139,10 @@ impl Wave {
         self.status = Status::Running;
         (self.entry, self.index) = (shader.address, 0);
         self.executed = 0;
+    }
+
+    pub(crate) fn clock(&self) -> u64 {
+        self.started + self.executed
     }
 
     pub fn set_sgpr(&mut self, index: usize, value: u32) {

@@ -70,8 +70,13 @@ impl<'a> Buffer<'a> {
         memory: &'a mut dyn Memory,
     ) -> Result<Self, FaultKind> {
         let fields = instruction.modifiers.memory();
-        let descriptor =
+        let mut descriptor =
             Descriptor::decode(generation, registers.descriptor(instruction.operand(0))?);
+        // ACO reads constant data through a sign-extended address, which sets the swizzle bits.
+        // So they cannot count where there is no index.
+        descriptor.swizzle = descriptor
+            .swizzle
+            .filter(|_| fields.idxen || descriptor.add_lane);
         let mut address = vgprs_of(instruction.operand(1)).map(|index| registers.vgprs[index]);
         let mut next = |present: bool| present.then(|| address.next()).flatten().unwrap_or([0; 64]);
         let (mut indices, offsets) = (next(fields.idxen), next(fields.offen));
