@@ -47,6 +47,22 @@ impl Comparison {
         if driver.fault.is_some() || nudged.fault.is_some() {
             return;
         }
+        // ACO writes NaN for a value that the shader leaves undefined, where our code stores poison.
+        let mut written = driver
+            .after
+            .iter()
+            .zip(&driver.before)
+            .filter(|(after, before)| after != before);
+        let only_nans = driver.after != driver.before
+            && written.all(|(&after, _)| f32::from_bits(after).is_nan());
+        if only_nans
+            && ours
+                .fault
+                .as_ref()
+                .is_some_and(|fault| fault.ends_with("reaches a store"))
+        {
+            return;
+        }
         self.trials += 1;
         if let Some(fault) = &ours.fault {
             self.fault
