@@ -375,6 +375,10 @@ impl Selector<'_> {
             {
                 uses[index] = self.copy_to_vector(source.place, uses[index], ty);
             }
+            // Nor one of 32 bits where an operand may be a half.
+            if matches!(uses[index], Operand::Literal(_)) && opcode.is_mixed_precision() {
+                uses[index] = self.literal_in_sgprs(uses[index], Type::B32);
+            }
             scalars += usize::from(!uses[index].is_vector());
             constrained |= matches!(ty, Type::Sgpr | Type::Vgpr)
                 || ty == Type::Mask && uses[index].temp().is_none();
