@@ -3,23 +3,21 @@
 //! Calibration notices a header field that moved, but not one whose meaning changed. Only
 //! executing our code does, so anything that our tests have not run on needs the user's opt-in.
 
+use std::ops::RangeInclusive;
 use std::path::{Path, PathBuf};
 
 use ash::vk;
-use raddle_isa::Chip;
+use raddle_isa::{Chip, Generation};
 use xxhash_rust::xxh3::xxh3_128;
 
 use crate::Refusal;
 use crate::model::{DescriptorSizes, Series};
 
-/// What the suites pass on. The other chips of these generations are open to the opt-in.
-const VERIFIED: &[(Chip, &[Series])] = &[
-    (Chip::NAVI21, &Series::ALL),
-    (Chip::NAVI31, &Series::ALL),
-    (Chip::NAVI10, &[Series::Mesa26_1]),
-    (Chip::STRIX1, &[Series::Mesa26_1]),
-    (Chip::GFX1201, &[Series::Mesa26_1]),
-];
+/// What the whole suites pass on.
+const VERIFIED: &[(Chip, &[Series])] =
+    &[(Chip::NAVI21, &Series::ALL), (Chip::NAVI31, &Series::ALL)];
+/// Our code has run on a chip of each of these, so their other chips are open to the opt-in.
+const EXECUTED: RangeInclusive<Generation> = Generation::Gfx10..=Generation::Gfx12;
 /// Mesa numbers the development of a series as this patch of the one before.
 const DEVELOPMENT_PATCH: u32 = 99;
 
@@ -59,12 +57,7 @@ impl Identity {
         }
         let name = properties.device_name_as_c_str().unwrap_or_default();
         let name = name.to_string_lossy();
-        let supported = |chip: &Chip| {
-            is_under_test()
-                || VERIFIED
-                    .iter()
-                    .any(|(known, _)| known.generation() == chip.generation())
-        };
+        let supported = |chip: &Chip| is_under_test() || EXECUTED.contains(&chip.generation());
         let chip = chip_of(&name).filter(supported);
         let version = [
             vk::api_version_major,
@@ -171,7 +164,9 @@ mod tests {
                 "{version:?}"
             );
         }
-        assert!(!identity(Chip::NAVI33, [26, 1, 6]).is_verified());
+        for chip in [Chip::NAVI33, Chip::GFX1201] {
+            assert!(!identity(chip, [26, 1, 6]).is_verified());
+        }
         assert_eq!(series_of([27, 0, 0]), Series::Mesa26_1);
     }
 

@@ -4,11 +4,15 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::path::Path;
 
 use raddle_emulator::check::dump::{self, Dumped, Producer};
-use raddle_emulator::check::{self, Rule};
+use raddle_emulator::check::{self, Rule, Violation};
 use raddle_isa::{Chip, Isa, Opcode};
 use raddle_tests::exercise::{Compiler, Subject, Verdict};
 use raddle_tests::rig::{self, CHIPS, Driver, Series};
 use rayon::prelude::*;
+
+/// Partial-forwarding hazards in ACO's code for the corpus. They run through a loop's back edge,
+/// where its search stops.
+const MISSED_BY_ACO: usize = 6;
 
 /// Dumps both compilers' code for the pipelines of `input` whose ids `only` selects.
 fn dump_both(input: &Path, chip: &str, only: &str) -> [Vec<Dumped>; 2] {
@@ -30,14 +34,16 @@ fn dump_both(input: &Path, chip: &str, only: &str) -> [Vec<Dumped>; 2] {
 #[track_caller]
 fn assert_accepted(shaders: &[Dumped]) {
     assert!(!shaders.is_empty());
+    let mut missed = 0;
     for shader in shaders {
         let mut violations = shader.check();
-        // ACO's search for this hazard enters each loop only once, so it misses a few.
-        violations.retain(|violation| {
-            shader.producer == Producer::Raddle || violation.rule != Rule::PartialForwarding
-        });
+        if shader.producer == Producer::Driver {
+            let is_missed = |violation: &mut Violation| violation.rule == Rule::PartialForwarding;
+            missed += violations.extract_if(.., is_missed).count();
+        }
         assert_eq!(violations, [], "{}", shader.path.display());
     }
+    assert!(missed <= MISSED_BY_ACO, "{missed} forwarding hazards");
 }
 
 /// Turns each wait of a shader into `s_nop` in turn, and counts the rules that then break.

@@ -59,9 +59,15 @@ fn other_generations() {
     let tests = tests(&[List::Own]);
     for (index, chip) in ["navi10", "strix1", "gfx1201"].into_iter().enumerate() {
         let share: Vec<_> = tests.iter().skip(index).step_by(3).cloned().collect();
-        let totals =
-            Setup::new(Driver::VirtualGpu(Series::Mesa26, chip), false).assert_passes(&share);
-        println!("{chip}: {totals}");
+        for substitute in [false, true] {
+            let setup = Setup {
+                variables: &[("RADDLE_TEST_UNLISTED", "1")],
+                ..Setup::new(Driver::VirtualGpu(Series::Mesa26, chip), substitute)
+            };
+            let totals = setup.assert_passes(&share);
+            println!("{chip}, substituting {substitute}: {totals}");
+            assert!(2 * totals.fell_back < totals.all(), "{chip}: {totals}");
+        }
     }
 }
 
