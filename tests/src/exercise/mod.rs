@@ -20,7 +20,7 @@ use raddle_capture::foz::Archive;
 
 pub use self::judge::Comparison;
 use self::judge::Run;
-use crate::rig::{self, Driver};
+use crate::rig::{self, Driver, Series};
 
 /// A wave that runs longer has been given a senseless loop count.
 const INSTRUCTION_LIMIT: u32 = 100_000;
@@ -183,6 +183,20 @@ impl Subject {
                     .0,
             );
         }
+        // Where ACO's two series differ from each other, the shader has left the output undefined.
+        if !comparison.agrees()
+            && let Driver::VirtualGpu(own, chip) = driver
+            && let Some(other) = Series::ALL.into_iter().find(|&series| series != own)
+        {
+            let (other, aco) = (
+                Driver::VirtualGpu(other, chip),
+                Compiler::Aco { nudged: false },
+            );
+            let second = judge(&self.run(other, &directory.join("other"), aco)?.0);
+            if second.agrees() && second.trials > 0 {
+                comparison = second;
+            }
+        }
         // A sample in divergent code has an undefined level of detail, which one level hides.
         if !comparison.agrees() && self.mipmaps {
             return Subject {
@@ -220,6 +234,8 @@ impl Subject {
         command
             .env("RADDLE_VIRTUAL_GPU_SURVEY", limit.to_string())
             .env("RADDLE_VIRTUAL_GPU_TRACE", "1");
+        // A shader that culls would drop triangles before the survey could move them.
+        command.env("RADV_DEBUG", "nonggc");
         if let Compiler::Raddle { dump } = compiler {
             rig::load_layer(&mut command, directory)?;
             command
@@ -230,7 +246,7 @@ impl Subject {
                 .env("RADDLE_DUMP", if dump { "full" } else { "none" });
             command.env("RADDLE_COMPARE", if dump { "1" } else { "0" });
         } else if compiler == Compiler::Llvm {
-            command.env("RADV_DEBUG", "llvm");
+            command.env("RADV_DEBUG", "nonggc,llvm");
         } else if compiler == (Compiler::Aco { nudged: true }) {
             command.arg("--nudge").env("RADDLE_VIRTUAL_GPU_FINITE", "1");
         }

@@ -2,10 +2,10 @@
 
 use std::fs::File;
 use std::io::{BufWriter, Write};
-use std::process::{Command, Stdio};
-use std::time::Instant;
 
-use crate::desk::Desk;
+use raddle_tests::rig;
+
+use crate::desk::{Desk, text};
 
 /// The length of the comment that pads each module.
 const PADDING_WORDS: usize = 25_000;
@@ -66,22 +66,17 @@ fn write_archive(desk: &Desk, name: &str, pipelines: u64) {
     }
 }
 
-/// Runs a command that must succeed. Returns its CPU and wall seconds, and its peak megabytes.
-#[expect(clippy::zombie_processes, reason = "`wait4` reaps it")]
-fn measure(command: &mut Command) -> (f64, f64, i64) {
-    let start = Instant::now();
-    let child = command.stdout(Stdio::null()).spawn().unwrap();
-    let mut status = 1;
-    // SAFETY: the child is ours, and the call only writes the two results.
-    let usage = unsafe {
-        let mut usage: libc::rusage = std::mem::zeroed();
-        libc::wait4(child.id().cast_signed(), &mut status, 0, &mut usage);
-        usage
-    };
-    assert_eq!(status, 0, "{command:?}");
-    let seconds = |time: libc::timeval| time.tv_sec as f64 + time.tv_usec as f64 / 1e6;
-    let cpu = seconds(usage.ru_utime) + seconds(usage.ru_stime);
-    (cpu, start.elapsed().as_secs_f64(), usage.ru_maxrss / 1000)
+/// Runs raddle on the archive. Returns its CPU and wall seconds, and its peak megabytes.
+///
+/// A child of this process would start with our own peak, so `time` stands between.
+fn measure(desk: &Desk, command: &str) -> (f64, f64, f64) {
+    let mut time = desk.at_home(rig::tool("time"));
+    time.args(["--output", "usage", "--format", "%U %S %e %M"]);
+    time.arg(rig::raddle()).args(command.split(' '));
+    rig::succeed(time.arg("large.foz"));
+    let usage = text(&desk.read("usage"));
+    let figures: Vec<f64> = usage.split_whitespace().flat_map(str::parse).collect();
+    (figures[0] + figures[1], figures[2], figures[3] / 1000.0)
 }
 
 #[test]
@@ -96,11 +91,11 @@ fn an_archive_of_2_gb_lists_and_compiles_in_300_mb() {
         write_archive(&desk, "large.foz", pipelines);
         let size = desk.path("large.foz").metadata().unwrap().len() / 1_000_000;
         for command in commands {
-            let (cpu, wall, megabytes) = measure(desk.raddle(command).arg("large.foz"));
+            let (cpu, wall, megabytes) = measure(&desk, command);
             println!(
-                "{size} MB, {command}: {cpu:.1} s of CPU in {wall:.1} s, {megabytes} MB of memory"
+                "{size} MB, {command}: {cpu:.1} s of CPU in {wall:.1} s, {megabytes:.0} MB of memory"
             );
-            assert!(megabytes < 300);
+            assert!(megabytes < 300.0);
         }
     }
 }

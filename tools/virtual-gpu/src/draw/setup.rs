@@ -53,6 +53,7 @@ impl<'a> Vertex<'a> {
         let position = next(true).map(f32::from_bits);
         let [size, _, indices, _] = next(registers.flag(VS_OUT_MISC_VEC_ENA));
         let distances = [0, 1].map(|half| next(registers.flag(VS_OUT_CCDIST0_VEC_ENA.nth(half))));
+        let used = registers.get(CLIP_DIST_ENA) | registers.get(CULL_DIST_ENA);
         let point_size = match registers.flag(USE_VTX_POINT_SIZE) {
             true => f32::from_bits(size)
                 .max(size_of_field(registers, pa_su_point_minmax::MIN_SIZE))
@@ -64,7 +65,10 @@ impl<'a> Vertex<'a> {
             point_size,
             layer: registers.get(USE_VTX_RENDER_TARGET_INDX) * bits(indices, 0, 12),
             viewport: registers.get(USE_VTX_VIEWPORT_INDX) * bits(indices, 16, 19),
-            distances: from_fn(|index| f32::from_bits(distances[index / 4][index % 4])),
+            distances: from_fn(|index| match bit(used, index as u32) {
+                true => f32::from_bits(distances[index / 4][index % 4]),
+                false => 0.0,
+            }),
             attributes,
         }
     }
