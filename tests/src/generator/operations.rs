@@ -127,7 +127,8 @@ pub const SUBGROUP: &[&str] = &[
     "GroupNonUniformIAdd %u #3 ClusteredReduce $0 #4",
     "GroupNonUniformIMul %u #3 InclusiveScan $0",
     "GroupNonUniformUMin %u #3 Reduce $0",
-    "GroupNonUniformSMax %u #3 ExclusiveScan $0",
+    // Mesa 25.0 bounds the result by the operand, and forgets the first lane's identity.
+    "BitwiseOr %u $0 #2147483648; GroupNonUniformSMax %u #3 ExclusiveScan $a",
     "GroupNonUniformBitwiseXor %u #3 ClusteredReduce $0 #16",
     "GroupNonUniformBitwiseOr %u #3 InclusiveScan $0",
     "GroupNonUniformBroadcastFirst %u #3 $0",

@@ -119,7 +119,15 @@ impl Generator {
                 Statement::Loop(self.expression(1), self.block(depth, &exits))
             }
             6 if nests => {
-                let exits = [exits, &[Exit::Break]].concat();
+                let is_in_switch = exits.last() == Some(&Exit::Break);
+                let mut exits = [exits, &[Exit::Break]].concat();
+                // Mesa takes a `continue` from within two switches for a `break` of the inner one.
+                for exit in exits
+                    .iter_mut()
+                    .filter(|exit| is_in_switch && **exit == Exit::Continue)
+                {
+                    *exit = Exit::Break;
+                }
                 let cases = [(); 3].map(|()| self.branch(depth, &exits));
                 // Nothing says which invocations are together after a fall-through.
                 let falls_through = !self.subgroups && self.rng.bool();
