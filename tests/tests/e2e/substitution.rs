@@ -324,7 +324,7 @@ fn some_random_programs_agree_with_aco_and_lavapipe() {
     assert_eq!(assert_programs_agree(driver, 92..108, true), 16);
 }
 
-/// Lavapipe is slow to compile, so it sees the first driver's programs only.
+/// Lavapipe takes a second or two for each program, so only the quick test asks it.
 #[test]
 #[ignore = "long"]
 fn ten_thousand_random_programs_agree() {
@@ -332,7 +332,7 @@ fn ten_thousand_random_programs_agree() {
     let agreed: usize = std::thread::scope(|scope| {
         let trials = Driver::virtual_gpus().zip(0..).map(|(driver, index)| {
             let seeds = index * EACH..(index + 1) * EACH;
-            scope.spawn(move || assert_programs_agree(driver, seeds, index == 0))
+            scope.spawn(move || assert_programs_agree(driver, seeds, false))
         });
         Vec::from_iter(trials)
             .into_iter()
