@@ -68,8 +68,17 @@ pub fn pixels(
         left + width <= columns && top + height <= rows * slices,
         "the rectangle leaves the {columns}x{rows} image"
     );
-    for (x, y) in (top..top + height).flat_map(|y| (left..left + width).map(move |x| (x, y))) {
-        let start = (y * columns + x) as usize * buffer.layout.stride;
+    let stride = buffer.layout.stride;
+    let offset = |x, y| (y * columns + x) as usize * stride;
+    // Most rows repeat one texel, and then that one speaks for all.
+    let worth_reading = |y| {
+        let row = bytes.get(offset(left, y)..offset(left + width, y));
+        let repeats = |row: &[u8]| row.len() > stride && row[stride..] == row[..row.len() - stride];
+        let count = if row.is_some_and(repeats) { 1 } else { width };
+        (left..left + count).map(move |x| (x, y))
+    };
+    for (x, y) in (top..top + height).flat_map(worth_reading) {
+        let start = offset(x, y);
         for field in &buffer.layout.channels {
             let Some(&expected) = colour.get(field.channel) else {
                 continue;
@@ -93,11 +102,11 @@ pub fn pixels(
 
 pub fn same(actual: &[u8], expected: &[u8], layout: &Layout) -> Result<()> {
     ensure!(actual.len() == expected.len(), "the buffers differ in size");
-    let differences = (0..actual.len()).filter(|&index| actual[index] != expected[index]);
-    let Some(first) = differences.clone().next() else {
+    if actual == expected {
         return Ok(());
-    };
-    let index = first / layout.stride;
+    }
+    let differences = (0..actual.len()).filter(|&index| actual[index] != expected[index]);
+    let index = differences.clone().next().unwrap_or(0) / layout.stride;
     let element = |bytes: &[u8]| -> Vec<_> {
         let read = |field: &Field| field.read(&bytes[index * layout.stride..]);
         layout.fields.iter().filter_map(read).collect()

@@ -7,6 +7,7 @@ mod program;
 mod script;
 mod shrink;
 
+use std::collections::HashMap;
 use std::fs;
 use std::ops::Range;
 use std::path::Path;
@@ -202,16 +203,16 @@ fn confirm(programs: &[Program], scripts: &[String], tally: &mut Tally) -> Resul
 /// Why each script did not pass, if it did not. To fall back is not to pass.
 fn failures(setup: Setup, scripts: &[String]) -> Result<Vec<Option<String>>> {
     let folder = tempfile::tempdir()?;
-    let mut verdicts = Vec::new();
-    setup.run(&write(folder.path(), scripts)?, |_, outcome| {
-        verdicts.push(match outcome {
-            Outcome::Pass => None,
-            Outcome::FellBack(reason) | Outcome::Skip(reason) | Outcome::Fail(reason) => {
-                Some(reason)
-            }
-        });
+    let (tests, mut reasons) = (write(folder.path(), scripts)?, HashMap::new());
+    setup.run(&tests, |test, outcome| {
+        if let Outcome::FellBack(reason) | Outcome::Skip(reason) | Outcome::Fail(reason) = outcome {
+            reasons.insert(test.path.clone(), reason);
+        }
     })?;
-    Ok(verdicts)
+    Ok(tests
+        .iter()
+        .map(|test| reasons.remove(&test.path))
+        .collect())
 }
 
 fn write(folder: &Path, scripts: &[String]) -> Result<Vec<Test>> {

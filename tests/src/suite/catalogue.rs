@@ -7,6 +7,7 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result};
 use clap::ValueEnum;
 
+use super::window;
 use crate::rig;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, ValueEnum)]
@@ -26,7 +27,7 @@ pub enum List {
 }
 
 /// The program that runs a test.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Runner {
     Amber { target_env: String },
     Piglit,
@@ -37,6 +38,20 @@ pub struct Test {
     pub name: String,
     pub path: PathBuf,
     pub runner: Runner,
+}
+
+/// What a test asks of its runner. In this order, neighbours mostly share a device or a context.
+#[derive(PartialEq, Eq, PartialOrd, Ord)]
+pub(super) struct Needs {
+    runner: Runner,
+    pub window: Option<window::Size>,
+    requirements: Vec<String>,
+}
+
+impl Needs {
+    pub fn share_a_process(&self, other: &Needs) -> bool {
+        self.runner == other.runner && self.window == other.window
+    }
 }
 
 impl Test {
@@ -60,6 +75,28 @@ impl Test {
         Test { name, path, runner }
     }
 
+    fn text(&self) -> String {
+        String::from_utf8_lossy(&fs::read(&self.path).unwrap_or_default()).into_owned()
+    }
+
+    pub(super) fn needs(&self) -> Needs {
+        const STARTS: [&str; 5] = [
+            "GL ",
+            "GLSL ",
+            "SIZE ",
+            "DEVICE_EXTENSION",
+            "DEVICE_FEATURE robust",
+        ];
+        let text = self.text();
+        let lines = text.lines().map(str::trim);
+        let requirements = lines.filter(|line| STARTS.iter().any(|start| line.starts_with(start)));
+        Needs {
+            runner: self.runner.clone(),
+            window: window::smaller(&text).filter(|_| self.runner == Runner::Piglit),
+            requirements: requirements.map(String::from).collect(),
+        }
+    }
+
     /// Whether it has geometry or tessellation stages, or transform feedback.
     pub fn has_more_stages(&self) -> bool {
         const SIGNS: [&str; 7] = [
@@ -71,8 +108,7 @@ impl Test {
             "TYPE tessellation_",
             "\nxfb ",
         ];
-        let bytes = fs::read(&self.path).unwrap_or_default();
-        let text = String::from_utf8_lossy(&bytes);
+        let text = self.text();
         SIGNS.iter().any(|sign| text.contains(sign))
     }
 }

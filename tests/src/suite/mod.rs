@@ -2,6 +2,7 @@
 
 mod catalogue;
 mod transcript;
+mod window;
 
 use std::io::{BufRead, BufReader};
 use std::path::Path;
@@ -46,16 +47,36 @@ impl<'a> Setup<'a> {
         }
     }
 
-    /// Runs the tests, and reports each outcome as it is known.
+    /// Runs the tests, in an order of its own, and reports each outcome as it is known.
     pub fn run(&self, tests: &[Test], mut report: impl FnMut(&Test, Outcome)) -> Result<()> {
         let scratch = tempfile::tempdir()?;
-        for mut batch in tests.chunk_by(|a, b| a.runner == b.runner) {
+        let mut run = |batch: &[&Test], window| {
+            let mut command = self.command(batch, window);
+            command.envs(self.variables.iter().copied());
+            self.load_layer(&mut command, scratch.path())?;
+            // Piglit's runner carries state from test to test, so a failure counts only in a
+            // fresh process, with the whole window.
+            let final_word =
+                batch[0].runner != Runner::Piglit || batch.len() == 1 && window.is_none();
+            self.run_batch(command, batch, final_word, &mut report)
+        };
+        let mut tests = Vec::from_iter(tests.iter().map(|test| (test.needs(), test)));
+        tests.sort_by(|(a, _), (b, _)| a.cmp(b));
+        for group in tests.chunk_by(|(a, _), (b, _)| a.share_a_process(b)) {
+            let (window, group) = (
+                group[0].0.window,
+                Vec::from_iter(group.iter().map(|entry| entry.1)),
+            );
             // A fault ends a process, and the next one takes up after the test that caused it.
+            let mut batch = &group[..];
             while !batch.is_empty() {
-                let mut command = self.command(batch);
-                command.envs(self.variables.iter().copied());
-                self.load_layer(&mut command, scratch.path())?;
-                batch = &batch[self.run_batch(command, batch, &mut report)?..];
+                batch = &batch[run(batch, window)?..];
+                if let [suspect, rest @ ..] = batch
+                    && suspect.runner == Runner::Piglit
+                {
+                    run(&[suspect], None)?;
+                    batch = rest;
+                }
             }
         }
         Ok(())
@@ -91,7 +112,7 @@ impl<'a> Setup<'a> {
         totals
     }
 
-    fn command(&self, batch: &[Test]) -> Command {
+    fn command(&self, batch: &[&Test], window: Option<window::Size>) -> Command {
         let paths = batch.iter().map(|test| &test.path);
         let mut command;
         match &batch[0].runner {
@@ -106,6 +127,7 @@ impl<'a> Setup<'a> {
                 command
                     .args(paths)
                     .args(["-auto", "-fbo", "-report-subtests"]);
+                command.envs(window.map(|[x, y]| ("PIGLIT_DEFAULT_SIZE", format!("{x}x{y}"))));
             }
         }
         command
@@ -139,11 +161,13 @@ impl<'a> Setup<'a> {
         Ok(())
     }
 
-    /// Runs one process, and returns how many tests it settled: at least one.
+    /// Runs one process, and returns how many tests it settled. Unless it has the final word, it
+    /// stops before the first that does not pass.
     fn run_batch(
         &self,
         mut command: Command,
-        batch: &[Test],
+        batch: &[&Test],
+        final_word: bool,
         report: &mut impl FnMut(&Test, Outcome),
     ) -> Result<usize> {
         let (reader, writer) = std::io::pipe()?;
@@ -172,9 +196,7 @@ impl<'a> Setup<'a> {
             if let Some(outcome) = transcript.read(&line, self.substitute)
                 && let Some(test) = batch.get(settled)
             {
-                if is_suspect(test, settled)
-                    && matches!(outcome, Outcome::Fail(_) | Outcome::Skip(_))
-                {
+                if !final_word && matches!(outcome, Outcome::Fail(_) | Outcome::Skip(_)) {
                     break true;
                 }
                 report(test, outcome);
@@ -185,7 +207,7 @@ impl<'a> Setup<'a> {
             child.kill()?;
         }
         let status = child.wait()?;
-        if let Some(test) = batch.get(settled).filter(|test| !is_suspect(test, settled)) {
+        if let Some(test) = batch.get(settled).filter(|_| final_word) {
             report(
                 test,
                 Outcome::Fail(format!("{} ({status})", transcript.summary())),
@@ -194,11 +216,6 @@ impl<'a> Setup<'a> {
         }
         Ok(settled)
     }
-}
-
-/// Piglit's runner carries state from test to test, so a failure counts only in a fresh process.
-fn is_suspect(test: &Test, earlier_tests: usize) -> bool {
-    test.runner == Runner::Piglit && earlier_tests != 0
 }
 
 /// Why a test is expected not to pass, if it is. A reason that blames ACO does not excuse our code.

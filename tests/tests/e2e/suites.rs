@@ -7,68 +7,89 @@ use raddle_tests::suite::{List, Outcome, Setup, Test, piglit_dir};
 /// The share of tests that may run the driver's code in place of ours, or be known to fail.
 const MOST_EXCUSED: f64 = 0.05;
 
-/// Shares the tests out among the chips and series, so that each runs on one in `every` of them.
-fn run(tests: &[Test], every: usize, substitute: bool) {
+/// Each row is a module of three tests. The quick one takes one in so many of the scripts.
+macro_rules! configurations {
+    ($($name:ident: $chip:literal, $series:ident, one in $every:literal;)*) => {
+        #[allow(non_camel_case_types)]
+        enum Row { $($name),* }
+
+        $(mod $name {
+            use super::*;
+
+            const DRIVER: Driver = Driver::VirtualGpu(Series::$series, $chip);
+
+            #[test]
+            fn a_sample() {
+                sample(DRIVER, Row::$name as usize, $every);
+            }
+
+            #[test]
+            #[ignore = "long"]
+            fn every_list_with_aco() {
+                every_list(DRIVER, false);
+            }
+
+            #[test]
+            #[ignore = "long"]
+            fn every_list_with_our_code() {
+                every_list(DRIVER, true);
+            }
+        })*
+    };
+}
+
+configurations! {
+    navi21_mesa25: "navi21", Mesa25, one in 2;
+    navi21_mesa26: "navi21", Mesa26, one in 2;
+    navi31_mesa25: "navi31", Mesa25, one in 2;
+    navi31_mesa26: "navi31", Mesa26, one in 2;
+
+    navi10: "navi10", Mesa26, one in 3;
+    strix1: "strix1", Mesa26, one in 3;
+    gfx1201: "gfx1201", Mesa26, one in 3;
+}
+
+/// Neighbouring rows take different shares.
+fn sample(driver: Driver, row: usize, every: usize) {
+    let share = |list: List, every| {
+        let tests = list.tests().unwrap().into_iter();
+        tests.skip(row % every).step_by(every)
+    };
+    for (substitute, every) in [(false, 2 * every), (true, every)] {
+        let public = [List::Compute, List::Graphics].map(|list| share(list, 10 * every + 1));
+        let tests = share(List::Own, every).chain(public.into_iter().flatten());
+        run(driver, substitute, "a sample", &Vec::from_iter(tests));
+    }
+}
+
+fn every_list(driver: Driver, substitute: bool) {
+    use List::*;
+    for (name, lists) in [
+        ("scripts", &[Own, Compute, Graphics][..]),
+        ("piglit compute", &[PiglitCompute]),
+        ("piglit graphics", &[PiglitGraphics]),
+    ] {
+        let tests = lists.iter().flat_map(|list| list.tests().unwrap());
+        run(driver, substitute, name, &Vec::from_iter(tests));
+    }
+}
+
+fn run(driver: Driver, substitute: bool, name: &str, tests: &[Test]) {
+    let setup = Setup {
+        variables: &[("RADDLE_TEST_UNLISTED", "1")],
+        ..Setup::new(driver, substitute)
+    };
+    let totals = setup.assert_passes(tests);
     let whose = if substitute { "our" } else { "ACO's" };
-    // In this order, a test that runs on two of them runs on both chips.
-    for (index, driver) in [0, 1, 3, 2].into_iter().zip(Driver::virtual_gpus()) {
-        let share: Vec<_> = tests
-            .iter()
-            .skip(index % every)
-            .step_by(every)
-            .cloned()
-            .collect();
-        let totals = Setup::new(driver, substitute).assert_passes(&share);
-        println!("{driver}, {whose} code: {totals}");
-        let allowed = (totals.all() as f64 * MOST_EXCUSED).ceil() as usize;
-        assert!(totals.fell_back <= allowed, "{driver}: {totals}");
-        // Known failures must stay rare too, where there are enough tests to tell.
-        assert!(
-            totals.all() < 90 || totals.failed + totals.skipped <= allowed,
-            "{driver}: {totals}"
-        );
-    }
-}
-
-fn tests(lists: &[List]) -> Vec<Test> {
-    lists
-        .iter()
-        .flat_map(|list| list.tests().unwrap())
-        .collect()
-}
-
-#[test]
-fn our_scripts_with_our_code() {
-    run(&tests(&[List::Own]), 2, true);
-}
-
-#[test]
-fn our_scripts_with_aco() {
-    run(&tests(&[List::Own]), 4, false);
-}
-
-#[test]
-fn a_sample_of_public_scripts() {
-    let tests = tests(&[List::Compute, List::Graphics]);
-    run(&tests, 40, false);
-    run(&tests, 13, true);
-}
-
-#[test]
-fn other_generations() {
-    let tests = tests(&[List::Own]);
-    for (index, chip) in ["navi10", "strix1", "gfx1201"].into_iter().enumerate() {
-        let share: Vec<_> = tests.iter().skip(index).step_by(3).cloned().collect();
-        for substitute in [false, true] {
-            let setup = Setup {
-                variables: &[("RADDLE_TEST_UNLISTED", "1")],
-                ..Setup::new(Driver::VirtualGpu(Series::Mesa26, chip), substitute)
-            };
-            let totals = setup.assert_passes(&share);
-            println!("{chip}, substituting {substitute}: {totals}");
-            assert!(2 * totals.fell_back < totals.all(), "{chip}: {totals}");
-        }
-    }
+    println!("{driver}, {whose} code, {name}: {totals}");
+    // A small sample may have more than its share of either.
+    let allowed = (totals.all().max(200) as f64 * MOST_EXCUSED) as usize;
+    assert!(totals.fell_back <= allowed, "{driver}: {totals}");
+    assert!(
+        totals.failed + totals.skipped <= allowed,
+        "{driver}: {totals}"
+    );
+    assert!(2 * totals.passed >= totals.all(), "{driver}: {totals}");
 }
 
 #[test]
@@ -93,34 +114,6 @@ fn the_runner_fails_what_it_should() {
         );
     };
     setup.run(&doomed, check).unwrap();
-}
-
-#[test]
-#[ignore = "long"]
-fn all_scripts_with_aco() {
-    run(&tests(&[List::Own]), 2, false);
-    run(&tests(&[List::Compute]), 2, false);
-    run(&tests(&[List::Graphics]), 2, false);
-}
-
-#[test]
-#[ignore = "long"]
-fn all_scripts_with_our_code() {
-    run(&tests(&[List::Own, List::Compute, List::Graphics]), 1, true);
-}
-
-#[test]
-#[ignore = "long"]
-fn piglit_with_aco() {
-    run(&tests(&[List::PiglitCompute]), 2, false);
-    run(&tests(&[List::PiglitGraphics]), 2, false);
-}
-
-#[test]
-#[ignore = "long"]
-fn piglit_with_our_code() {
-    run(&tests(&[List::PiglitCompute]), 1, true);
-    run(&tests(&[List::PiglitGraphics]), 2, true);
 }
 
 /// AmberScript has no transform feedback or queries, so piglit's programs test them.
