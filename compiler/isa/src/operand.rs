@@ -27,6 +27,8 @@ impl Register {
     pub const NULL: Self = Self::new(125, 1);
     pub const EXEC_LO: Self = Self::new(126, 1);
     pub const EXEC_HI: Self = Self::new(127, 1);
+    /// Before GFX11: the next fragment wave to leave its ordered section.
+    pub const EXITING_WAVE: Self = Self::new(239, 1);
     pub const SCC: Self = Self::new(253, 1);
 
     /// From an index in the common space. The size is at least one register.

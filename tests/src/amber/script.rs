@@ -1,6 +1,8 @@
 //! What a script says, in whichever language it was written. Objects refer to each other by
 //! index.
 
+use std::collections::HashMap;
+
 use ash::vk;
 
 use super::layout::{Layout, Number};
@@ -11,6 +13,8 @@ pub struct Script {
     pub extensions: Vec<String>,
     pub buffers: Vec<Buffer>,
     pub samplers: Vec<vk::SamplerCreateInfo<'static>>,
+    /// By sampler.
+    pub conversions: HashMap<usize, vk::SamplerYcbcrConversionCreateInfo<'static>>,
     pub pipelines: Vec<Pipeline>,
     /// Each with its line number.
     pub commands: Vec<(usize, Command)>,
@@ -32,7 +36,7 @@ impl Script {
             let buffer = &mut self.buffers[view.buffer];
             let [width, height] = pipeline.size.map(|side| side << view.level);
             buffer.extent = [width, height, 1];
-            buffer.grow((width * height) as usize * buffer.layout.stride);
+            buffer.grow(buffer.texels(0) as usize * buffer.layout.stride);
         }
     }
 }
@@ -48,6 +52,10 @@ pub struct Buffer {
     /// For arrays and cubes.
     pub view_type: Option<vk::ImageViewType>,
     pub samples: u32,
+    /// If it is sparse: which of its pages, or of its first level's tiles, have memory.
+    pub resident: Vec<bool>,
+    /// Under a YCbCr conversion: the buffers with its other planes.
+    pub planes: Vec<usize>,
 }
 
 impl Buffer {
@@ -61,6 +69,8 @@ impl Buffer {
             layers: 1,
             view_type: None,
             samples: 1,
+            resident: Vec::new(),
+            planes: Vec::new(),
         }
     }
 
@@ -170,7 +180,12 @@ pub struct Pipeline {
     pub depth_stencil: Option<View>,
     pub resolves: Vec<View>,
     pub size: [u32; 2],
-    pub viewport: Option<vk::Viewport>,
+    pub viewports: Vec<vk::Viewport>,
+    pub view_mask: u32,
+    /// The output location of each colour attachment, where that is not its own number.
+    pub output_locations: Vec<u32>,
+    /// If it is linked from libraries, the flags of the link.
+    pub link: Option<vk::PipelineCreateFlags>,
     pub attributes: Vec<Attribute>,
     pub indices: Option<usize>,
     pub patch_size: u32,
@@ -191,7 +206,10 @@ impl Default for Pipeline {
             depth_stencil: None,
             resolves: Vec::new(),
             size: [250; 2],
-            viewport: None,
+            viewports: Vec::new(),
+            view_mask: 0,
+            output_locations: Vec::new(),
+            link: None,
             attributes: Vec::new(),
             indices: None,
             patch_size: 3,
@@ -217,6 +235,13 @@ impl Pipeline {
             .chain(&self.depth_stencil)
             .chain(&self.resolves)
             .copied()
+    }
+
+    /// Input attachments, which are numbered in the order of their bindings.
+    pub fn inputs(&self) -> impl Iterator<Item = View> {
+        let is_input = |binding: &&Binding| binding.kind == vk::DescriptorType::INPUT_ATTACHMENT;
+        let bindings = self.bindings.iter().filter(is_input);
+        bindings.flat_map(|binding| binding.elements.iter().filter_map(|element| element.view))
     }
 
     pub fn bind(&mut self, new: Binding) {

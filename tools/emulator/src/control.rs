@@ -55,7 +55,6 @@ pub fn classify(located: &Located, code: &Code) -> Option<Control> {
         SNop
         | VNop
         | DsNop
-        | SSleep
         | SWakeup
         | SSetprio
         | SClause

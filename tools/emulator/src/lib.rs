@@ -31,7 +31,7 @@ pub use emulator::Emulator;
 pub use fault::{Fault, FaultKind};
 pub use memory::{FlatMemory, Memory};
 pub use program::Coverage;
-pub use wave::{Export, Message, Parameters, Shader, Wave};
+pub use wave::{Export, Message, Ordering, Parameters, Shader, Wave};
 
 use raddle_isa::Chip;
 

@@ -7,6 +7,11 @@ pub trait Memory {
     /// The bytes from `address` to the end of the mapping that holds it, or `None` if it is
     /// unmapped. Addresses have 48 bits: the sign extension is already removed.
     fn mapping(&mut self, address: u64) -> Option<&mut [u8]>;
+
+    /// Whether a hole in a sparse resource was accessed since the last call.
+    fn met_hole(&mut self) -> bool {
+        false
+    }
 }
 
 pub(crate) const ADDRESS_MASK: u64 = (1 << 48) - 1;

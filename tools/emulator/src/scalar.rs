@@ -297,6 +297,7 @@ impl Alu {
 
 const HARDWARE_MODE: u32 = 1;
 const HARDWARE_FLAT_SCRATCH: [u32; 2] = [20, 21];
+const HARDWARE_PACKER: u32 = 25;
 const HARDWARE_CYCLES: u32 = 29;
 const HARDWARE_CYCLES_HIGH: u32 = 30;
 const MESSAGE_ALLOCATE: u16 = 9;
@@ -342,6 +343,16 @@ fn bind_special(instruction: &Instruction) -> Option<Binding> {
                 .registers
                 .defined(source, "the scratch address")?;
             context.wave.has_scratch_address = true;
+            Ok(())
+        }),
+        SSetregB32 if hardware == HARDWARE_PACKER => executor(move |context| {
+            let packer = context.wave.registers.defined(source, "the packer")?;
+            context.wave.ordering.packer = Some(packer as u32);
+            context.wave.pass_waves(0);
+            Ok(())
+        }),
+        SSleep => executor(|context| {
+            context.wave.pass_waves(1);
             Ok(())
         }),
         SGetregB32 if hardware == HARDWARE_MODE => {

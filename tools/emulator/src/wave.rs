@@ -89,6 +89,19 @@ pub struct Message {
     pub exec: u64,
 }
 
+/// What a fragment wave sees of the waves before it, for an ordered section before GFX11.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Ordering {
+    /// What the wave wrote to `POPS_PACKER`. Until then, it cannot read `exiting`.
+    pub packer: Option<u32>,
+    /// The wave that is next to leave its section. One leaves each time that this wave sleeps.
+    pub exiting: u32,
+}
+
+impl Ordering {
+    pub const WAVE_IDS: u32 = 1024;
+}
+
 #[derive(Clone, Copy, Default, PartialEq, Eq)]
 pub(crate) enum Status {
     #[default]
@@ -103,6 +116,7 @@ pub struct Wave {
     pub parameters: Parameters,
     pub exports: Vec<Export>,
     pub messages: Vec<Message>,
+    pub ordering: Ordering,
     pub(crate) shader: Shader,
     pub(crate) registers: Box<Registers>,
     /// Each lane's bytes in turn.
@@ -128,6 +142,7 @@ impl Wave {
         self.parameters.primitive_of_quad = [0; 16];
         self.exports.clear();
         self.messages.clear();
+        self.ordering = Ordering::default();
         self.shader = *shader;
         self.registers
             .reset(shader.wave(), shader.vgprs + shader.shared_vgprs, poisoned);
@@ -139,6 +154,16 @@ impl Wave {
         self.status = Status::Running;
         (self.entry, self.index) = (shader.address, 0);
         self.executed = 0;
+    }
+
+    /// Lets so many earlier waves leave their ordered sections.
+    pub(crate) fn pass_waves(&mut self, count: u32) {
+        let Ordering { packer, exiting } = &mut self.ordering;
+        if packer.is_some() {
+            *exiting = (*exiting + count) % Ordering::WAVE_IDS;
+            self.registers
+                .set_scalar(Register::EXITING_WAVE, (*exiting).into(), 0);
+        }
     }
 
     pub(crate) fn clock(&self) -> u64 {

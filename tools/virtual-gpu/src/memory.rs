@@ -112,15 +112,19 @@ impl Drop for Buffer {
 struct Span {
     start: u64,
     size: u64,
-    host: usize,
+    /// `None` for a hole in a sparse resource, which reads as zeros and drops writes.
+    host: Option<usize>,
 }
 
 #[derive(Default)]
 pub struct AddressSpace {
-    mappings: BTreeMap<u64, (Span, Arc<Buffer>)>,
+    mappings: BTreeMap<u64, (Span, Option<Arc<Buffer>>)>,
     /// Every lane of every access looks its address up, and a shader uses few buffers.
     recent: [Span; 8],
     next_recent: usize,
+    /// What stands in for the bytes of a hole, for one access.
+    void: Vec<u8>,
+    met_hole: bool,
 }
 
 impl AddressSpace {
@@ -130,9 +134,16 @@ impl AddressSpace {
         let span = Span {
             start: address & ADDRESS_MASK,
             size: size.min(buffer.size.saturating_sub(offset)),
-            host: buffer.host + offset as usize,
+            host: Some(buffer.host + offset as usize),
         };
-        self.mappings.insert(span.start, (span, buffer));
+        self.mappings.insert(span.start, (span, Some(buffer)));
+    }
+
+    pub fn map_hole(&mut self, address: u64, size: u64) {
+        self.unmap(address, size);
+        let (start, host) = (address & ADDRESS_MASK, None);
+        self.mappings
+            .insert(start, (Span { start, size, host }, None));
     }
 
     pub fn unmap(&mut self, address: u64, size: u64) {
@@ -155,7 +166,7 @@ impl AddressSpace {
                 let tail = Span {
                     start: end,
                     size: span.size - cut,
-                    host: span.host + cut as usize,
+                    host: span.host.map(|host| host + cut as usize),
                 };
                 self.mappings.insert(end, (tail, buffer));
             }
@@ -174,10 +185,25 @@ impl AddressSpace {
         Some(span).filter(holds)
     }
 
+    /// The rest of a mapping. Of a hole, only the `wanted` bytes.
+    #[inline]
+    fn rest(&mut self, address: u64, wanted: usize) -> Option<&mut [u8]> {
+        let span = self.find(address)?;
+        let offset = (address - span.start) as usize;
+        let length = span.size as usize - offset;
+        let Some(host) = span.host else {
+            (self.void, self.met_hole) = (vec![0; length.min(wanted)], true);
+            return Some(&mut self.void);
+        };
+        // SAFETY: `mappings` keeps the buffer alive, and the span lies within it. The program
+        // may touch it meanwhile only in ways that would also race with a real GPU.
+        Some(unsafe { std::slice::from_raw_parts_mut((host + offset) as *mut u8, length) })
+    }
+
     #[inline]
     pub fn bytes(&mut self, address: u64, length: usize) -> Result<&mut [u8]> {
         let bytes = self
-            .mapping(address & ADDRESS_MASK)
+            .rest(address & ADDRESS_MASK, length)
             .and_then(|rest| rest.get_mut(..length));
         bytes.ok_or_else(|| raddle_emulator::FaultKind::Unmapped { address }.into())
     }
@@ -204,12 +230,13 @@ impl AddressSpace {
 impl Memory for AddressSpace {
     #[inline]
     fn mapping(&mut self, address: u64) -> Option<&mut [u8]> {
-        let span = self.find(address)?;
-        let offset = address - span.start;
-        let start = (span.host + offset as usize) as *mut u8;
-        // SAFETY: `mappings` keeps the buffer alive, and the span lies within it. The program
-        // may touch it meanwhile only in ways that would also race with a real GPU.
-        Some(unsafe { std::slice::from_raw_parts_mut(start, (span.size - offset) as usize) })
+        /// The most that one instruction reads at one address.
+        const WIDEST_ACCESS: usize = 64;
+        self.rest(address, WIDEST_ACCESS)
+    }
+
+    fn met_hole(&mut self) -> bool {
+        std::mem::take(&mut self.met_hole)
     }
 }
 

@@ -178,6 +178,10 @@ impl<'a> Parser<'a> {
                 "UNNORMALIZED_COORDS" => info = info.unnormalized_coordinates(true).max_lod(0.0),
                 "COMPARE" => info.compare_enable = words.switch()?,
                 "COMPARE_OP" => info.compare_op = words.named(vk::CompareOp::from_raw)?,
+                "YCBCR" => {
+                    let number = self.script.samplers.len();
+                    self.script.conversions.insert(number, conversion(words)?);
+                }
                 _ => bail!("unknown sampler setting `{word}`"),
             }
         }
@@ -335,6 +339,24 @@ impl<'a> Parser<'a> {
             values,
         })
     }
+}
+
+/// The format, model, range and chroma location, then perhaps `SWIZZLE` and four channels.
+fn conversion(words: &mut Words) -> Result<vk::SamplerYcbcrConversionCreateInfo<'static>> {
+    const FIRST_FORMAT: i32 = vk::Format::G8B8G8R8_422_UNORM.as_raw();
+    let mut info = vk::SamplerYcbcrConversionCreateInfo::default()
+        .format(words.named(|raw| vk::Format::from_raw(FIRST_FORMAT + raw))?)
+        .ycbcr_model(words.named(vk::SamplerYcbcrModelConversion::from_raw)?)
+        .ycbcr_range(words.named(vk::SamplerYcbcrRange::from_raw)?);
+    info.x_chroma_offset = words.named(vk::ChromaLocation::from_raw)?;
+    info.y_chroma_offset = info.x_chroma_offset;
+    if words.take("SWIZZLE") {
+        let vk::ComponentMapping { r, g, b, a } = &mut info.components;
+        for channel in [r, g, b, a] {
+            *channel = words.named(vk::ComponentSwizzle::from_raw)?;
+        }
+    }
+    Ok(info)
 }
 
 /// Colours are written from 0 to 255, and so are their tolerances.

@@ -90,7 +90,11 @@ impl Parser<'_> {
             let words = &mut self.words;
             match word {
                 "MIP_LEVELS" => buffer.levels = words.integer()?,
-                // These two are our additions to AmberScript.
+                // These four are our additions to AmberScript.
+                "RESIDENT" => {
+                    buffer.resident = words.list(|word| Some(word.parse::<u8>().ok()? != 0))
+                }
+                "PLANES" => buffer.planes = words.list(|name| self.buffers.get(name).ok()),
                 "LAYERS" => buffer.layers = words.integer()?,
                 "VIEW" => {
                     buffer.view_type = Some(match words.word()? {

@@ -49,7 +49,19 @@ impl Parser<'_> {
                 rasterization.cull_mode =
                     words.named(|raw| vk::CullModeFlags::from_raw(raw as u32))?;
             }
-            "VIEWPORT" => pipeline.viewport = Some(viewport(words)?),
+            "VIEWPORT" => pipeline.viewports = vec![viewport(words)?],
+            "NEXT_VIEWPORT" => pipeline.viewports.push(viewport(words)?),
+            "VIEW_MASK" => pipeline.view_mask = words.integer()?,
+            "OUTPUT_LOCATIONS" => {
+                let location = |word: &str| word.parse().ok().map(i32::cast_unsigned);
+                pipeline.output_locations = words.list(location);
+            }
+            "LIBRARIES" => {
+                pipeline.link = Some(match words.take("OPTIMISED") {
+                    true => vk::PipelineCreateFlags::LINK_TIME_OPTIMIZATION_EXT,
+                    false => vk::PipelineCreateFlags::empty(),
+                });
+            }
             "DEPTH" => depth(words, pipeline)?,
             "STENCIL" => stencil(words, &mut pipeline.depth)?,
             "BLEND" => blend(words, &mut pipeline.blend)?,
@@ -182,6 +194,7 @@ impl Parser<'_> {
 
 fn descriptor_type(role: &str) -> Result<vk::DescriptorType> {
     let name = match role {
+        "inline_uniform_block" => return Ok(vk::DescriptorType::INLINE_UNIFORM_BLOCK),
         "uniform" | "storage" => format!("{role}_buffer"),
         _ => role.replace("_dynamic", "_buffer_dynamic"),
     };

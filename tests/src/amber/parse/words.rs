@@ -128,7 +128,7 @@ impl<'a> Words<'a> {
 
     /// A Vulkan enumerant, by its name in either letter case, with or without its prefix.
     pub fn named<T: Debug>(&mut self, from_raw: fn(i32) -> T) -> Result<T> {
-        const MOST_VALUES: i32 = 20;
+        const MOST_VALUES: i32 = 34;
         let word = self.word()?;
         let name = word.to_uppercase().replace("SUBSTRACT", "SUBTRACT");
         let name = name.replace("MIRRORED_CLAMP", "MIRROR_CLAMP");

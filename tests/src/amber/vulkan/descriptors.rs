@@ -8,6 +8,8 @@ use super::Session;
 use crate::amber::script::{Binding, Descriptor};
 
 const STAGES: vk::ShaderStageFlags = vk::ShaderStageFlags::ALL;
+/// Each plane of an image may take a descriptor from the pool.
+const MOST_PLANES: u32 = 3;
 
 #[derive(Clone)]
 pub struct Layout {
@@ -21,17 +23,25 @@ impl Session<'_> {
             return Ok(layout.clone());
         }
         let (device, state) = (&self.gpu.device, &self.script.pipelines[index]);
-        let describe = |binding: &Binding| {
-            vk::DescriptorSetLayoutBinding::default()
-                .binding(binding.binding)
-                .descriptor_type(binding.kind)
-                .descriptor_count(binding.elements.len() as u32)
-                .stage_flags(STAGES)
-        };
         let mut set_layouts = Vec::new();
         for set in 0..state.bindings.last().map_or(0, |last| last.set + 1) {
             let members = state.bindings.iter().filter(|binding| binding.set == set);
-            let members: Vec<_> = members.map(describe).collect();
+            let samplers = members
+                .clone()
+                .map(|binding| self.immutable_samplers(binding));
+            let samplers: Vec<_> = samplers.collect();
+            let members = members.zip(&samplers).map(|(binding, samplers)| {
+                let mut member = vk::DescriptorSetLayoutBinding::default();
+                if !samplers.is_empty() {
+                    member = member.immutable_samplers(samplers);
+                }
+                member
+                    .binding(binding.binding)
+                    .descriptor_type(binding.kind)
+                    .descriptor_count(self.descriptor_count(binding))
+                    .stage_flags(STAGES)
+            });
+            let members: Vec<_> = members.collect();
             let info = vk::DescriptorSetLayoutCreateInfo::default().bindings(&members);
             // SAFETY: see the parent module.
             let layout = unsafe { device.create_descriptor_set_layout(&info, None) }?;
@@ -56,6 +66,28 @@ impl Session<'_> {
         Ok(layout)
     }
 
+    /// Only samplers with a YCbCr conversion are immutable, as they must be.
+    fn immutable_samplers(&self, binding: &Binding) -> Vec<vk::Sampler> {
+        let numbers = binding
+            .elements
+            .iter()
+            .filter_map(|element| element.sampler);
+        let samplers = numbers.map(|number| self.samplers[number]);
+        samplers
+            .filter_map(|sampler| sampler.conversion.map(|_| sampler.handle))
+            .collect()
+    }
+
+    /// An inline block counts its bytes.
+    fn descriptor_count(&self, binding: &Binding) -> u32 {
+        match (binding.kind, binding.elements[0].view) {
+            (Type::INLINE_UNIFORM_BLOCK, Some(view)) => {
+                self.script.buffers[view.buffer].bytes.len() as u32
+            }
+            _ => binding.elements.len() as u32,
+        }
+    }
+
     fn allocate_sets(
         &mut self,
         layouts: &[vk::DescriptorSetLayout],
@@ -66,10 +98,13 @@ impl Session<'_> {
         }
         let size = |binding: &Binding| vk::DescriptorPoolSize {
             ty: binding.kind,
-            descriptor_count: binding.elements.len() as u32,
+            descriptor_count: self.descriptor_count(binding) * MOST_PLANES,
         };
         let sizes: Vec<_> = bindings.iter().map(size).collect();
+        let mut inline = vk::DescriptorPoolInlineUniformBlockCreateInfo::default()
+            .max_inline_uniform_block_bindings(bindings.len() as u32);
         let info = vk::DescriptorPoolCreateInfo::default()
+            .push_next(&mut inline)
             .max_sets(layouts.len() as u32)
             .pool_sizes(&sizes);
         let device = &self.gpu.device;
@@ -135,19 +170,26 @@ impl Session<'_> {
             Type::SAMPLER
             | Type::COMBINED_IMAGE_SAMPLER
             | Type::SAMPLED_IMAGE
+            | Type::INPUT_ATTACHMENT
             | Type::STORAGE_IMAGE => {
                 let mut info =
                     vk::DescriptorImageInfo::default().image_layout(vk::ImageLayout::GENERAL);
+                let sampler = source.sampler.map(|number| self.samplers[number]);
+                info.sampler = sampler.map(|sampler| sampler.handle).unwrap_or_default();
                 if let Some(view) = source.view {
-                    info.image_view = self.image_view(view, false)?;
-                }
-                if let Some(sampler) = source.sampler {
-                    // SAFETY: see the parent module.
-                    let sampler =
-                        unsafe { device.create_sampler(&script.samplers[sampler], None) }?;
-                    info.sampler = self.own(sampler, Device::destroy_sampler);
+                    info.image_view = match sampler.and_then(|sampler| sampler.conversion) {
+                        Some(conversion) => self.planar_view(view.buffer, conversion)?,
+                        None => self.image_view(view, false)?,
+                    };
                 }
                 update(write.image_info(&[info]));
+            }
+            Type::INLINE_UNIFORM_BLOCK => {
+                let bytes = self.read(index?)?;
+                let mut data = vk::WriteDescriptorSetInlineUniformBlock::default().data(&bytes);
+                let mut write = write.descriptor_count(bytes.len() as u32);
+                write.p_next = (&raw mut data).cast_const().cast();
+                update(write);
             }
             Type::UNIFORM_TEXEL_BUFFER | Type::STORAGE_TEXEL_BUFFER => {
                 let index = index?;

@@ -29,11 +29,12 @@ const ROBUSTNESS: &str = "robustBufferAccess";
 
 pub struct Gpu {
     _entry: ash::Entry,
-    instance: ash::Instance,
+    pub instance: ash::Instance,
     pub device: ash::Device,
     pub memory: vk::PhysicalDeviceMemoryProperties,
     pub subgroup_sizes: (u32, u32),
     queue: vk::Queue,
+    sparse_queue: Option<vk::Queue>,
     pool: vk::CommandPool,
     commands: vk::CommandBuffer,
     extensions: Vec<String>,
@@ -50,6 +51,10 @@ fn plain(text: &str) -> String {
 
 fn wants_robustness(script: &Script) -> bool {
     script.features.iter().any(|name| name == ROBUSTNESS)
+}
+
+fn has_sparse_resources(script: &Script) -> bool {
+    (script.buffers.iter()).any(|buffer| !buffer.resident.is_empty())
 }
 
 impl Gpu {
@@ -93,7 +98,16 @@ impl Gpu {
             vulkan12.p_next = std::ptr::null_mut();
             vulkan13.p_next = std::ptr::null_mut();
 
-            let queues = [vk::DeviceQueueCreateInfo::default().queue_priorities(&[1.0])];
+            let families = instance.get_physical_device_queue_family_properties(physical);
+            let sparse_family = (0..)
+                .zip(families)
+                .find(|(_, family)| family.queue_flags.contains(vk::QueueFlags::SPARSE_BINDING))
+                .map(|(number, _)| number)
+                .filter(|_| has_sparse_resources(script));
+            let mut queues = vec![vk::DeviceQueueCreateInfo::default().queue_priorities(&[1.0])];
+            if let Some(family @ 1..) = sparse_family {
+                queues.push(queues[0].queue_family_index(family));
+            }
             let info = vk::DeviceCreateInfo::default()
                 .queue_create_infos(&queues)
                 .enabled_extension_names(&names)
@@ -116,6 +130,7 @@ impl Gpu {
                 memory: instance.get_physical_device_memory_properties(physical),
                 subgroup_sizes: (limits.min_subgroup_size, limits.max_subgroup_size),
                 queue: device.get_device_queue(0, 0),
+                sparse_queue: sparse_family.map(|family| device.get_device_queue(family, 0)),
                 commands: device.allocate_command_buffers(&info)?[0],
                 pool,
                 extensions,
@@ -133,6 +148,7 @@ impl Gpu {
     pub fn suits(&self, script: &Script) -> bool {
         !self.lost.get()
             && self.robust == wants_robustness(script)
+            && (self.sparse_queue.is_some() || !has_sparse_resources(script))
             && (script.extensions.iter()).all(|name| self.extensions.contains(name))
     }
 
@@ -149,6 +165,17 @@ impl Gpu {
         match features.chain(extensions).next() {
             Some(name) => Err(Unsupported(name.clone())),
             None => Ok(()),
+        }
+    }
+
+    /// Binds memory to sparse resources, and waits for that.
+    pub fn bind_sparse(&self, info: vk::BindSparseInfo) -> Result<()> {
+        let lacking = || Unsupported("sparse binding".into());
+        let queue = self.sparse_queue.ok_or_else(lacking)?;
+        // SAFETY: see the parent module.
+        unsafe {
+            (self.device).queue_bind_sparse(queue, &[info], vk::Fence::null())?;
+            Ok(self.device.queue_wait_idle(queue)?)
         }
     }
 

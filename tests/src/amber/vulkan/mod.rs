@@ -5,8 +5,11 @@
 
 mod descriptors;
 mod device;
+mod passes;
 mod pipelines;
 mod resources;
+mod samplers;
+mod sparse;
 
 use std::collections::HashMap;
 
@@ -25,6 +28,7 @@ pub struct Session<'a> {
     gpu: &'a Gpu,
     script: &'a Script,
     resources: Vec<Resource>,
+    samplers: Vec<samplers::Sampler>,
     /// By the script's pipeline, and the topology and vertex source of a draw.
     pipelines: HashMap<(usize, Option<(vk::PrimitiveTopology, bool)>), vk::Pipeline>,
     layouts: HashMap<usize, descriptors::Layout>,
@@ -37,13 +41,18 @@ impl<'a> Session<'a> {
             gpu,
             script,
             resources: Vec::new(),
+            samplers: Vec::new(),
             pipelines: HashMap::new(),
             layouts: HashMap::new(),
             destructors: Vec::new(),
         };
         for buffer in &script.buffers {
-            let resource = session.create_buffer(&buffer.bytes)?;
+            let resource = session.create_buffer(buffer)?;
             session.resources.push(resource);
+        }
+        for index in 0..script.samplers.len() {
+            let sampler = session.create_sampler(index)?;
+            session.samplers.push(sampler);
         }
         Ok(session)
     }
@@ -123,7 +132,7 @@ impl<'a> Session<'a> {
         let state = &self.script.pipelines[draw.pipeline];
         let bind = self.bind_resources(draw.pipeline, vk::PipelineBindPoint::GRAPHICS)?;
         let pass = self.render_pass(state)?;
-        let pipeline = self.graphics_pipeline(draw, pass.render_pass)?;
+        let pipeline = self.graphics_pipeline(draw, pass.handle())?;
         let attributes = pipelines::attributes(state, draw).iter();
         let buffers = attributes.map(|attribute| self.as_buffer(attribute.buffer));
         let buffers = buffers.collect::<Result<Vec<_>>>()?;
@@ -146,7 +155,7 @@ impl<'a> Session<'a> {
         } = draw;
         // SAFETY: see the module.
         self.gpu.submit(|device, commands| unsafe {
-            device.cmd_begin_render_pass(commands, &pass, vk::SubpassContents::INLINE);
+            pass.begin(self.gpu, commands);
             device.cmd_bind_pipeline(commands, vk::PipelineBindPoint::GRAPHICS, pipeline);
             bind(device, commands);
             for (binding, &buffer) in (0..).zip(&buffers) {
@@ -160,7 +169,7 @@ impl<'a> Session<'a> {
             } else {
                 device.cmd_draw(commands, count, instances, first, first_instance);
             }
-            device.cmd_end_render_pass(commands);
+            pass.end(device, commands);
         })
     }
 
@@ -196,13 +205,13 @@ impl<'a> Session<'a> {
             clear_value: vk::ClearValue { depth_stencil },
         }));
         let area = vk::ClearRect::default()
-            .rect(pass.render_area)
-            .layer_count(1);
+            .rect(passes::area(state))
+            .layer_count(self.layers(state));
         // SAFETY: see the module.
         self.gpu.submit(|device, commands| unsafe {
-            device.cmd_begin_render_pass(commands, &pass, vk::SubpassContents::INLINE);
+            pass.begin(self.gpu, commands);
             device.cmd_clear_attachments(commands, &clears, &[area]);
-            device.cmd_end_render_pass(commands);
+            pass.end(device, commands);
         })
     }
 }

@@ -1,4 +1,4 @@
-//! Render passes and pipelines.
+//! Pipelines.
 
 use std::ffi::CString;
 
@@ -6,7 +6,8 @@ use anyhow::Result;
 use ash::{Device, vk};
 
 use super::Session;
-use crate::amber::script::{Attribute, Draw, Pipeline, Shader, SubgroupSize};
+use super::passes::{area, output_locations};
+use crate::amber::script::{Attribute, Draw, Pipeline, Shader, SubgroupSize, View};
 
 /// What a stage's create info points to.
 struct Stage {
@@ -45,11 +46,6 @@ fn with_infos<T>(
 /// The vertex data of a draw, with one binding for each attribute.
 pub fn attributes<'a>(state: &'a Pipeline, draw: &'a Draw) -> &'a [Attribute] {
     (draw.positions.as_ref()).map_or(&state.attributes, std::slice::from_ref)
-}
-
-fn area(state: &Pipeline) -> vk::Rect2D {
-    let [width, height] = state.size;
-    vk::Extent2D { width, height }.into()
 }
 
 impl Session<'_> {
@@ -162,9 +158,13 @@ impl Session<'_> {
             .width(width)
             .height(height)
             .max_depth(1.0);
-        let (viewports, scissors) = ([state.viewport.unwrap_or(whole)], [area(state)]);
+        let viewports = match &state.viewports[..] {
+            [] => &[whole],
+            given => given,
+        };
+        let scissors = vec![area(state); viewports.len()];
         let viewport = vk::PipelineViewportStateCreateInfo::default()
-            .viewports(&viewports)
+            .viewports(viewports)
             .scissors(&scissors);
         let samples = state
             .attachments()
@@ -187,80 +187,61 @@ impl Session<'_> {
             .color_blend_state(&blend)
             .layout(self.layout(draw.pipeline)?.handle)
             .render_pass(pass);
-        let created = with_infos(&self.stages(state)?, |stages| {
-            let infos = [info.stages(stages)];
-            // SAFETY: see the parent module.
-            unsafe {
-                self.gpu
-                    .device
-                    .create_graphics_pipelines(Default::default(), &infos, None)
-            }
-        });
-        let pipeline = created.map_err(|(_, error)| error)?[0];
+        let format = |view: View| self.script.buffers[view.buffer].layout.format;
+        let formats: Vec<_> = state.attachments().map(format).collect();
+        let mut rendering =
+            vk::PipelineRenderingCreateInfo::default().color_attachment_formats(&formats);
+        let mut locations = output_locations(state);
+        let info = match state.output_locations[..] {
+            [] => info,
+            _ => info.push_next(&mut rendering).push_next(&mut locations),
+        };
+        let pipeline = with_infos(&self.stages(state)?, |stages| match state.link {
+            Some(flags) => self.link(info, stages, flags),
+            None => self.create_graphics(info.stages(stages)),
+        })?;
         self.pipelines.insert(key, pipeline);
-        Ok(self.own(pipeline, Device::destroy_pipeline))
+        Ok(pipeline)
     }
 
-    /// Brings a pipeline's attachments up to date, and makes a pass that keeps their contents.
-    pub(super) fn render_pass(
-        &mut self,
-        state: &Pipeline,
-    ) -> Result<vk::RenderPassBeginInfo<'static>> {
-        let layout = vk::ImageLayout::GENERAL;
-        let (mut attachments, mut views) = (Vec::new(), Vec::new());
-        for view in state.attachments() {
-            let buffer = &self.script.buffers[view.buffer];
-            // Loading and storing are the default operations.
-            let attachment = vk::AttachmentDescription::default()
-                .format(buffer.layout.format)
-                .samples(vk::SampleCountFlags::from_raw(buffer.samples))
-                .initial_layout(layout)
-                .final_layout(layout);
-            attachments.push(attachment);
-            views.push(self.image_view(view, true)?);
-        }
-        let mut numbers = 0..;
-        let mut reference = |used: bool| vk::AttachmentReference {
-            attachment: used
-                .then(|| numbers.next())
-                .flatten()
-                .unwrap_or(vk::ATTACHMENT_UNUSED),
-            layout,
-        };
-        let colours: Vec<_> = state
-            .colours
-            .iter()
-            .map(|view| reference(view.is_some()))
-            .collect();
-        let depth_stencil = reference(state.depth_stencil.is_some());
-        let resolves: Vec<_> = (0..colours.len())
-            .map(|index| reference(index < state.resolves.len()))
-            .collect();
-        let subpasses = [vk::SubpassDescription::default()
-            .color_attachments(&colours)
-            .resolve_attachments(&resolves)
-            .depth_stencil_attachment(&depth_stencil)];
-        let info = vk::RenderPassCreateInfo::default()
-            .attachments(&attachments)
-            .subpasses(&subpasses);
+    fn create_graphics(&mut self, info: vk::GraphicsPipelineCreateInfo) -> Result<vk::Pipeline> {
         let device = &self.gpu.device;
         // SAFETY: see the parent module.
-        unsafe {
-            let pass = self.own(
-                device.create_render_pass(&info, None)?,
-                Device::destroy_render_pass,
-            );
-            let info = vk::FramebufferCreateInfo::default()
-                .render_pass(pass)
-                .attachments(&views)
-                .width(state.size[0])
-                .height(state.size[1])
-                .layers(1);
-            let framebuffer = device.create_framebuffer(&info, None)?;
-            Ok(vk::RenderPassBeginInfo::default()
-                .render_pass(pass)
-                .framebuffer(self.own(framebuffer, Device::destroy_framebuffer))
-                .render_area(area(state)))
+        let created =
+            unsafe { device.create_graphics_pipelines(Default::default(), &[info], None) };
+        Ok(self.own(
+            created.map_err(|(_, error)| error)?[0],
+            Device::destroy_pipeline,
+        ))
+    }
+
+    /// Makes a library of each part of a pipeline, and links them.
+    fn link(
+        &mut self,
+        whole: vk::GraphicsPipelineCreateInfo,
+        stages: &[vk::PipelineShaderStageCreateInfo],
+        flags: vk::PipelineCreateFlags,
+    ) -> Result<vk::Pipeline> {
+        use vk::{GraphicsPipelineLibraryFlagsEXT as Part, PipelineCreateFlags as Flags};
+        let (fragment, earlier): (Vec<vk::PipelineShaderStageCreateInfo>, Vec<_>) = stages
+            .iter()
+            .partition(|stage| stage.stage == vk::ShaderStageFlags::FRAGMENT);
+        let mut libraries = Vec::new();
+        for (part, stages) in [
+            (Part::VERTEX_INPUT_INTERFACE, &[][..]),
+            (Part::PRE_RASTERIZATION_SHADERS, &earlier),
+            (Part::FRAGMENT_SHADER, &fragment),
+            (Part::FRAGMENT_OUTPUT_INTERFACE, &[]),
+        ] {
+            let mut part = vk::GraphicsPipelineLibraryCreateInfoEXT::default().flags(part);
+            let info =
+                whole.flags(Flags::LIBRARY_KHR | Flags::RETAIN_LINK_TIME_OPTIMIZATION_INFO_EXT);
+            libraries.push(self.create_graphics(info.stages(stages).push_next(&mut part))?);
         }
+        let mut libraries = vk::PipelineLibraryCreateInfoKHR::default().libraries(&libraries);
+        let info = vk::GraphicsPipelineCreateInfo::default()
+            .flags(flags)
+            .layout(whole.layout);
+        self.create_graphics(info.push_next(&mut libraries))
     }
 }

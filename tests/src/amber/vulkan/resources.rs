@@ -9,6 +9,8 @@ use crate::amber::script::{Buffer, View};
 
 pub struct Resource {
     buffer: vk::Buffer,
+    /// What shaders see of a sparse buffer.
+    sparse: Option<vk::Buffer>,
     mapping: *mut u8,
     image: Option<vk::Image>,
     image_is_current: bool,
@@ -36,7 +38,7 @@ pub fn aspects(buffer: &Buffer) -> vk::ImageAspectFlags {
 
 /// Each aspect of the first level, and of as many more as the bytes hold. Stencil values follow all
 /// the depth values.
-fn copies(buffer: &Buffer) -> Vec<vk::BufferImageCopy> {
+pub fn copies(buffer: &Buffer) -> Vec<vk::BufferImageCopy> {
     use vk::ImageAspectFlags as Aspects;
     let all = aspects(buffer);
     let texels_before = |level| (0..level).map(|level| buffer.texels(level)).sum::<u32>();
@@ -71,8 +73,30 @@ fn copies(buffer: &Buffer) -> Vec<vk::BufferImageCopy> {
         .collect()
 }
 
+pub fn image_info(buffer: &Buffer) -> vk::ImageCreateInfo<'static> {
+    use vk::ImageCreateFlags as Flags;
+    let [width, height, depth] = buffer.extent;
+    let flags = match buffer.view_type {
+        _ if !buffer.resident.is_empty() => Flags::SPARSE_BINDING | Flags::SPARSE_RESIDENCY,
+        Some(vk::ImageViewType::CUBE | vk::ImageViewType::CUBE_ARRAY) => Flags::CUBE_COMPATIBLE,
+        _ => Flags::empty(),
+    };
+    vk::ImageCreateInfo::default()
+        .image_type(buffer.dimensions)
+        .format(buffer.layout.format)
+        .extent(vk::Extent3D {
+            width,
+            height,
+            depth,
+        })
+        .mip_levels(buffer.levels)
+        .array_layers(buffer.layers)
+        .flags(flags)
+        .samples(vk::SampleCountFlags::from_raw(buffer.samples))
+}
+
 impl Session<'_> {
-    fn allocate(
+    pub(super) fn allocate(
         &mut self,
         requirements: vk::MemoryRequirements,
         properties: vk::MemoryPropertyFlags,
@@ -93,11 +117,12 @@ impl Session<'_> {
         Ok(self.own(memory, Device::free_memory))
     }
 
-    pub(super) fn create_buffer(&mut self, bytes: &[u8]) -> Result<Resource> {
+    pub(super) fn create_buffer(&mut self, buffer: &Buffer) -> Result<Resource> {
         // Transfers, texel, uniform and storage buffers, indices and vertices.
         const ALL_USES: vk::BufferUsageFlags = vk::BufferUsageFlags::from_raw(0xff);
         use vk::MemoryPropertyFlags as Properties;
-        let device = &self.gpu.device;
+        let (device, bytes, resident) = (&self.gpu.device, &buffer.bytes, &buffer.resident);
+        let is_sparse = !resident.is_empty() && buffer.extent == [1; 3];
         let info = vk::BufferCreateInfo::default()
             .size(bytes.len().max(1) as u64)
             .usage(ALL_USES | vk::BufferUsageFlags::SHADER_DEVICE_ADDRESS);
@@ -113,6 +138,9 @@ impl Session<'_> {
             mapping.copy_from(bytes.as_ptr(), bytes.len());
             Ok(Resource {
                 buffer,
+                sparse: is_sparse
+                    .then(|| self.sparse_alias(info, memory, resident))
+                    .transpose()?,
                 mapping,
                 image: None,
                 image_is_current: false,
@@ -139,6 +167,7 @@ impl Session<'_> {
                 {
                     usage |= match binding.kind {
                         Type::STORAGE_IMAGE => Usage::STORAGE,
+                        Type::INPUT_ATTACHMENT => Usage::INPUT_ATTACHMENT,
                         _ => Usage::SAMPLED,
                     };
                 }
@@ -147,34 +176,22 @@ impl Session<'_> {
         usage
     }
 
-    fn create_image(&mut self, index: usize) -> Result<vk::Image> {
+    pub(super) fn create_image(
+        &mut self,
+        index: usize,
+        info: &vk::ImageCreateInfo,
+    ) -> Result<vk::Image> {
         let (device, buffer) = (&self.gpu.device, &self.script.buffers[index]);
-        let [width, height, depth] = buffer.extent;
-        let flags = match buffer.view_type {
-            Some(vk::ImageViewType::CUBE | vk::ImageViewType::CUBE_ARRAY) => {
-                vk::ImageCreateFlags::CUBE_COMPATIBLE
-            }
-            _ => vk::ImageCreateFlags::empty(),
-        };
-        let info = vk::ImageCreateInfo::default()
-            .image_type(buffer.dimensions)
-            .format(buffer.layout.format)
-            .extent(vk::Extent3D {
-                width,
-                height,
-                depth,
-            })
-            .mip_levels(buffer.levels)
-            .array_layers(buffer.layers)
-            .flags(flags)
-            .samples(vk::SampleCountFlags::from_raw(buffer.samples))
-            .usage(self.image_usage(index));
         // SAFETY: see the parent module.
         unsafe {
-            let image = self.own(device.create_image(&info, None)?, Device::destroy_image);
-            let requirements = device.get_image_memory_requirements(image);
-            let memory = self.allocate(requirements, Default::default())?;
-            device.bind_image_memory(image, memory, 0)?;
+            let image = self.own(device.create_image(info, None)?, Device::destroy_image);
+            if buffer.resident.is_empty() {
+                let requirements = device.get_image_memory_requirements(image);
+                let memory = self.allocate(requirements, Default::default())?;
+                device.bind_image_memory(image, memory, 0)?;
+            } else {
+                self.bind_tiles(image, index)?;
+            }
             let barrier = vk::ImageMemoryBarrier::default()
                 .image(image)
                 .new_layout(vk::ImageLayout::GENERAL)
@@ -191,7 +208,10 @@ impl Session<'_> {
     pub(super) fn as_image(&mut self, index: usize) -> Result<vk::Image> {
         let image = match self.resources[index].image {
             Some(image) => image,
-            None => self.create_image(index)?,
+            None => {
+                let info = image_info(&self.script.buffers[index]);
+                self.create_image(index, &info.usage(self.image_usage(index)))?
+            }
         };
         let (resource, buffer) = (&mut self.resources[index], &self.script.buffers[index]);
         resource.image = Some(image);
@@ -219,7 +239,8 @@ impl Session<'_> {
     pub(super) fn as_buffer(&mut self, index: usize) -> Result<vk::Buffer> {
         self.download(index)?;
         self.resources[index].image_is_current = false;
-        Ok(self.resources[index].buffer)
+        let resource = &self.resources[index];
+        Ok(resource.sparse.unwrap_or(resource.buffer))
     }
 
     fn download(&mut self, index: usize) -> Result<()> {
@@ -291,7 +312,7 @@ impl Session<'_> {
     }
 }
 
-fn range(aspects: vk::ImageAspectFlags, level: u32, levels: u32) -> vk::ImageSubresourceRange {
+pub fn range(aspects: vk::ImageAspectFlags, level: u32, levels: u32) -> vk::ImageSubresourceRange {
     vk::ImageSubresourceRange::default()
         .aspect_mask(aspects)
         .base_mip_level(level)

@@ -210,15 +210,17 @@ fn bind_typed(instruction: Instruction) -> Binding {
         }
         for lane in lanes(registers.exec()) {
             let unknown = bit(buffer.unknown, lane);
+            buffer.memory.met_hole();
             let texel = match format.filter(|_| !unknown) {
                 Some(format) => {
                     load(&mut buffer, lane, format, selects).map_err(|kind| kind.in_lane(lane))?
                 }
                 None => [0; 4],
             };
-            channels.write(registers, lane, texel, format, unknown);
-            if fields.tfe {
-                registers.set_lane(channels.first + channels.registers(), lane, 0, false);
+            if fields.tfe && buffer.memory.met_hole() {
+                channels.report_absence(registers, lane);
+            } else {
+                channels.write(registers, lane, texel, format, unknown);
             }
         }
         Ok(())

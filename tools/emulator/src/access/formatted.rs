@@ -62,6 +62,12 @@ impl Channels {
         }
     }
 
+    /// A load that reports residency (`tfe`) writes either the texel or, in the register after
+    /// it, a code for its absence. So the shader must clear both first.
+    pub fn report_absence(&self, registers: &mut Registers, lane: usize) {
+        registers.set_lane(self.first + self.registers(), lane, 1, false);
+    }
+
     /// What a lane stores, in memory order. Channels that the format lacks may be poison.
     pub fn stored(
         &self,

@@ -231,7 +231,7 @@ impl Transfer {
     }
 }
 
-/// Calls `action` on the whole access or, if that is out of range, on each of its dwords.
+/// Calls `action` on the whole access or, if that is out of range or in two mappings, on each of its dwords.
 #[inline]
 fn visit(
     space: &mut impl Space,
@@ -239,9 +239,9 @@ fn visit(
     length: usize,
     mut action: impl FnMut(Place, std::ops::Range<usize>) -> Result<(), FaultKind>,
 ) -> Result<(), FaultKind> {
-    match space.place(lane, 0, length)? {
-        Place::OutOfRange | Place::Beyond(_) if length > 4 => {}
-        place => return action(place, 0..length),
+    match space.place(lane, 0, length) {
+        Ok(Place::OutOfRange | Place::Beyond(_)) | Err(_) if length > 4 => {}
+        place => return action(place?, 0..length),
     }
     (0..length)
         .step_by(4)

@@ -247,7 +247,9 @@ impl Image {
         if !matches!(self.format.layout, Layout::Channels(_)) {
             return None;
         }
-        let start = mip.storage.texel(0, 0, slice, 0);
+        let start = mip
+            .storage
+            .texel(xs[0].min(xs[1]), ys[0].min(ys[1]), slice, 0);
         let bytes = memory.rest(start).ok()?;
         let read = |x: usize, y: usize| {
             let offset = (mip.storage.texel(xs[x], ys[y], slice, 0) - start) as usize;

@@ -103,11 +103,12 @@ pub fn load(access: &Access, image: &Image, context: &mut Context) -> Result<(),
         } else {
             read(None)?
         };
-        access.channels.write(
+        access.deliver(
             registers,
+            context.memory,
             lane,
             texel,
-            Some(image.format),
+            image,
             bit(unknown, lane),
         );
     }

@@ -9,11 +9,13 @@ mod sampled;
 
 use raddle_isa::{Flags, Instruction};
 
+use crate::Memory;
 use crate::access::formatted::Channels;
 use crate::bits::lanes;
 use crate::fault::Trap;
 use crate::program::{Binding, Context, executor, unsupported};
-use crate::registers::vgprs_of;
+use crate::registers::{Registers, vgprs_of};
+use crate::texel::Texel;
 use address::Address;
 use descriptor::Image;
 
@@ -24,6 +26,26 @@ struct Access {
     address: Address,
     /// Where the result goes, or the data comes from.
     channels: Channels,
+}
+
+impl Access {
+    /// Gives a lane what it has just read from `memory`.
+    fn deliver(
+        &self,
+        registers: &mut Registers,
+        memory: &mut dyn Memory,
+        lane: usize,
+        texel: Texel,
+        image: &Image,
+        poison: bool,
+    ) {
+        if self.fields.tfe && memory.met_hole() {
+            self.channels.report_absence(registers, lane);
+        } else {
+            self.channels
+                .write(registers, lane, texel, Some(image.format), poison);
+        }
+    }
 }
 
 pub fn bind(instruction: &Instruction) -> Binding {
@@ -62,6 +84,7 @@ pub fn bind(instruction: &Instruction) -> Binding {
         if exec == 0 {
             return Ok(());
         }
+        context.memory.met_hole();
         let returns = !access.instruction.definitions().is_empty();
         match Image::decode(
             context.generation,
@@ -75,15 +98,6 @@ pub fn bind(instruction: &Instruction) -> Binding {
                 channels.write(&mut context.wave.registers, lane, [0; 4], None, false)
             }),
             None => {}
-        }
-        // Every texel is resident.
-        if returns && (fields.tfe || fields.lwe) {
-            context.wave.registers.set_vgpr(
-                channels.first + channels.registers(),
-                exec,
-                &[0; 64],
-                0,
-            );
         }
         Ok(())
     })

@@ -91,11 +91,12 @@ pub fn sample(access: &Access, image: &Image, context: &mut Context) -> Result<(
             }
             _ => filter.sample(&lookup),
         };
-        access.channels.write(
+        access.deliver(
             registers,
+            filter.memory,
             lane,
             texel.map_err(|kind| kind.in_lane(lane))?,
-            Some(image.format),
+            image,
             bit(unknown, lane),
         );
     }

@@ -2,6 +2,7 @@
 //!
 //! Layers and mip levels start where the hardware puts them, because drivers make views of
 //! compressed levels by moving the base address. Inside a level the order is private: plain rows.
+//! Only tiles of 64 KiB keep their places, as each may be a page of a sparse image.
 //! Linear images are exactly as on hardware.
 
 /// A whole image, as a descriptor or a render target's registers give it.
@@ -34,15 +35,20 @@ pub struct Level {
     pub pixel_bytes: u32,
     pub row_bytes: u64,
     pub slice_bytes: u64,
+    /// The width and height of the tiles that the rows are cut into, as powers of two.
+    pub tile: [u32; 2],
 }
 
 impl Level {
     #[inline]
     pub fn texel(&self, x: u32, y: u32, slice: u32, sample: u32) -> u64 {
+        let [width, height] = self.tile;
+        let [left, top] = [x >> width << width, y >> height << height];
+        let along = (left << height) + ((y - top) << width) + (x - left);
         self.address
             + u64::from(slice) * self.slice_bytes
-            + u64::from(y) * self.row_bytes
-            + u64::from(x) * u64::from(self.pixel_bytes)
+            + u64::from(top) * self.row_bytes
+            + u64::from(along) * u64::from(self.pixel_bytes)
             + u64::from(sample * self.element_bytes)
     }
 }
@@ -66,7 +72,10 @@ impl Surface {
             _ => self.chained(level),
         };
         let alignment = 1 << self.tile_log2().unwrap_or(0);
+        let is_paged = self.tile_log2() == Some(16) && !self.volume && level < self.first_in_tail();
+        let (width, height) = if is_paged { self.tile_size() } else { (1, 1) };
         Level {
+            tile: [width.ilog2(), height.ilog2()],
             address: (self.address & !(alignment - 1)) + offset,
             element_bytes: self.element_bytes,
             pixel_bytes: self.pixel_bytes(),

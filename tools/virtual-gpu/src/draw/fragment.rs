@@ -9,6 +9,7 @@ use super::colour::Colour;
 use super::depth::DepthStencil;
 use super::exports::{Exports, Outputs};
 use super::interpolation::{self, Inputs, Quad};
+use super::ordering::Turn;
 use super::raster::{MOST_SAMPLES, SamplePattern, Shape, pixel_of, samples};
 use super::setup::{Facts, Primitive};
 use crate::fault::Result;
@@ -41,6 +42,7 @@ pub struct Fragments {
     /// The provoking corner of each primitive in the wave, two bits each.
     provoking: u32,
     primitives: u8,
+    turn: Turn,
 }
 
 impl Fragments {
@@ -75,6 +77,7 @@ impl Fragments {
             },
             provoking: 0,
             primitives: 0,
+            turn: Turn::default(),
         })
     }
 
@@ -178,6 +181,11 @@ impl Fragments {
         machine.run(program, &mut waves)?;
         std::mem::swap(&mut waves[0].parameters, &mut self.parameters);
 
+        if let Some(violation) = self.turn.violation(&waves[0]) {
+            return program.breach(violation);
+        }
+        self.turn.advance();
+
         let exports = Exports::new(machine, program, &waves[0].exports)?;
         for (lane, pixel) in self
             .pixels
@@ -221,7 +229,7 @@ impl Fragments {
             Some(starts << 16),
             registers
                 .flag(spi_shader_pgm_rsrc2_ps::LOAD_COLLISION_WAVEID)
-                .then_some(0),
+                .then(|| self.turn.begin(&mut wave)),
             registers
                 .flag(spi_shader_pgm_rsrc1_ps::LOAD_PROVOKING_VTX)
                 .then_some(self.provoking),

@@ -9,6 +9,7 @@ mod fragment;
 mod geometry;
 mod interpolation;
 mod legacy;
+mod ordering;
 mod outputs;
 mod raster;
 mod setup;

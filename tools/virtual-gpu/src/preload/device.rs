@@ -173,11 +173,7 @@ impl Device {
             ..
         } = request;
         match (request.operation, request.handle) {
-            // The holes of a sparse resource read as zeros.
-            (drm::VA_MAP | drm::VA_REPLACE, 0) => {
-                self.memory
-                    .map(address, size, Arc::new(self.heap.allocate(size)?), 0);
-            }
+            (drm::VA_MAP | drm::VA_REPLACE, 0) => self.memory.map_hole(address, size),
             (drm::VA_MAP | drm::VA_REPLACE, handle) => {
                 self.memory.map(address, size, self.buffer(handle)?, offset);
             }

@@ -1,0 +1,83 @@
+//! Sparse buffers and images, of which only some pages have memory.
+
+use anyhow::{Context, Result};
+use ash::{Device, vk};
+
+use super::Session;
+
+/// The numbers of the pages that have memory.
+fn resident_pages(resident: &[bool]) -> impl Iterator<Item = u32> {
+    (0..)
+        .zip(resident)
+        .filter_map(|(page, &has)| has.then_some(page))
+}
+
+impl Session<'_> {
+    /// A buffer whose resident pages are the same pages of `memory`.
+    pub(super) fn sparse_alias(
+        &mut self,
+        info: vk::BufferCreateInfo,
+        memory: vk::DeviceMemory,
+        resident: &[bool],
+    ) -> Result<vk::Buffer> {
+        use vk::BufferCreateFlags as Flags;
+        let device = &self.gpu.device;
+        let info = info.flags(Flags::SPARSE_BINDING | Flags::SPARSE_RESIDENCY);
+        // SAFETY: see the parent module.
+        let (buffer, size) = unsafe {
+            let buffer = self.own(device.create_buffer(&info, None)?, Device::destroy_buffer);
+            (
+                buffer,
+                device.get_buffer_memory_requirements(buffer).alignment,
+            )
+        };
+        let bind = |page| {
+            vk::SparseMemoryBind::default()
+                .resource_offset(u64::from(page) * size)
+                .size(size)
+                .memory(memory)
+                .memory_offset(u64::from(page) * size)
+        };
+        let binds: Vec<_> = resident_pages(resident).map(bind).collect();
+        let binds = [vk::SparseBufferMemoryBindInfo::default()
+            .buffer(buffer)
+            .binds(&binds)];
+        (self.gpu).bind_sparse(vk::BindSparseInfo::default().buffer_binds(&binds))?;
+        Ok(buffer)
+    }
+
+    /// Binds some tiles of the first level, which are numbered in rows.
+    pub(super) fn bind_tiles(&mut self, image: vk::Image, index: usize) -> Result<()> {
+        let (device, buffer) = (&self.gpu.device, &self.script.buffers[index]);
+        // SAFETY: see the parent module.
+        let (whole, parts) = unsafe {
+            (
+                device.get_image_memory_requirements(image),
+                device.get_image_sparse_memory_requirements(image),
+            )
+        };
+        let format = parts
+            .first()
+            .context("the image has no tiles")?
+            .format_properties;
+        let (tile, memory) = (
+            format.image_granularity,
+            self.allocate(whole, Default::default())?,
+        );
+        let columns = buffer.extent[0].div_ceil(tile.width);
+        let bind = |page: u32| {
+            let [x, y] = [page % columns * tile.width, page / columns * tile.height];
+            vk::SparseImageMemoryBind::default()
+                .subresource(vk::ImageSubresource::default().aspect_mask(format.aspect_mask))
+                .offset(vk::Offset3D::default().x(x as i32).y(y as i32))
+                .extent(tile)
+                .memory(memory)
+                .memory_offset(u64::from(page) * whole.alignment)
+        };
+        let binds: Vec<_> = resident_pages(&buffer.resident).map(bind).collect();
+        let binds = [vk::SparseImageMemoryBindInfo::default()
+            .image(image)
+            .binds(&binds)];
+        (self.gpu).bind_sparse(vk::BindSparseInfo::default().image_binds(&binds))
+    }
+}
