@@ -134,10 +134,16 @@ impl Function {
         }
     }
 
+    /// The last instruction before `value` that belongs to an arm.
+    pub fn before(&self, value: Value) -> Value {
+        let mut earlier = (1..value.0).rev().map(Value);
+        let found = earlier.find(|&at| !self[at].op.floats());
+        found.unwrap_or(Value::NONE)
+    }
+
     /// The terminator of the arm that an `Else` or `End` closes.
     pub fn terminator(&self, closing: Value) -> Op {
-        let mut earlier = (1..closing.0).rev().map(|at| self[Value(at)].op);
-        earlier.find(|op| !op.floats()).unwrap_or(Op::Unreachable)
+        self[self.before(closing)].op
     }
 
     /// Whether a loop has a back edge.

@@ -46,6 +46,7 @@ mod verify;
 pub mod vulkan;
 
 pub use alu::Alu;
+pub use bits::Known;
 pub use function::{Function, Instruction};
 pub use hardware::HardwareOp;
 pub use info::{Binding, Captured, FloatControls, FloatMode, Info, LocalArray, Note, NoteText};

@@ -59,6 +59,11 @@ pub enum Op {
     LoadLocal(Element),
     /// `(index, data)`.
     StoreLocal(Element),
+    /// `(counter)`: that value, as it indexes a short dimension of a local array. It tells the
+    /// optimiser how far the loop can go, and no copy of the function keeps it.
+    Subscript {
+        length: u8,
+    },
     Barrier(Barrier),
 
     Subgroup(SubgroupOp),
@@ -101,7 +106,7 @@ impl Op {
     pub fn effect(&self) -> Effect {
         match self {
             Op::Nop | Op::Constant | Op::Undef => Effect::Pure,
-            Op::Alu(_) | Op::Tuple | Op::Extract(_) => Effect::Pure,
+            Op::Alu(_) | Op::Tuple | Op::Extract(_) | Op::Subscript { .. } => Effect::Pure,
             Op::If { .. } | Op::Else { .. } | Op::Block { .. } | Op::Loop { .. } => Effect::Control,
             Op::End { .. } | Op::Exit { .. } | Op::Repeat { .. } => Effect::Control,
             Op::Unreachable | Op::Phi | Op::LoopPhi => Effect::Control,

@@ -10,6 +10,8 @@ use crate::ir::{Alu, Element, Function, Op, Value};
 
 /// Past this, an array with a variable index stays in scratch memory.
 const MOST_SELECTED_BYTES: u32 = 256;
+/// How many parts of an index are looked at.
+const MOST_TERMS: usize = 16;
 
 #[derive(Default)]
 pub struct Promoted {
@@ -99,6 +101,9 @@ impl Rebuild<'_> {
     pub(super) fn access_promoted(&mut self, value: Value) -> Option<Value> {
         let old = self.old;
         let element = old[value].op.element()?;
+        if !self.exhausted.is_empty() && self.is_past_the_end(old.argument(value, 0)) {
+            return Some(self.builder.undef(old[value].ty));
+        }
         let (index, data) = (self.argument(value, 0), self.argument(value, 1));
         if let Some(table) = self.promoted.tables.get_mut(usize::from(element.array))? {
             let read = data
@@ -126,5 +131,22 @@ impl Rebuild<'_> {
             }
         }
         Some(loaded)
+    }
+
+    /// Whether an old index has a term that has left its dimension.
+    fn is_past_the_end(&self, index: Value) -> bool {
+        let old = self.old;
+        let mut terms = vec![index];
+        for _ in 0..MOST_TERMS {
+            let Some(term) = terms.pop() else { break };
+            match old[term].op {
+                Op::Subscript { .. } if self.exhausted.contains(&old.argument(term, 0)) => {
+                    return true;
+                }
+                Op::Alu(Alu::IAdd | Alu::IMul | Alu::Shl) => terms.extend(old.arguments(term)),
+                _ => {}
+            }
+        }
+        false
     }
 }

@@ -3,6 +3,7 @@
 
 mod arrays;
 mod close;
+mod count;
 mod liveness;
 mod rebuild;
 mod sink;

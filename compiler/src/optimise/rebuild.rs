@@ -7,7 +7,7 @@ use smallvec::SmallVec;
 
 use super::Liveness;
 use super::arrays::Promoted;
-use super::unroll::Forecaster;
+use super::count::{Count, Forecaster, Limit};
 use crate::Result;
 use crate::build::{Builder, Variable};
 use crate::ir::{Function, Note, Op, Value};
@@ -31,6 +31,8 @@ pub struct Rebuild<'a> {
     /// How many more instructions unrolling may add.
     pub(super) unroll_budget: usize,
     pub(super) promoted: Promoted,
+    /// The old counters of the open loops that have left every array that they index.
+    pub(super) exhausted: Vec<Value>,
 }
 
 /// An open construct of the old function.
@@ -63,6 +65,19 @@ impl Arm {
 /// How many early exits of one arm become nested `if`s. Each level costs a lane mask.
 const MOST_EARLY_EXITS: u32 = 16;
 
+/// How many levels of `if`s whose arms all go to one place meet again before they go there.
+const DEEPEST_COMMON_EXIT: u32 = 3;
+
+/// What the code after the copy of a construct is.
+#[derive(Clone, Copy)]
+enum Sequel {
+    Plain,
+    /// The `else` of an `if` that has been left open.
+    Else,
+    /// Only an exit to this old label, whose results have been given.
+    Exit(Value),
+}
+
 /// The live `LoopPhi`s that change, and their variables.
 type Carried = SmallVec<[(Value, Variable); 8]>;
 
@@ -79,6 +94,7 @@ impl<'a> Rebuild<'a> {
             last_note: Default::default(),
             unroll_budget: 0,
             promoted: Promoted::default(),
+            exhausted: Vec::new(),
         }
     }
 
@@ -131,8 +147,13 @@ impl<'a> Rebuild<'a> {
                     if is_live {
                         rewrite(self, value)?;
                         let tail = self.tail_of(arm).filter(|_| open_ifs < MOST_EARLY_EXITS);
-                        if self.construct(value, tail, rewrite)? {
-                            (open_ifs, left_to) = (open_ifs + 1, tail);
+                        match self.construct(value, tail, rewrite)? {
+                            Sequel::Plain => {}
+                            Sequel::Else => (open_ifs, left_to) = (open_ifs + 1, tail),
+                            Sequel::Exit(label) => {
+                                left_to = Some(label);
+                                break;
+                            }
                         }
                     }
                     value = end;
@@ -186,6 +207,8 @@ impl<'a> Rebuild<'a> {
         let instruction = &old[value];
         let replacement = match instruction.op {
             Op::Tuple | Op::Extract(_) => None,
+            Op::Subscript { length: 1 } => Some(self.builder.word(0)),
+            Op::Subscript { .. } => Some(self.argument(value, 0)),
             _ => match self.access_promoted(value) {
                 None => rewrite(self, value)?,
                 promoted => promoted,
@@ -205,13 +228,12 @@ impl<'a> Rebuild<'a> {
         self.old.phis(marker).filter(|&phi| live.is_live(phi))
     }
 
-    /// Says whether it was an `if` that has been left open.
     fn construct(
         &mut self,
         label: Value,
         tail: Option<Value>,
         rewrite: &mut Rewrite,
-    ) -> Result<bool> {
+    ) -> Result<Sequel> {
         let end = self.old.end_of(label);
         let results = self.builder.next_variable();
         for phi in self.live_phis(end) {
@@ -222,9 +244,9 @@ impl<'a> Rebuild<'a> {
             new: Value::NONE,
             results,
         });
-        let mut is_open = false;
+        let mut sequel = Sequel::Plain;
         match self.old[label].op {
-            Op::If { .. } => is_open = self.branch(label, tail, rewrite)?,
+            Op::If { .. } => sequel = self.branch(label, tail, rewrite)?,
             Op::Loop { unroll, .. } => self.cycle(label, end, unroll, rewrite)?,
             _ => {
                 self.open_block();
@@ -236,7 +258,7 @@ impl<'a> Rebuild<'a> {
         for (phi, number) in self.live_phis(end).zip(results.0..) {
             self.copies[phi.index()] = self.builder.read(Variable(number));
         }
-        Ok(is_open)
+        Ok(sequel)
     }
 
     fn open_block(&mut self) {
@@ -280,16 +302,31 @@ impl<'a> Rebuild<'a> {
     /// Copies an `if`, whose phis have their variables. One arm that leaves becomes the only arm,
     /// and the other follows the `if`. But where it goes to `tail`, which is also where the code
     /// after the `if` goes, the `if` stays open, and that code becomes its `else`.
-    fn branch(&mut self, label: Value, tail: Option<Value>, rewrite: &mut Rewrite) -> Result<bool> {
+    fn branch(
+        &mut self,
+        label: Value,
+        tail: Option<Value>,
+        rewrite: &mut Rewrite,
+    ) -> Result<Sequel> {
         let Op::If { otherwise, end } = self.old[label].op else {
-            return Ok(false);
+            return Ok(Sequel::Plain);
         };
         let mut condition = self.argument(label, 0);
         let mut arms = [Arm::between(label, otherwise), Arm::between(otherwise, end)];
+        let exit = self.common_exit(label, DEEPEST_COMMON_EXIT);
+        arms.iter_mut()
+            .for_each(|arm| arm.runs_off = exit.is_some());
         if let Some(truth) = self.builder.constant_of(condition) {
-            return self
-                .arm(arms[usize::from(truth == 0)], rewrite)
-                .map(|()| false);
+            self.arm(arms[usize::from(truth == 0)], rewrite)?;
+            return Ok(exit.map_or(Sequel::Plain, Sequel::Exit));
+        }
+        if let Some(exit) = exit {
+            self.builder.begin_if(condition);
+            self.arm(arms[0], rewrite)?;
+            self.builder.begin_else();
+            self.arm(arms[1], rewrite)?;
+            self.builder.end();
+            return Ok(Sequel::Exit(exit));
         }
         let [then_rejoins, else_rejoins] =
             arms.map(|arm| self.destination(arm.closing) == Some(label));
@@ -314,7 +351,31 @@ impl<'a> Rebuild<'a> {
             self.builder.end();
             self.arm(second, rewrite)?;
         }
-        Ok(first.runs_off)
+        Ok(if first.runs_off {
+            Sequel::Else
+        } else {
+            Sequel::Plain
+        })
+    }
+
+    /// The block that both arms of an `if` end by leaving, perhaps from further such `if`s.
+    fn common_exit(&self, label: Value, depth: u32) -> Option<Value> {
+        let old = self.old;
+        let Op::If { otherwise, end } = old[label].op else {
+            return None;
+        };
+        let exit = |closing| {
+            let last = old.before(closing);
+            match (old[last].op, old[old.before(last)].op) {
+                (Op::Exit { label, .. }, _) => Some(label),
+                (Op::Unreachable, Op::End { label, .. }) if depth > 1 => {
+                    self.common_exit(label, depth - 1)
+                }
+                _ => None,
+            }
+        };
+        let first = exit(otherwise).filter(|&to| matches!(old[to].op, Op::Block { .. }))?;
+        (exit(end)? == first && self.live.is_live(first)).then_some(first)
     }
 
     fn is_empty(&self, opening: Value, closing: Value) -> bool {
@@ -331,7 +392,14 @@ impl<'a> Rebuild<'a> {
         rewrite: &mut Rewrite,
     ) -> Result<()> {
         let carried = self.carried(label);
-        let peeled = self.iterations_to_peel(label);
+        let (peeled, exhausted) = match self.unrolled_count(label) {
+            None => (0, None),
+            Some(Count {
+                repeats,
+                limit: Limit::Subscript(counter),
+            }) => (repeats, Some(counter)),
+            Some(count) => (count.repeats + 1, None),
+        };
         if peeled > 0 {
             self.open_block();
         }
@@ -346,7 +414,9 @@ impl<'a> Rebuild<'a> {
             if peeled == 0 {
                 self.retarget(new);
             }
+            self.exhausted.extend(exhausted);
             self.iteration(label, &carried, rewrite)?;
+            self.exhausted.pop_if(|last| exhausted == Some(*last));
             self.builder.end();
         }
         if peeled > 0 {
@@ -355,26 +425,24 @@ impl<'a> Rebuild<'a> {
         Ok(())
     }
 
-    fn iterations_to_peel(&mut self, label: Value) -> usize {
+    fn unrolled_count(&mut self, label: Value) -> Option<Count> {
         if !self.old.repeats(label) {
-            return 1;
+            let (repeats, limit) = (0, Limit::Constant);
+            return Some(Count { repeats, limit });
         }
+        let new = &self.builder.function;
         let forecaster = Forecaster {
             function: self.old,
-            info: &self.builder.function.info,
+            info: &new.info,
             root: label,
-            constant_of: &|value| self.builder.constant_of(self.copies[value.index()]),
+            known: &|value| match self.copies[value.index()].present() {
+                Some(copy) => new.known(copy),
+                None => self.old.known(value),
+            },
         };
-        match (self.unroll_budget > 0)
-            .then(|| forecaster.unrolled())
-            .flatten()
-        {
-            Some(unrolled) if unrolled.instructions <= self.unroll_budget => {
-                self.unroll_budget -= unrolled.instructions;
-                unrolled.repeats + 1
-            }
-            _ => 0,
-        }
+        let unrolled = (self.unroll_budget > 0).then(|| forecaster.unrolled())??;
+        self.unroll_budget = self.unroll_budget.checked_sub(unrolled.instructions)?;
+        Some(unrolled.count)
     }
 
     fn carried(&mut self, label: Value) -> Carried {

@@ -146,7 +146,7 @@ impl<'a> Selector<'a> {
             Op::Subgroup(op) => self.select_subgroup(value, op),
             Op::Clock { device } => self.clock(value, device),
             Op::Hardware(op) => self.select_hardware(value, op),
-            op @ (Op::Vulkan(_) | Op::LoadLocal(_) | Op::StoreLocal(_)) => {
+            op @ (Op::Vulkan(_) | Op::LoadLocal(_) | Op::StoreLocal(_) | Op::Subscript { .. }) => {
                 self.refuse(Error::internal(format!("{op:?} was not lowered")));
             }
         }

@@ -18,6 +18,8 @@ const MOST_CANDIDATES: usize = 48;
 const MOST_FAILURES: usize = 2;
 /// Filling a wait is given up when so many instructions have found no room.
 const MOST_UNFIT: usize = 8;
+/// How many waiting far loads filling leaves room for.
+const MOST_RESERVED_FOR: usize = 8;
 /// The most instructions that are pulled up to make the address of one load.
 const LARGEST_CONE: usize = 160;
 /// A group of loads is not held back for more address arithmetic than this.
@@ -330,10 +332,23 @@ impl Hoister {
         self.group = group;
     }
 
+    /// Room for the far loads that could not go yet. Overlapping them saves more than any filling.
+    fn reserve_for_loads(&self, graph: &Graph) -> Pressure {
+        let ahead = graph.loads[self.next_load..].iter().take(MOST_CANDIDATES);
+        let waiting = ahead.filter(|&&load| {
+            self.ready[load as usize] == UNPLACED && graph.kind(load) == Kind::FarLoad
+        });
+        let results = waiting.skip(1).take(MOST_RESERVED_FOR);
+        results.fold(Pressure::default(), |sum, &load| {
+            sum + graph.nodes[load as usize].defines
+        })
+    }
+
     /// Pulls up work that needs no load, until the clock reaches `arrival`.
     fn fill(&mut self, graph: &mut Graph, arrival: u32) {
         let reach = (4 * arrival.saturating_sub(self.clock)).min(FAR_REACH);
         let end = (self.cursor + reach).min(graph.nodes.len() as Index);
+        let reserve = self.reserve_for_loads(graph);
         let (mut spare, mut total) = (self.spare.at(self.cursor), Pressure::default());
         self.pulled.clear();
         let mut failures = 0;
@@ -346,7 +361,7 @@ impl Hoister {
                 && !graph.kind(node).is_load();
             if is_ready {
                 let growth = graph.place(node);
-                if fits(growth, spare) {
+                if fits(growth, spare - reserve) {
                     spare -= growth;
                     total += growth;
                     self.pulled.push((node, growth));

@@ -3,7 +3,7 @@
 use super::range::Range;
 use super::{Builder, Node, distribute_over_choice};
 use crate::ir::Alu::*;
-use crate::ir::{Flags, Type, Value};
+use crate::ir::{Flags, Known, Type, Value};
 
 pub fn integers(b: &mut Builder, node: Node) -> Option<Value> {
     let Node { alu, x, y, .. } = node;
@@ -37,19 +37,15 @@ pub fn integers(b: &mut Builder, node: Node) -> Option<Value> {
 }
 
 fn by_range(b: &mut Builder, Node { alu, x, .. }: Node, constant: u64) -> Option<Value> {
-    let most = b.function.upper_bound(x);
-    let sign = b.ty(x).sign_bit();
-    let below = match alu {
-        SLt | SGe if most >= sign => return None,
-        SLt | SGe if constant >= sign => false,
-        _ if most < constant => true,
-        IEq | INe => return None,
-        _ if constant == 0 => false,
-        ULt if constant == 1 => return Some(b.with_constant(IEq, x, 0)),
-        UGe if constant == 1 => return Some(b.with_constant(INe, x, 0)),
-        _ => return None,
-    };
-    Some(b.boolean(below == matches!(alu, ULt | SLt | INe)))
+    let known = b.function.known(x);
+    if let Some(truth) = known.compare(alu, b.ty(x), Known::exactly(constant)) {
+        return Some(b.boolean(truth));
+    }
+    match alu {
+        ULt if constant == 1 => Some(b.with_constant(IEq, x, 0)),
+        UGe if constant == 1 => Some(b.with_constant(INe, x, 0)),
+        _ => None,
+    }
 }
 
 fn equality(b: &mut Builder, Node { alu, x, .. }: Node, constant: u64) -> Option<Value> {

@@ -17,6 +17,13 @@ pub fn divide(b: &mut Builder, Node { alu, ty, x, y, .. }: Node) -> Option<Value
     }
     let wants_remainder = matches!(alu, URem | SRem);
     let may_be_negative = |value| b.function.upper_bound(value) >= ty.sign_bit();
+    if divisor == Some(1) {
+        return Some(if wants_remainder {
+            b.constant(ty, 0)
+        } else {
+            x
+        });
+    }
     if signed && (may_be_negative(x) || may_be_negative(y)) {
         return Some(match divisor.map(|divisor| ty.signed(divisor)) {
             Some(divisor @ 2..) if ty == Type::B32 => {

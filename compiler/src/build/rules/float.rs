@@ -222,6 +222,10 @@ pub fn fused(b: &mut Builder, node: Node) -> Option<Value> {
     if b.float_of(z) == Some(0.0) && node.free_of(ZEROS) {
         return Some(node.with(b, unfused, &[x, y]));
     }
+    let is_nan = |value| b.float_of(value).is_some_and(f64::is_nan);
+    if is_nan(z) || (alu == FFma && is_nan(y)) {
+        return Some(b.float(node.ty, f64::NAN));
+    }
     let Some(factor) = b.float_of(y) else {
         return legacy_product(b, node);
     };

@@ -72,7 +72,7 @@ fn same_or_opposite(b: &mut Builder, node: Node, same: Value, opposite: u64) -> 
         return Some(same);
     }
     let [x, y] = [node.x, node.y].map(|value| b.defined_by(value, Not).map(|[inner, ..]| inner));
-    if x == Some(node.y) || y == Some(node.x) {
+    if b.are_opposite(node.x, node.y) {
         return Some(b.constant(node.ty, opposite));
     }
     // !x & !y = !(x | y)
@@ -101,18 +101,40 @@ fn absorb(b: &mut Builder, node: Node, dual: Alu) -> Option<Value> {
 
 pub fn not(b: &mut Builder, node: Node) -> Option<Value> {
     let (alu, [x, y, _]) = b.function[node.x].alu()?;
-    let opposite = match alu {
-        Not => return Some(x),
+    if alu == Not {
+        return Some(x);
+    }
+    let Some(opposite) = opposite_comparison(alu) else {
+        return distribute_over_choice(b, node);
+    };
+    Some(b.binary(opposite, x, y))
+}
+
+/// The opposite of a float comparison is unordered, and programs test for NaN that way.
+fn opposite_comparison(alu: Alu) -> Option<Alu> {
+    Some(match alu {
         IEq => INe,
         INe => IEq,
         ULt => UGe,
         UGe => ULt,
         SLt => SGe,
         SGe => SLt,
-        // The opposite of a float comparison is unordered, and programs test for NaN that way.
-        _ => return distribute_over_choice(b, node),
-    };
-    Some(b.binary(opposite, x, y))
+        _ => return None,
+    })
+}
+
+impl Builder {
+    /// Whether each value is evidently the `Not` of the other.
+    pub(super) fn are_opposite(&self, x: Value, y: Value) -> bool {
+        match (self.function[x].alu(), self.function[y].alu()) {
+            (Some((Not, [inner, ..])), _) if inner == y => true,
+            (_, Some((Not, [inner, ..]))) => inner == x,
+            (Some((alu, first)), Some((other, second))) => {
+                first == second && opposite_comparison(alu) == Some(other)
+            }
+            _ => false,
+        }
+    }
 }
 
 pub fn shift(b: &mut Builder, node: Node) -> Option<Value> {

@@ -1,7 +1,7 @@
 //! Rules for what is not arithmetic.
 
 use super::{Builder, tables};
-use crate::ir::{Access, Flags, Op, Space, SubgroupOp, Type, Value};
+use crate::ir::{Access, Alu, Flags, Op, Scan, Space, SubgroupOp, Type, Value};
 
 #[inline]
 pub fn simplify_other(
@@ -35,6 +35,11 @@ pub fn simplify_other(
             ))
         }
         Op::Demote | Op::Terminate => (b.constant_of(first)? == 0).then_some(Value::NONE),
+        Op::Subgroup(SubgroupOp::Reduce {
+            op: Alu::IAdd,
+            scan: scan @ (Scan::Total | Scan::Exclusive),
+            cluster: 64,
+        }) if ty == Type::B32 => count_lanes(b, scan, first),
         Op::Subgroup(op) => subgroup_of_constant(b, op, ty, first),
         _ => None,
     }
@@ -81,6 +86,19 @@ fn absorb_offset(b: &mut Builder, access: Access, offset: Value) -> Option<(Acce
 }
 
 const MOST_ALIGNED: u8 = 128;
+
+/// The sum over lanes of `condition ? k : 0` is a count of bits.
+fn count_lanes(b: &mut Builder, scan: Scan, data: Value) -> Option<Value> {
+    let [condition, each, otherwise] = b.choice_of_constants(data)?;
+    (b.constant_of(otherwise)? == 0).then(|| {
+        let lanes = b.emit(Op::Subgroup(SubgroupOp::Ballot), Type::B64, &[condition]);
+        let count = match scan {
+            Scan::Total => b.unary(Alu::BitCount, lanes),
+            _ => b.emit(Op::Subgroup(SubgroupOp::CountBelow), Type::B32, &[lanes]),
+        };
+        b.imul(count, each)
+    })
+}
 
 fn subgroup_of_constant(b: &mut Builder, op: SubgroupOp, ty: Type, data: Value) -> Option<Value> {
     use SubgroupOp::*;

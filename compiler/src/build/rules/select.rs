@@ -27,7 +27,8 @@ pub fn select(b: &mut Builder, node: Node) -> Option<Value> {
 fn boolean(b: &mut Builder, condition: Value, then: Value, otherwise: Value) -> Option<Value> {
     let known = |value, if_condition| match b.constant_of(value) {
         Some(truth) => Some(truth != 0),
-        None => (value == condition).then_some(if_condition),
+        None if value == condition => Some(if_condition),
+        None => b.are_opposite(value, condition).then_some(!if_condition),
     };
     Some(match (known(then, true), known(otherwise, false)) {
         (Some(true), _) => b.or(condition, otherwise),

@@ -16,6 +16,13 @@ use crate::spirv::translate::values::{Class, Scalars, Vector};
 
 pub fn sign(b: &mut Builder, x: Value) -> Value {
     let [zero, one, minus_one] = [0.0, 1.0, -1.0].map(|each| number(b, x, each));
+    if b.ty(x) == Type::B32 && !b.float_flags.intersects(Flags::EXACT | Flags::KEEP_NAN) {
+        // The legacy product of zero and infinity is zero, and the clamp is one instruction.
+        let infinity = number(b, x, f64::INFINITY);
+        let huge = b.binary(Alu::FMulLegacy, x, infinity);
+        let raised = b.fmax(huge, minus_one);
+        return b.fmin(raised, one);
+    }
     let (is_positive, is_negative) = (b.flt(zero, x), b.flt(x, zero));
     let not_positive = b.select(is_negative, minus_one, zero);
     b.select(is_positive, one, not_positive)

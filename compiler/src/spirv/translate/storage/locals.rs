@@ -21,6 +21,8 @@ use crate::spirv::translate::maths::composite::choose;
 use crate::spirv::translate::types::{Shape, Ty, Types};
 use crate::spirv::translate::values::{Meaning, Scalars};
 
+/// A loop that indexes a dimension this short may be unrolled to its length.
+const LONGEST_COUNTED: u32 = 8;
 /// Reading a constant table takes selects, not loads, while it takes no more than this many.
 const MOST_TABLE_SELECTS: u32 = 6;
 
@@ -119,8 +121,7 @@ impl Locals {
 fn outermost_arrays(types: &Types, ty: Ty, first: u32, found: &mut Vec<(Ty, u32)>) {
     match types[ty].shape {
         _ if types[ty].scalars == 0 => {}
-        Shape::Array(_) if types[ty].length > 1 => found.push((ty, first)),
-        Shape::Array(element) => outermost_arrays(types, element, first, found),
+        Shape::Array(_) => found.push((ty, first)),
         _ => {
             for member in types.members(ty) {
                 outermost_arrays(types, member.ty, first + member.first_scalar, found);
@@ -319,16 +320,20 @@ impl Translator<'_> {
         let Some(last) = length.checked_sub(1) else {
             return invalid!("a local array has no length");
         };
+        let is_counted = length <= LONGEST_COUNTED
+            && self.b.function[index].op == Op::LoopPhi
+            && self.locals.array_at(place.variable, place.first).is_some();
+        let is_fixed = stride == 0 || (last == 0 && !is_counted);
         // An index out of range is undefined, and here never leaves the array.
-        if let Some(index) = self
-            .b
-            .constant_of(index)
-            .or((last == 0 || stride == 0).then_some(0))
-        {
+        if let Some(index) = self.b.constant_of(index).or(is_fixed.then_some(0)) {
             place.first += index.min(u64::from(last)) as u32 * stride;
             return Ok(element);
         }
-        let index = self.as_word(index, true);
+        let mut index = self.as_word(index, true);
+        if is_counted {
+            let length = length as u8;
+            index = self.b.emit(Op::Subscript { length }, Type::B32, &[index]);
+        }
         if place.index.is_none() {
             (place.index, place.stride, place.count) = (index, stride, length);
             return Ok(element);
