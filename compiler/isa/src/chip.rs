@@ -3,6 +3,8 @@
 use std::fmt;
 use std::ops::RangeInclusive;
 
+use crate::Opcode;
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub enum Generation {
     Gfx7,
@@ -18,6 +20,21 @@ use Generation::*;
 
 impl Generation {
     pub const ALL: [Self; 8] = [Gfx7, Gfx8, Gfx9, Gfx10, Gfx10_3, Gfx11, Gfx11_5, Gfx12];
+
+    /// Before RDNA.
+    #[inline]
+    pub fn is_gcn(self) -> bool {
+        self < Gfx10
+    }
+
+    /// The last word of a descriptor for untyped bytes, which are checked by their offset.
+    pub fn raw_buffer_format(self) -> u32 {
+        match self {
+            Gfx7 | Gfx8 | Gfx9 => 0x0002_7fac,
+            Gfx10 | Gfx10_3 => 0x3101_6fac,
+            _ => 0x3001_6fac,
+        }
+    }
 
     /// Different SGPRs and literals that a vector instruction may read; 64-bit shifts take one.
     pub fn constant_bus_limit(self) -> usize {
@@ -120,6 +137,8 @@ bitflags::bitflags! {
         const IMAGE_LOAD_DCC_BUG = 1 << 14;
         /// Fragment depth is off with coarse shading.
         const VRS_DEPTH_BUG = 1 << 15;
+        /// After a page fault, a run of scalar loads is replayed from its start.
+        const XNACK = 1 << 20;
     }
 }
 
@@ -164,21 +183,21 @@ chips! {
     Gfx8 [] {
         TONGA "tonga" "gfx802" [SGPR_INIT_BUG ALPHA_ADJUST_BUG]
         ICELAND "iceland" "gfx802" [SGPR_INIT_BUG ALPHA_ADJUST_BUG]
-        CARRIZO "carrizo" "gfx801" [FAST_FMA ALPHA_ADJUST_BUG]
+        CARRIZO "carrizo" "gfx801" [FAST_FMA ALPHA_ADJUST_BUG XNACK]
         POLARIS10 "polaris10" "gfx803" [EIGHT_WAVES ALPHA_ADJUST_BUG]
         POLARIS11 "polaris11" "gfx803" [EIGHT_WAVES ALPHA_ADJUST_BUG]
         POLARIS12 "polaris12" "gfx803" [EIGHT_WAVES ALPHA_ADJUST_BUG]
         VEGAM "vegam" "gfx803" [EIGHT_WAVES ALPHA_ADJUST_BUG]
         FIJI "fiji" "gfx803" [ALPHA_ADJUST_BUG]
-        STONEY "stoney" "gfx810" [LDS_16_BANKS]
+        STONEY "stoney" "gfx810" [LDS_16_BANKS XNACK]
     }
     Gfx9 [FAST_FMA] {
         VEGA10 "vega10" "gfx900" [LS_VGPR_INIT_BUG]
-        RAVEN "raven" "gfx902" [LS_VGPR_INIT_BUG]
+        RAVEN "raven" "gfx902" [LS_VGPR_INIT_BUG XNACK]
         VEGA12 "vega12" "gfx904" [FMA_MIX]
         VEGA20 "vega20" "gfx906" [FMA_MIX DOT_PRODUCTS SRAM_ECC]
-        RAVEN2 "raven2" "gfx909" []
-        RENOIR "renoir" "gfx90c" []
+        RAVEN2 "raven2" "gfx909" [XNACK]
+        RENOIR "renoir" "gfx90c" [XNACK]
     }
     Gfx10 [FAST_FMA FMA_MIX] {
         NAVI10 "navi10" "gfx1010" [NGG]
@@ -266,6 +285,18 @@ impl Chip {
         self.facts().features.contains(features)
     }
 
+    /// Whether it has an instruction. A few came with one chip, ahead of their generation.
+    #[inline]
+    pub fn runs(self, opcode: Opcode) -> bool {
+        let needs = match opcode {
+            _ if self.generation() != Gfx9 => Features::empty(),
+            Opcode::VXnorB32 | Opcode::VFmacF32 => Features::DOT_PRODUCTS,
+            _ if opcode.is_mixed_precision() => Features::FMA_MIX,
+            _ => Features::empty(),
+        };
+        opcode.exists_on(self.generation()) && self.has(needs)
+    }
+
     pub fn max_waves_per_simd(self) -> u32 {
         match self.generation() {
             _ if self.has(Features::EIGHT_WAVES) => 8,
@@ -324,10 +355,14 @@ impl Chip {
         }
     }
 
-    /// SGPRs allocated beyond the numbered ones: VCC, and on GFX9 the scratch base and
-    /// the XNACK mask that lies between them.
+    /// SGPRs allocated beyond the numbered ones: VCC, then the XNACK mask, then the scratch
+    /// base that GFX9 uses.
     fn extra_sgprs(self) -> u32 {
-        if self.generation() == Gfx9 { 6 } else { 2 }
+        match self.generation() {
+            Gfx9 => 6,
+            _ if self.has(Features::XNACK) => 4,
+            _ => 2,
+        }
     }
 
     /// The SGPRs that a wave gets when it uses so many numbered ones.

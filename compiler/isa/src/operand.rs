@@ -18,6 +18,8 @@ impl Register {
     pub const FIRST_VGPR: u16 = 256;
     const INDEX_BITS: u16 = 9;
 
+    /// On GFX8 and GFX9, the base of the wave's scratch memory. Later these are numbered SGPRs.
+    pub const FLAT_SCRATCH: Self = Self::new(102, 2);
     pub const VCC_LO: Self = Self::new(106, 1);
     pub const VCC_HI: Self = Self::new(107, 1);
     /// The first of the trap temporaries, some of which carry a wave's inputs on GFX12.
@@ -209,7 +211,7 @@ impl Inline {
                 .iter()
                 .position(|&(_, half, single, double)| match ty {
                     _ if ty.is_64_bit() => double == bits,
-                    Type::F16 => half == bits as u16,
+                    Type::F16 => half == bits as u16 && generation > Generation::Gfx7,
                     Type::F16x2 => u32::from(half) == bits as u32,
                     Type::B16 | Type::B16x2 | Type::Mask => false,
                     _ => single == bits as u32,

@@ -1102,7 +1102,7 @@ table! {
         ImageStorePck "image_store_pck" [] [B256 B128 Any Any] [10 10 10 10 10 8 8 8] {STORE};
         ImageStoreMipPck "image_store_mip_pck" [] [B256 B128 Any Any] [11 11 11 11 11 9 9 9] {STORE LEVEL};
         ImageAtomicSwap "image_atomic_swap" [Any] [B256 B128 Any Any] [15 16 16 15 15 10 10 10] {ATOMIC};
-        ImageAtomicCmpswap "image_atomic_cmpswap" [Any] [B256 B128 Any Any] [- 17 17 16 16 11 11 11] {ATOMIC};
+        ImageAtomicCmpswap "image_atomic_cmpswap" [Any] [B256 B128 Any Any] [16 17 17 16 16 11 11 11] {ATOMIC};
         ImageAtomicAdd "image_atomic_add" [Any] [B256 B128 Any Any] [17 18 18 17 17 12 12 12] {ATOMIC} .spelled(Gfx12, Gfx12, "image_atomic_add_uint");
         ImageAtomicSub "image_atomic_sub" [Any] [B256 B128 Any Any] [18 19 19 18 18 13 13 13] {ATOMIC} .spelled(Gfx12, Gfx12, "image_atomic_sub_uint");
         ImageAtomicSmin "image_atomic_smin" [Any] [B256 B128 Any Any] [20 20 20 20 20 14 14 14] {ATOMIC} .spelled(Gfx12, Gfx12, "image_atomic_min_int");
@@ -1179,9 +1179,9 @@ table! {
         ImageAtomicMinFlt "image_atomic_min_flt" [Any] [B256 B128 Any Any] [- - - - - - - 132] {ATOMIC};
         ImageAtomicMaxFlt "image_atomic_max_flt" [Any] [B256 B128 Any Any] [- - - - - - - 133] {ATOMIC};
         ImageAtomicPkAddF16 "image_atomic_pk_add_f16" [Any] [B256 B128 Any Any] [- - - - - - - 134] {ATOMIC};
-        ImageAtomicFcmpswap "image_atomic_fcmpswap" [Any] [B256 B128 Any Any] [- - - 29 29 - - -] {ATOMIC};
-        ImageAtomicFmin "image_atomic_fmin" [Any] [B256 B128 Any Any] [- - - 30 30 - - -] {ATOMIC};
-        ImageAtomicFmax "image_atomic_fmax" [Any] [B256 B128 Any Any] [- - - 31 31 - - -] {ATOMIC};
+        ImageAtomicFcmpswap "image_atomic_fcmpswap" [Any] [B256 B128 Any Any] [29 - - 29 29 - - -] {ATOMIC};
+        ImageAtomicFmin "image_atomic_fmin" [Any] [B256 B128 Any Any] [30 - - 30 30 - - -] {ATOMIC};
+        ImageAtomicFmax "image_atomic_fmax" [Any] [B256 B128 Any Any] [31 - - 31 31 - - -] {ATOMIC};
         ImageGather4ClO "image_gather4_cl_o" [Any] [B256 B128 Any Any] [81 81 81 81 81 - - -] {LOAD SAMPLER GATHER DERIVATIVES OFFSET MIN_LEVEL};
         ImageGather4LO "image_gather4_l_o" [Any] [B256 B128 Any Any] [84 84 84 84 84 - - -] {LOAD SAMPLER GATHER OFFSET LEVEL};
         ImageGather4BO "image_gather4_b_o" [Any] [B256 B128 Any Any] [85 85 85 85 85 - - -] {LOAD SAMPLER GATHER DERIVATIVES OFFSET BIAS};

@@ -58,6 +58,16 @@ impl Budget {
         }
     }
 
+    pub fn fewest_sgprs(&self) -> i32 {
+        self.usage.sgprs as i32
+    }
+
+    /// Leaves an aligned four SGPRs above the others.
+    pub fn reserve_descriptor(&mut self) {
+        let waves = self.chip.min_waves_per_simd(&self.usage);
+        self.ceiling.sgprs = (self.chip.sgpr_budget(waves) as i32 & !3) - 4;
+    }
+
     /// Beyond these, values are spilled.
     pub fn most(&self, whole_wave: i32) -> Pressure {
         let apart = Pressure::of(Bank::Vgpr, whole_wave);

@@ -14,6 +14,7 @@ mod intervals;
 mod liveness;
 mod pressure;
 mod schedule;
+mod scratch;
 mod shrink;
 mod spill;
 #[cfg(test)]
@@ -21,7 +22,7 @@ mod tests;
 mod values;
 mod verify;
 
-use raddle_isa::{Chip, Usage};
+use raddle_isa::{Chip, Register, Usage};
 
 use crate::mir::{Bank, Program};
 use crate::{Error, Options, Result, Skip, finish};
@@ -44,6 +45,8 @@ pub struct Allocated {
     pub spilled_sgprs: u32,
     /// Per lane: the program's own, and the spills.
     pub scratch_bytes: u32,
+    /// Before GFX9: where the code expects the descriptor of its scratch memory.
+    pub scratch_descriptor: Option<Register>,
     pub waves_per_simd: u8,
 }
 
@@ -52,19 +55,22 @@ const MOST_ROUNDS: usize = 24;
 /// Registers kept free in the next round when the tuples of an instruction did not fit.
 const HEADROOM: i32 = 2;
 
-/// `usage` has the shader's workgroup and LDS; its register counts are ignored.
+/// `usage` has the shader's workgroup and LDS; its SGPRs are the fewest that it must be given.
 pub fn allocate(
     mut program: Program,
     chip: Chip,
     usage: Usage,
     options: &Options,
 ) -> Result<Allocated> {
-    let budget = Budget::new(&program, chip, usage, options.most_vgprs);
+    let mut budget = Budget::new(&program, chip, usage, options.most_vgprs);
     let mut liveness = Liveness::of(&mut program)?;
     let mut spiller = Spiller::new(&program, chip);
     let (mut headroom, mut shortfall) = (Pressure::default(), Pressure::default());
     let mut is_scheduled = options.skip.contains(Skip::SCHEDULE);
     for _ in 0..MOST_ROUNDS {
+        if scratch::needs_descriptor(chip, spiller.scratch_bytes) {
+            budget.reserve_descriptor();
+        }
         let mut whole_wave = WholeWave::of(&program, &liveness);
         let limit = budget.most(whole_wave.count) - headroom;
         if let Some(bank) = liveness.peak.excess(limit) {
@@ -139,7 +145,10 @@ fn conclude(
             .map(|index| source(index).map_or(u32::MAX, |it| it.origin))
             .collect();
     }
-    let used = used + Pressure::of(Bank::Vgpr, whole_wave.count);
+    let mut used = used + Pressure::of(Bank::Vgpr, whole_wave.count);
+    used.sgprs = used.sgprs.max(budget.fewest_sgprs());
+    let scratch_descriptor = scratch::needs_descriptor(budget.chip, spiller.scratch_bytes)
+        .then(|| scratch::settle(&mut code.instructions, &mut used));
     Allocated {
         program: code,
         vgprs: used.vgprs as u16,
@@ -147,6 +156,7 @@ fn conclude(
         spilled_vgprs: spiller.spilled.vgprs as u32,
         spilled_sgprs: spiller.spilled.sgprs as u32,
         scratch_bytes: spiller.scratch_bytes,
+        scratch_descriptor,
         waves_per_simd: budget.waves(used) as u8,
     }
 }

@@ -6,6 +6,8 @@ use super::code::{Code, Line};
 use super::prelude::Fillers;
 use crate::{Error, ErrorKind, Result};
 
+/// `s_code_end`. Before RDNA it is no instruction, but tools look for it all the same.
+pub(super) const CODE_END: u32 = 0xbf9f_0000;
 /// `s_code_end`s that tell a reader where the instructions stop.
 const PADDING: usize = 5;
 /// Enough of them that the distance to constant data is never an inline constant, which an
@@ -78,9 +80,7 @@ pub fn encode(mut code: Code, constant_data: &[u8]) -> Result<Binary> {
     } else {
         PADDING_BEFORE_DATA
     };
-    isa.encode(&Instruction::sopp(Opcode::SCodeEnd, 0), &mut spelled)
-        .map_err(Error::internal)?;
-    words.extend(spelled.iter().cycle().take(padding));
+    words.extend(std::iter::repeat_n(CODE_END, padding));
     let data = words.len();
     for ((address, addition), literal) in addresses.into_iter().zip(literals) {
         words[literal] = 4 * (data - address) as u32;

@@ -4,7 +4,7 @@ use raddle_isa::{Instruction, Isa, Opcode};
 
 use super::code::{Code, Span};
 use super::prelude::Prelude;
-use super::{Program, Terminator, dual_issue};
+use super::{Program, Terminator, dual_issue, literals};
 
 pub fn lay_out(program: &Program, isa: Isa, pairs: bool) -> Code {
     let destinations = destinations(program);
@@ -26,6 +26,8 @@ pub fn lay_out(program: &Program, isa: Isa, pairs: bool) -> Code {
         let origins = program.origins.get(range.clone()).unwrap_or_default();
         if pairs {
             dual_issue::append_paired(&mut code, &program.instructions[range], origins);
+        } else if isa.generation().is_gcn() {
+            literals::append_legal(&mut code, &program.instructions[range], origins);
         } else {
             code.instructions
                 .extend_from_slice(&program.instructions[range]);

@@ -5,7 +5,7 @@ use std::fmt::{self, Write};
 use raddle_isa::{Format, Instruction, Opcode};
 
 use super::code::{Code, Line};
-use super::encode::Binary;
+use super::encode::{Binary, CODE_END};
 use crate::Shader;
 use crate::ir::{Function, Note, Value};
 
@@ -110,7 +110,10 @@ fn note_of(code: &Code, function: &Function, at: usize) -> Note {
 fn trailer(text: &mut String, code: &Code, binary: &Binary) -> fmt::Result {
     let padding = Instruction::sopp(Opcode::SCodeEnd, 0);
     writeln!(text, "\n    .rept {}", binary.data - binary.executable)?;
-    writeln!(text, "    {}\n    .endr", code.isa.display(&padding))?;
+    match padding.opcode.exists_on(code.isa.generation()) {
+        true => writeln!(text, "    {}\n    .endr", code.isa.display(&padding))?,
+        false => writeln!(text, "    .long {CODE_END:#x}\n    .endr")?,
+    }
     let data = &binary.words[binary.data..];
     if !data.is_empty() {
         writeln!(text, "\nconstant_data:")?;

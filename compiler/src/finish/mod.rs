@@ -13,6 +13,7 @@ mod flow;
 mod hazards;
 mod layout;
 mod listing;
+mod literals;
 mod prelude;
 mod program;
 mod registers;
@@ -25,7 +26,7 @@ pub use encode::Binary;
 pub use listing::listing;
 pub use program::{Block, Program, Terminator};
 
-use crate::{Error, ErrorKind, Result, Skip};
+use crate::{ErrorKind, Result, Skip};
 
 /// What finishing must know besides the program.
 #[derive(Clone, Copy)]
@@ -38,10 +39,6 @@ pub struct Job<'a> {
 }
 
 pub fn assemble(mut program: Program, job: Job) -> Result<Binary> {
-    let generation = job.isa.generation();
-    if generation < Generation::Gfx10 {
-        return Err(Error::unsupported(format!("code for {generation}")));
-    }
     exec::tidy(&mut program, job.isa);
     match complete(&program, job) {
         Err(error) if matches!(error.kind(), ErrorKind::OverLimit { .. }) => {
@@ -59,7 +56,7 @@ fn complete(program: &Program, job: Job) -> Result<Binary> {
 
     let mut code = layout::lay_out(program, isa, pairs);
     // GFX10's hazard fixes can fall between loads, and a clause may not hold them.
-    if !skip.contains(Skip::CLAUSES) && isa.generation() != Generation::Gfx10 {
+    if !skip.contains(Skip::CLAUSES) && isa.generation() > Generation::Gfx10 {
         clauses::form(&mut code);
     }
     waits::insert(&mut code, job.after_prolog);

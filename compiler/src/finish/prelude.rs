@@ -11,6 +11,8 @@ pub struct Prelude {
     /// An `s_waitcnt_depctr` immediate.
     pub dependencies: u16,
     pub fillers: Fillers,
+    /// Before RDNA: the wait states that one `s_nop` adds.
+    pub wait_states: u8,
     /// An `s_delay_alu` immediate, or zero.
     pub delay: u16,
     /// The length of the clause that starts here, or zero.
@@ -163,6 +165,7 @@ impl Prelude {
         wait: Wait::NONE,
         dependencies: u16::MAX,
         fillers: Fillers::empty(),
+        wait_states: 0,
         delay: 0,
         clause: 0,
     };
@@ -203,6 +206,9 @@ impl Prelude {
         }
         if self.fillers.intersects(!priorities) {
             (self.fillers - priorities).spell(protected, &mut issue);
+        }
+        if self.wait_states != 0 {
+            issue(&Instruction::sopp(SNop, u16::from(self.wait_states - 1)));
         }
         if self.dependencies != u16::MAX {
             issue(&Instruction::sopp(SWaitcntDepctr, self.dependencies));

@@ -20,7 +20,7 @@ enum Queue {
     Sample,
     VectorStore,
     Lds,
-    /// Scalar loads and messages, which complete in any order.
+    /// Scalar loads, messages and flat accesses, which complete in any order.
     Scalar(Counter),
     ParameterLoad,
     /// An export reads its registers, and exec, some time after it is issued.
@@ -68,6 +68,9 @@ impl Queue {
                 Export::POSITION0.. => ExportKind::Position,
                 _ => ExportKind::Color,
             }),
+            Format::Flat => Queue::Scalar(Counter::VectorLoads),
+            // Before RDNA stores are counted with loads, and keep their order with them.
+            format if format.is_vmem() && generation.is_gcn() => Queue::VectorLoad,
             format if format.is_vmem() => match instruction.definitions() {
                 [] if opcode.has(Flags::STORE | Flags::ATOMIC) => Queue::VectorStore,
                 [] => return None,
@@ -97,11 +100,13 @@ impl Queue {
     }
 
     /// The highest count that still waits.
-    fn most_younger(self) -> u8 {
+    fn most_younger(self, generation: Generation) -> u8 {
+        let none = Waitcnt::none(generation);
         match self {
             Queue::Scalar(_) => 0,
             Queue::ParameterLoad | Queue::Export(_) => 6,
-            _ => 62,
+            Queue::Lds => none.lgkm - 1,
+            _ => none.vm - 1,
         }
     }
 }
@@ -131,6 +136,7 @@ impl WriteOrder {
         let is_sample = opcode.has(Flags::SAMPLER) || opcode == Opcode::ImageMsaaLoad;
         match opcode.format() {
             Format::Ds => Some(WriteOrder::Lds),
+            Format::Flat => None,
             format if !format.is_vmem() || isa.generation() >= Generation::Gfx12 => None,
             _ if is_sample && isa.chip.has(Features::POINT_SAMPLE_ACCELERATION) => None,
             _ if is_sample => Some(WriteOrder::Samples),
@@ -196,6 +202,10 @@ fn step(code: &mut Code, flight: &mut InFlight, at: usize) {
     }
     if let Some(queue) = Queue::of(instruction, isa.generation()) {
         flight.issue(instruction, queue, isa);
+        // It counts as an LDS access too, since it might have been one.
+        if instruction.opcode.format() == Format::Flat {
+            flight.issue(instruction, Queue::Scalar(Counter::Lds), isa);
+        }
     } else if instruction.opcode.format() == Format::Global {
         // GFX12 counts an invalidation as a load, and a write-back as a store.
         flight.is_counting[Counter::VectorLoads as usize] = true;
@@ -311,7 +321,7 @@ impl InFlight {
     fn issue(&mut self, instruction: &Instruction, queue: Queue, isa: Isa) {
         self.is_counting[queue.counter() as usize] = true;
         for claim in self.claims.iter_mut().filter(|claim| claim.queue == queue) {
-            claim.younger = (claim.younger + 1).min(queue.most_younger());
+            claim.younger = (claim.younger + 1).min(queue.most_younger(isa.generation()));
         }
         let order = WriteOrder::of(instruction, isa);
         let mut claim = |register| {

@@ -36,7 +36,8 @@ impl Lowering<'_> {
         let alpha = alpha.filter(|_| fragment.alpha_in_depth_export);
         self.outputs
             .annotate(b, SPECIAL, format_args!("depth, stencil or coverage"));
-        let depth = depth_export(b, self.outputs.row(SPECIAL), alpha);
+        let is_gcn = self.context.chip.generation().is_gcn();
+        let depth = depth_export(b, self.outputs.row(SPECIAL), alpha, is_gcn);
         match fragment.colors {
             ColorAbi::Export(formats) => self.export_colors(b, depth, formats),
             ColorAbi::Epilog { exports_depth } => {
@@ -78,6 +79,7 @@ impl Lowering<'_> {
         depth: Option<Pending>,
         formats: [ExportFormat; MAX_COLOR_TARGETS],
     ) {
+        let is_gcn = self.context.chip.generation().is_gcn();
         let output = self.context.state.graphics.color_output.as_ref();
         let alpha_to_one = output.is_some_and(|output| output.alpha_to_one);
         let dual_source = output.is_some_and(|output| output.dual_source);
@@ -90,7 +92,7 @@ impl Lowering<'_> {
             }
             self.outputs
                 .annotate(b, location, format_args!("colour {location}"));
-            exports.push(color_export(b, target, formats[location], color));
+            exports.push(color_export(b, target, formats[location], color, is_gcn));
         }
 
         let is_gfx11 = self.context.is_gfx11();
@@ -106,8 +108,9 @@ impl Lowering<'_> {
             hardware(b, HardwareOp::ExportDualSource, Type::VOID, &values);
             return;
         }
-        // Only an export can tell the hardware which pixels were discarded.
-        if exports.is_empty() && (self.interface.fragment.discards || dual_source) {
+        // Only an export can tell the hardware which pixels were discarded. Before RDNA, every wave
+        // must make one.
+        if exports.is_empty() && (self.interface.fragment.discards || dual_source || is_gcn) {
             exports.push(Pending {
                 target: if is_gfx11 {
                     Export::COLOR
@@ -136,11 +139,16 @@ impl Lowering<'_> {
 }
 
 /// In the layout of the `SPI_SHADER_Z_FORMAT` that RADV chooses for these outputs.
-fn depth_export(b: &mut Builder, special: [Value; 4], alpha: Option<Value>) -> Option<Pending> {
+fn depth_export(
+    b: &mut Builder,
+    special: [Value; 4],
+    alpha: Option<Value>,
+    is_gcn: bool,
+) -> Option<Pending> {
     let [depth, stencil, mask, _] = special;
     let (packed, values) = match (depth.present(), stencil.present(), mask.present(), alpha) {
         (None, None, None, None) => return None,
-        (_, None, None, Some(alpha)) => (false, [depth, alpha, NONE, NONE]),
+        (_, None, None, Some(alpha)) => (false, with_alpha(depth, alpha, is_gcn)),
         (None, stencil, Some(mask), None) => {
             let stencil = stencil.map(|stencil| b.with_constant(Alu::Shl, stencil, 16));
             (true, [stencil.unwrap_or_default(), mask, NONE, NONE])
@@ -155,7 +163,21 @@ fn depth_export(b: &mut Builder, special: [Value; 4], alpha: Option<Value>) -> O
     })
 }
 
-fn color_export(b: &mut Builder, target: u8, format: ExportFormat, color: [Value; 4]) -> Pending {
+/// The format of two words, the second of which is alpha. RDNA moved that next to the first.
+fn with_alpha(first: Value, alpha: Value, is_gcn: bool) -> [Value; 4] {
+    match is_gcn {
+        true => [first, NONE, NONE, alpha],
+        false => [first, alpha, NONE, NONE],
+    }
+}
+
+fn color_export(
+    b: &mut Builder,
+    target: u8,
+    format: ExportFormat,
+    color: [Value; 4],
+    is_gcn: bool,
+) -> Pending {
     let [red, green, blue, alpha] = color;
     let mut pack = |alu| {
         let pairs = [[red, green], [blue, alpha]].map(|pair| pack_pair(b, alu, pair));
@@ -164,7 +186,7 @@ fn color_export(b: &mut Builder, target: u8, format: ExportFormat, color: [Value
     let (packed, values) = match format {
         ExportFormat::Zero | ExportFormat::R32 => (false, [red, NONE, NONE, NONE]),
         ExportFormat::Gr32 => (false, [red, green, NONE, NONE]),
-        ExportFormat::Ar32 => (false, [red, alpha, NONE, NONE]),
+        ExportFormat::Ar32 => (false, with_alpha(red, alpha, is_gcn)),
         ExportFormat::Abgr32 => (false, color),
         ExportFormat::Float16 => pack(Alu::PackHalfTowardZero),
         ExportFormat::Unorm16 => pack(Alu::PackUnorm16),

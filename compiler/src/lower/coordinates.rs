@@ -1,5 +1,6 @@
 //! Turns Vulkan's sampling coordinates into the hardware's.
 
+use raddle_isa::Generation;
 use smallvec::SmallVec;
 
 use super::Context;
@@ -62,9 +63,25 @@ impl Context<'_> {
         for gradient in gradients.iter_mut() {
             gradient.resize(axes, b.word(0));
         }
+        // Before GFX9 the hardware clamps layer and face together, and so would change the face.
+        if has_layer && is_cube && self.chip.generation() < Generation::Gfx9 {
+            let zero = b.word(0);
+            coordinate[axes] = b.fmax(coordinate[axes], zero);
+        }
         if is_cube {
             project_onto_face(b, coordinate, gradients);
         }
+        if self.is_one_row(image) {
+            coordinate.insert(1, b.float(Type::B32, 0.5));
+            gradients
+                .iter_mut()
+                .for_each(|gradient| gradient.push(b.word(0)));
+        }
+    }
+
+    /// GFX9 keeps a 1D image as a 2D one with one row.
+    pub(super) fn is_one_row(self, image: ImageOp) -> bool {
+        image.dimension == Dimension::D1 && self.chip.generation() == Generation::Gfx9
     }
 }
 

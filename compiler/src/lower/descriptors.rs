@@ -15,10 +15,6 @@ use crate::optimise::Rebuild;
 use crate::{Error, Result};
 
 const BUFFER_DESCRIPTOR_BYTES: u32 = 16;
-/// Word 3 of an untyped buffer that is checked by byte offset, with an identity swizzle.
-const RAW_BUFFER: u32 = 0x3001_6fac;
-/// `RESOURCE_LEVEL`, which must be set before GFX11.
-const RESOURCE_LEVEL: u32 = 1 << 24;
 
 /// One element of a binding.
 #[derive(Clone, Copy)]
@@ -295,7 +291,7 @@ impl Context<'_> {
             b.with_constant(Alu::IAdd, pointer, offset.into()),
             b.word(self.abi.device.address_high & 0xffff),
             b.word(resource.bytes),
-            b.word(RAW_BUFFER | (u32::from(!self.is_gfx11()) * RESOURCE_LEVEL)),
+            b.word(self.chip.generation().raw_buffer_format()),
         ];
         Ok(b.tuple(&words))
     }

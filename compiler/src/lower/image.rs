@@ -1,5 +1,6 @@
 //! Sampling, loads, stores and atomics on images and texel buffers.
 
+use raddle_isa::Generation;
 use smallvec::SmallVec;
 use spirv::{BuiltIn, ExecutionMode};
 
@@ -31,7 +32,10 @@ const RESIDENCY: u16 = 1 << 4;
 /// One old image operation, while it is being lowered.
 struct Operation {
     image: ImageOp,
+    generation: Generation,
     ty: Type,
+    /// It goes through a sampled image's descriptor.
+    is_sampled: bool,
     /// A bit for each component of the result that is used.
     used: u16,
     /// The copies of its arguments.
@@ -94,8 +98,12 @@ impl Operation {
             ..
         } = self.image;
         let has_sampler = self.has(ImageArgument::Sampler) && action != ImageOpcode::Load;
+
         let dimension = match self.image.dimension {
+            Dimension::D1 if self.generation == Generation::Gfx9 => [1, 5][usize::from(arrayed)],
             Dimension::D1 | Dimension::Buffer => [0, 4][usize::from(arrayed)],
+            // Before GFX9 a storage image's slices count as layers.
+            Dimension::D3 if self.generation < Generation::Gfx9 && !self.is_sampled => 5,
             Dimension::D3 => 2,
             Dimension::Cube if has_sampler => 3,
             Dimension::D2 if !arrayed => [1, 6][usize::from(multisampled)],
@@ -127,15 +135,18 @@ fn emit(
 
 impl Lowering<'_> {
     pub(super) fn image(&self, r: &mut Rebuild, value: Value, image: ImageOp) -> Result<Value> {
+        let handle = |argument| r.old.argument(value, argument as usize);
+        let (texture, sampler) = (handle(ImageArgument::Image), handle(ImageArgument::Sampler));
+        let texture = self.resource(r, texture)?;
         let operation = Operation {
             image,
+            is_sampled: texture.is_sampled(),
+            generation: self.context.chip.generation(),
             ty: r.old[value].ty,
             used: r.live.components(value),
             arguments: std::array::from_fn(|position| r.argument(value, position)),
         };
-        let handle = |argument| r.old.argument(value, argument as usize);
-        let (texture, sampler) = (handle(ImageArgument::Image), handle(ImageArgument::Sampler));
-        let texture = self.resource(r, texture)?;
+
         match image.action {
             ImageAction::QuerySize | ImageAction::QueryLevels | ImageAction::QuerySamples => {
                 let level = operation.words(r.builder, ImageArgument::Lod, Numeric::Unsigned);
@@ -212,6 +223,19 @@ impl Lowering<'_> {
             let mut sampler = context.descriptor(b, sampler, 0)?;
             if truncates {
                 sampler = patch(b, sampler, 0, Alu::And, !TRUNC_COORD);
+            }
+            if context.misplaces_gather(operation.image) {
+                let leading = ImageVariant::OFFSET | ImageVariant::BIAS | ImageVariant::COMPARE;
+                let first = (instruction.variant & leading).bits().count_ones() as usize;
+                let mut address = address.clone();
+                let fix = context.steer_gather(
+                    b,
+                    operation.image,
+                    [texture, sampler],
+                    &mut address[first..],
+                );
+                let raw = emit(b, instruction, ty, [fix.texture, sampler, NONE], &address);
+                return Ok(fix.result(b, raw));
             }
             Ok(emit(b, instruction, ty, [texture, sampler, NONE], &address))
         })?;
@@ -305,6 +329,9 @@ impl Lowering<'_> {
         for (coordinate, offset) in address.iter_mut().zip(offset) {
             *coordinate = b.iadd(*coordinate, offset);
         }
+        if self.context.is_one_row(image) {
+            address.insert(1, b.word(0));
+        }
         Ok(address)
     }
 
@@ -363,6 +390,11 @@ impl Lowering<'_> {
                 address.push(sample);
             }
             let mut descriptor = context.descriptor(b, texture, 0)?;
+            let is_plain =
+                image.dimension == Dimension::D2 && !image.arrayed && !image.multisampled;
+            if operation.generation == Generation::Gfx9 && is_plain && !texture.is_sampled() {
+                context.add_slice(b, descriptor, &mut address);
+            }
             let misreads = device.workarounds.contains(Workarounds::IMAGE_LOAD_DCC);
             if misreads && action == ImageOpcode::Load && !texture.is_sampled() {
                 descriptor = patch(b, descriptor, 6, Alu::And, !WRITE_COMPRESS_ENABLE);

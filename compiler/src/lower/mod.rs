@@ -11,6 +11,7 @@ mod derivatives;
 mod descriptors;
 mod geometry;
 mod image;
+mod image_errata;
 mod interpolation;
 mod lds;
 mod memory;

@@ -1,5 +1,7 @@
 //! Vertex attributes: fetched at the start of the shader, or left in VGPRs by a prolog.
 
+use raddle_isa::{Features, Generation};
+
 use super::arguments::{hardware, load_among};
 use super::{Lowering, lacks};
 use crate::abi::{
@@ -26,6 +28,7 @@ impl Attributes {
 
 /// Where the elements of one attribute are.
 struct Source {
+    generation: Generation,
     descriptor: Value,
     index: Value,
     offset: u32,
@@ -92,6 +95,12 @@ impl Lowering<'_> {
                 channels[usize::from(first + position)] = b.extract(fetched, position);
                 wanted &= !(1 << (first + position));
             }
+        }
+        if format.packing == Packing::Rgb10A2
+            && !channels[3].is_none()
+            && self.context.chip.has(Features::ALPHA_ADJUST_BUG)
+        {
+            channels[3] = signed_alpha(b, channels[3], format.numeric);
         }
         if format.bgr {
             channels.swap(0, 2);
@@ -168,6 +177,7 @@ impl Lowering<'_> {
         let demanded = neighbours.map(|other| (other.offset, unit_bytes(other.format)));
         let demanded = demanded.filter(|(offset, unit)| offset % unit == 0);
         Ok(Source {
+            generation: context.chip.generation(),
             descriptor: load_among(b, table, 0, entry, descriptors.count_ones()),
             index,
             offset: attribute.offset,
@@ -187,19 +197,20 @@ impl Lowering<'_> {
         let (mut first, end) = (wanted.trailing_zeros() as u8, wanted.ilog2() as u8 + 1);
         let mut size = format.channels;
         match format.packing {
-            // A typed fetch hangs the GPU unless it is aligned to its whole size.
+            // From RDNA a typed fetch hangs the GPU unless it is aligned to its whole size.
             Packing::Array(_) => {
                 let is_safe = |&size: &u8| {
                     let bytes = unit * u32::from(size);
                     let fits = (first - first % size) + size <= format.channels;
-                    fits && (source.align | source.offset).is_multiple_of(bytes)
+                    fits && (source.generation.is_gcn()
+                        || (source.align | source.offset).is_multiple_of(bytes))
                 };
                 size = [4, 2].into_iter().find(is_safe).unwrap_or(1);
                 first -= first % size;
             }
             _ => first = 0,
         }
-        let typed = BufferFormat::Typed(typed_format(format, size, self.context.is_gfx11())?);
+        let typed = BufferFormat::Typed(typed_format(format, size, source.generation)?);
         let offset = source.offset.wrapping_add(unit * u32::from(first));
         Ok((
             first,
@@ -210,17 +221,19 @@ impl Lowering<'_> {
 
 impl Source {
     fn load(&self, b: &mut Builder, format: BufferFormat, offset: u32, count: u8) -> Value {
+        // GFX7 takes an instruction's offset that reaches the stride to be out of range.
+        let near = if self.generation == Generation::Gfx7 {
+            0
+        } else {
+            offset & MAX_INSTRUCTION_OFFSET
+        };
         let access = IndexedAccess {
             format,
-            offset: (offset & MAX_INSTRUCTION_OFFSET) as u16,
+            offset: near as u16,
             coherence: Coherence::READ_ONLY,
             sparse: false,
         };
-        let arguments = [
-            self.descriptor,
-            self.index,
-            b.word(offset & !MAX_INSTRUCTION_OFFSET),
-        ];
+        let arguments = [self.descriptor, self.index, b.word(offset - near)];
         hardware(
             b,
             HardwareOp::IndexedLoad(access),
@@ -249,6 +262,28 @@ impl Source {
     }
 }
 
+/// A two-bit alpha that the hardware has fetched as if it had no sign.
+fn signed_alpha(b: &mut Builder, alpha: Value, numeric: Numeric) -> Value {
+    let (bits, first) = match numeric {
+        Numeric::Sint => (alpha, 0),
+        Numeric::Sscaled => (b.convert(Alu::FToU, Type::B32, alpha), 0),
+        // The exponents of 0, 1/3, 2/3 and 1 end in 0, 1, 2 and 3.
+        Numeric::Snorm => (alpha, f32::MANTISSA_DIGITS - 1),
+        _ => return alpha,
+    };
+    let (first, count) = (b.word(first), b.word(2));
+    let signed = b.ternary(Alu::SBitField, bits, first, count);
+    let (scaled, least) = (
+        b.convert(Alu::SToF, Type::B32, signed),
+        b.float(Type::B32, -1.0),
+    );
+    match numeric {
+        Numeric::Sint => signed,
+        Numeric::Sscaled => scaled,
+        _ => b.fmax(scaled, least),
+    }
+}
+
 /// The size of a channel, or of the word that all are packed into.
 fn unit_bytes(format: Format) -> u32 {
     match format.packing {
@@ -258,7 +293,7 @@ fn unit_bytes(format: Format) -> u32 {
 }
 
 /// The hardware's number for `channels` channels of a format.
-fn typed_format(format: Format, channels: u8, is_gfx11: bool) -> Result<u8> {
+fn typed_format(format: Format, channels: u8, generation: Generation) -> Result<u8> {
     // Formats of one layout are numbered in this order.
     let numeric = match format.numeric {
         Numeric::Unorm => 0,
@@ -267,19 +302,24 @@ fn typed_format(format: Format, channels: u8, is_gfx11: bool) -> Result<u8> {
         Numeric::Sscaled => 3,
         Numeric::Uint => 4,
         Numeric::Sint => 5,
+        Numeric::Float if generation.is_gcn() => 7,
         Numeric::Float => 6,
         Numeric::Srgb => return Err(Error::unsupported("an sRGB vertex attribute")),
     };
-    let [gfx10, gfx11] = match (format.packing, channels) {
-        (Packing::Array(8), 1) => [1, 1],
-        (Packing::Array(16), 1) => [7, 7],
-        (Packing::Array(8), 2) => [14, 14],
-        (Packing::Array(16), 2) => [23, 23],
-        (Packing::Rg11B10, _) => [30, 24],
-        (Packing::Rgb10A2, _) => [50, 36],
-        (Packing::Array(8), 4) => [56, 42],
-        (Packing::Array(16), 4) => [65, 51],
+    let [gcn, gfx10, gfx11] = match (format.packing, channels) {
+        (Packing::Array(8), 1) => [1, 1, 1],
+        (Packing::Array(16), 1) => [2, 7, 7],
+        (Packing::Array(8), 2) => [3, 14, 14],
+        (Packing::Array(16), 2) => [5, 23, 23],
+        (Packing::Rg11B10, _) => [6, 30, 24],
+        (Packing::Rgb10A2, _) => [9, 50, 36],
+        (Packing::Array(8), 4) => [10, 56, 42],
+        (Packing::Array(16), 4) => [12, 65, 51],
         _ => return Err(Error::unsupported(format!("the vertex format {format:?}"))),
     };
-    Ok(numeric + if is_gfx11 { gfx11 } else { gfx10 })
+    Ok(match generation {
+        _ if generation.is_gcn() => gcn | numeric << 4,
+        Generation::Gfx10 | Generation::Gfx10_3 => gfx10 + numeric,
+        _ => gfx11 + numeric,
+    })
 }

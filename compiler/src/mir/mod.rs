@@ -67,6 +67,10 @@ use smallvec::SmallVec;
 pub use operand::{Bank, Class, Operand, Slice, Temp};
 pub use verify::verify;
 
+/// Before GFX9, stands for the SGPRs with the descriptor of scratch memory, until allocation has
+/// found where the others end.
+pub const SCRATCH_DESCRIPTOR: Register = Register::TTMP0.resized(4);
+
 /// One hardware shader.
 #[derive(Clone, Debug)]
 pub struct Program {

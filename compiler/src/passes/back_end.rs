@@ -57,9 +57,27 @@ impl BackEnd {
 
     pub fn allocate(&mut self, program: mir::Program, stage: Stage) -> Result<finish::Program> {
         let chip = self.isa.chip;
-        let mut allocated = allocate::allocate(program, chip, self.usage, &self.options)?;
+        let mut allocated = {
+            // Before RDNA a wave has only the SGPRs that it asks for, those of its launch included.
+            let sgprs =
+                u32::from(chip.generation().is_gcn()) * u32::from(self.scratch_offset_sgpr + 1);
+            allocate::allocate(
+                program,
+                chip,
+                Usage {
+                    sgprs,
+                    ..self.usage
+                },
+                &self.options,
+            )?
+        };
         if allocated.scratch_bytes > 0 {
-            let prologue = select::scratch_prologue(chip, stage, self.scratch_offset_sgpr);
+            let prologue = select::scratch_prologue(
+                chip,
+                stage,
+                self.scratch_offset_sgpr,
+                allocated.scratch_descriptor,
+            );
             allocated.program.prepend(&prologue);
         }
         let shader = &mut self.shader;

@@ -285,8 +285,11 @@ impl Selector<'_> {
             uses[index] = self.word(value, 0);
             valu.neg |= u8::from(neg) << index;
             valu.abs |= u8::from(abs) << index;
-            on_bus +=
-                u32::from(!uses[index].is_vector() && !matches!(uses[index], Operand::Inline(_)));
+            on_bus += match uses[index] {
+                Operand::Inline(_) => 0,
+                Operand::Literal(_) if self.is_gcn() => return None,
+                operand => u32::from(!operand.is_vector()),
+            };
         }
         if on_bus > 1 || !opcode.exists_on(self.generation) {
             return None;
@@ -311,6 +314,12 @@ impl Selector<'_> {
         mut valu: Valu,
         wants_carry: bool,
     ) -> [Operand; 2] {
+        if self.is_gcn()
+            && !self.has(opcode)
+            && let Some(result) = self.stand_in(opcode, sources, valu)
+        {
+            return [result, Operand::Off];
+        }
         let mut uses = [Operand::Off; MOST_SOURCES];
         let uses = &mut uses[..sources.len()];
         let is_vector = opcode.format().is_valu();
@@ -331,7 +340,8 @@ impl Selector<'_> {
             };
             results[0] = self.temp(Class { bank, dwords });
         }
-        if wants_carry {
+        // There is no null register to take a carry before RDNA.
+        if wants_carry || types.len() > 1 && self.is_gcn() {
             results[1] = self.temp(self.mask_class());
         }
         self.push(opcode, &results[..types.len()], uses).modifiers = valu.into();
@@ -387,12 +397,14 @@ impl Selector<'_> {
         if has_halves || !self.is_gfx11() && types.first() == Some(&Type::B32) {
             self.read_in_place(opcode, sources, valu, uses);
         }
-        if scalars > 1 || constrained {
+        if self.is_gcn() {
+            self.fit_gcn_operands(opcode, sources, valu, uses, constrained);
+        } else if scalars > 1 || constrained {
             self.fit_constant_bus(opcode, sources, valu.swizzle.is_dpp(), uses);
         }
     }
 
-    fn fit_constant_bus(
+    pub(super) fn fit_constant_bus(
         &mut self,
         opcode: Opcode,
         sources: &[Source],

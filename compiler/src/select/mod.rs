@@ -8,6 +8,7 @@ mod alu;
 mod analysis;
 mod control;
 mod emit;
+mod gcn;
 mod lanes;
 mod memory;
 mod pairs;
@@ -37,10 +38,6 @@ pub struct Options {
 }
 
 pub fn select(function: &Function, options: Options) -> Result<Program> {
-    let generation = options.chip.generation();
-    if generation < Generation::Gfx10 {
-        return Err(Error::unsupported(format!("code for {generation}")));
-    }
     let mut selector = Selector::new(function, options);
     selector.begin_shader();
     let mut value = Value::NONE.next();
@@ -74,6 +71,7 @@ struct Selector<'a> {
     /// The boolean that SCC holds, and whether it is inverted.
     scc: Option<(Value, bool)>,
     m0: Option<(Value, Stamp)>,
+    literals: gcn::Literals,
     /// An LDS store that goes with the next one, and its offset.
     waiting_store: Option<(Value, u32)>,
     /// The first refusal. Selection goes on to the end, so that no step needs to return it.
@@ -95,9 +93,10 @@ impl<'a> Selector<'a> {
             function,
             options,
             generation: options.chip.generation(),
-            pairs: Pairs::of(function, &analysis),
+            pairs: Pairs::of(function, &analysis, options.chip),
             analysis,
             waiting_store: None,
+            literals: Default::default(),
             program,
             locations: Locations::new(count),
             flow: Flow::default(),

@@ -3,6 +3,8 @@
 //! Vectors arrive as scalars in order. A walk pairs each operation with a like one soon after it,
 //! if their operands already lie two to a register. Conversions and loaded words start the chains.
 
+use raddle_isa::{Chip, Opcode};
+
 use super::analysis::{Analysis, Level};
 use crate::ir::{Alu, Function, Op, Type, Value};
 
@@ -44,8 +46,8 @@ fn is_packable(alu: Alu) -> bool {
 }
 
 impl Pairs {
-    pub fn of(function: &Function, analysis: &Analysis) -> Pairs {
-        if !analysis.has_halves {
+    pub fn of(function: &Function, analysis: &Analysis, chip: Chip) -> Pairs {
+        if !analysis.has_halves || !chip.runs(Opcode::VPkAddF16) {
             return Pairs::default();
         }
         let mut pairs = Pairs {

@@ -25,21 +25,35 @@ pub(super) fn float_mode(controls: &FloatControls) -> u8 {
         | field(!flushes_others, KEEP_DENORMALS, 6)
 }
 
-/// The code that points `FLAT_SCRATCH` at the wave's scratch memory, which the hardware does
-/// itself from GFX11. It goes before all else, and overwrites only VCC and SCC.
+/// The code that points `FLAT_SCRATCH`, or before GFX9 `descriptor`, at the wave's scratch memory.
+/// The hardware does so itself from GFX11. It goes before all else, and may overwrite VCC and SCC.
 ///
 /// `s[0:1]` is the start of the scratch descriptor in a compute shader, and else its address.
-pub fn scratch_prologue(chip: Chip, stage: Stage, wave_offset_sgpr: u8) -> Vec<Instruction> {
+pub fn scratch_prologue(
+    chip: Chip,
+    stage: Stage,
+    wave_offset_sgpr: u8,
+    descriptor: Option<Register>,
+) -> Vec<Instruction> {
     /// Added to the descriptor's second word: takes away its swizzle bit and sign-extends.
     const HIGH_WORD_FIX: u32 = 0xffff_0000 - (1 << 31);
     /// `s_setreg` immediates for all 32 bits of `FLAT_SCR_LO` and `FLAT_SCR_HI`.
     const FLAT_SCRATCH: [u16; 2] = [31 << 11 | 20, 31 << 11 | 21];
 
+    /// A descriptor's last word: the lane is the index, and 64 lanes' dwords lie side by side.
+    const BY_LANE: u32 = 1 << 23 | 3 << 21 | 1 << 19 | 7 << 12;
+    /// From GFX8 these bits extend the stride instead.
+    const DWORD_FORMAT: u32 = 4 << 15;
     let mut code = Vec::new();
     if chip.generation() >= Generation::Gfx11 {
         return code;
     }
     let (low, high) = (Register::VCC_LO, Register::VCC_HI);
+    let (sum, high_word_fix) = match descriptor {
+        Some(descriptor) => (descriptor, 0),
+        None if chip.generation().is_gcn() => (Register::FLAT_SCRATCH, HIGH_WORD_FIX),
+        None => (low, HIGH_WORD_FIX),
+    };
     let mut base = Register::sgpr(0, 2);
     if !matches!(stage, Stage::Compute | Stage::Task) {
         code.push(Instruction::new(
@@ -53,15 +67,32 @@ pub fn scratch_prologue(chip: Chip, stage: Stage, wave_offset_sgpr: u8) -> Vec<I
     code.extend([
         Instruction::new(
             Opcode::SAddU32,
-            &[low],
+            &[sum.part(0, 1)],
             &[base.part(0, 1).into(), offset.into()],
         ),
         Instruction::new(
             Opcode::SAddcU32,
-            &[high],
-            &[base.part(1, 1).into(), Operand::Literal(HIGH_WORD_FIX)],
+            &[sum.part(1, 1)],
+            &[base.part(1, 1).into(), Operand::b32(high_word_fix)],
         ),
     ]);
+    if let Some(descriptor) = descriptor {
+        let is_gfx7 = chip.generation() == Generation::Gfx7;
+        let words = [
+            (2, u32::MAX),
+            (3, BY_LANE | if is_gfx7 { DWORD_FORMAT } else { 0 }),
+        ];
+        code.extend(words.map(|(at, bits)| {
+            Instruction::new(
+                Opcode::SMovB32,
+                &[descriptor.part(at, 1)],
+                &[Operand::b32(bits)],
+            )
+        }));
+    }
+    if chip.generation().is_gcn() {
+        return code;
+    }
     code.extend(
         [low, high]
             .into_iter()

@@ -89,6 +89,15 @@ impl Selector<'_> {
         }
     }
 
+    /// Before GFX9, M0 limits the addresses of LDS instructions.
+    pub(super) fn open_lds(&mut self) {
+        let is_open = |(held, stamp): (Value, _)| held.is_none() && self.flow.dominates(stamp);
+        if self.generation < Generation::Gfx9 && !self.m0.is_some_and(is_open) {
+            self.push(SMovB32, &[M0], &[Operand::b32(u32::MAX)]);
+            self.m0 = Some((Value::NONE, self.stamp()));
+        }
+    }
+
     /// Puts an attribute's three vertices in three lanes of each quad, active or not.
     fn parameters(&mut self, attribute: u8, channel: u8) -> Operand {
         let bank = if self.quads_are_whole() {
@@ -133,7 +142,11 @@ impl Selector<'_> {
                 ..Default::default()
             });
             let partial = self.temp(Class::vgpr(1));
-            self.push(VInterpP1F32, &[partial], &[i]).modifiers = modifiers;
+            // With half the banks it runs in two passes, and reads its operand in each.
+            let rereads = self.options.chip.has(isa::Features::LDS_16_BANKS);
+            let first = self.push(VInterpP1F32, &[partial], &[i]);
+            first.modifiers = modifiers;
+            first.flags.set(Flags::EARLY_CLOBBER, rereads);
             let result = self.temp(Class::vgpr(1));
             self.push(VInterpP2AttrF32, &[result], &[j, partial])
                 .modifiers = modifiers;
@@ -334,6 +347,11 @@ impl Selector<'_> {
         const GET_REAL_TIME: u16 = 0x83;
         let words = match device {
             true if self.is_gfx11() => halves(self.read_time(SSendmsgRtnB64, Some(GET_REAL_TIME))),
+            true if self.is_gfx7() => {
+                return self.refuse(crate::Error::unsupported(
+                    "shaderDeviceClock, which GFX7 lacks,",
+                ));
+            }
             true => halves(self.read_time(SMemrealtime, None)),
             false if self.is_gfx12() => {
                 let [before, low, high] = [CYCLES_HIGH, CYCLES_LOW, CYCLES_HIGH]

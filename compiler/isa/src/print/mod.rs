@@ -173,12 +173,24 @@ impl Line<'_, '_> {
         self.instruction
             .definitions()
             .iter()
-            .try_for_each(|register| self.item(register))
+            .try_for_each(|&register| self.item(register_text(register, self.generation())))
     }
 
     fn operand(&mut self, index: usize) -> fmt::Result {
         self.item(operand_text(self.instruction, index, self.generation()))
     }
+}
+
+fn register_text(register: crate::Register, generation: Generation) -> impl Display {
+    let scratch = crate::Register::FLAT_SCRATCH;
+    let is_named = matches!(generation, Generation::Gfx8 | Generation::Gfx9);
+    fmt::from_fn(move |out| match register {
+        _ if !is_named => register.fmt(out),
+        _ if register == scratch => out.write_str("flat_scratch"),
+        _ if register == scratch.part(0, 1) => out.write_str("flat_scratch_lo"),
+        _ if register == scratch.part(1, 1) => out.write_str("flat_scratch_hi"),
+        _ => register.fmt(out),
+    })
 }
 
 fn operand_text(instruction: &Instruction, index: usize, generation: Generation) -> impl Display {
@@ -193,7 +205,7 @@ fn operand_text(instruction: &Instruction, index: usize, generation: Generation)
     let operand = instruction.operand(index);
     fmt::from_fn(move |out| match operand {
         Operand::Off => out.write_str("off"),
-        Operand::Register(register) => register.fmt(out),
+        Operand::Register(register) => register_text(register, generation).fmt(out),
         Operand::Inline(inline) => inline.write(ty, out),
         Operand::Literal(value) => {
             // The assembler would make an inline constant of it, unless told not to.

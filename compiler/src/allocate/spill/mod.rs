@@ -58,7 +58,7 @@ impl Spiller {
                 "an instruction needs more registers than there are",
             ));
         }
-        let reloads = self.rewrite(program, &liveness.flow, bank, &victims, &recipes)?;
+        let reloads = self.rewrite(program, &liveness.flow, bank, &victims, &recipes);
 
         let liveness = Liveness::of(program)?;
         keep_nearby(program, &liveness, &reloads, bank, limit);

@@ -56,7 +56,10 @@ pub fn recipes(program: &Program, generation: Generation) -> Vec<Option<Recipe>>
             };
             let chain = 1 + uses.iter().map(chain_of).max()?;
             let has_room = original.modifiers.memory().offset + LONGEST_LOAD_BYTES
-                <= generation.max_smem_offset();
+                <= generation.max_smem_offset()
+                && (generation >= Generation::Gfx9
+                    || uses[1] == Operand::Off
+                    || result.class.dwords <= 4);
             (chain <= LONGEST_CHAIN && has_room).then_some(Recipe::Load {
                 original,
                 sizes,

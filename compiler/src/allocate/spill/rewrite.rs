@@ -9,9 +9,9 @@ use crate::allocate::intervals::{Interval, intervals, pack};
 use crate::allocate::pressure::Pressure;
 use crate::allocate::values::{BANKS, tracked};
 use crate::mir::{
-    Bank, BlockId, Class, Flags, Instruction, Op, Operand, Program, Slice, Temp, Terminator,
+    Bank, BlockId, Class, Flags, Instruction, Op, Operand, Program, SCRATCH_DESCRIPTOR, Slice,
+    Temp, Terminator,
 };
-use crate::{Error, Result};
 
 /// An instruction of the block being built, and what it reloads, if any.
 type Item = (Instruction, Option<Slice>);
@@ -43,7 +43,7 @@ impl Spiller {
         bank: Bank,
         victims: &[bool],
         recipes: &[Option<Recipe>],
-    ) -> Result<Vec<Reload>> {
+    ) -> Vec<Reload> {
         let generation = self.chip.generation();
         let mut first_slot = Vec::with_capacity(victims.len());
         let mut dwords: Vec<Interval> = Vec::new();
@@ -70,11 +70,7 @@ impl Spiller {
                 dwords.extend((0..program.temps[index].dwords).map(|_| interval));
             }
         }
-        if bank == Bank::Vgpr && !dwords.is_empty() && generation < Generation::Gfx9 {
-            return Err(Error::unsupported(format!(
-                "spilling VGPRs on {generation}"
-            )));
-        }
+
         self.spilled += Pressure::of(bank, dwords.len() as i32);
         let (slots, slot_count) = pack(&dwords);
         let scratch_base = self.scratch_bytes.next_multiple_of(4);
@@ -97,7 +93,7 @@ impl Spiller {
         if bank == Bank::Vgpr && rewriter.slot_count > 0 {
             self.scratch_bytes = scratch_base + 4 * rewriter.slot_count;
         }
-        Ok(reloads)
+        reloads
     }
 }
 
@@ -391,6 +387,24 @@ impl Rewriter<'_> {
         )
     }
 
+    /// The same before GFX9, with the descriptor first. The SGPR counts the bytes of all lanes.
+    fn buffer_address(&mut self, slot: u32) -> ([Operand; 3], Memory) {
+        let offset = self.scratch_base + 4 * slot;
+        let near = offset & self.generation.max_buffer_offset() as u32;
+        let far = match (offset - near) * self.program.wave.lanes() {
+            0 => Operand::ZERO,
+            bytes => self.define(Op::Collect, Class::sgpr(1), &[Operand::b32(bytes)]),
+        };
+        let memory = Memory {
+            offset: near as i32,
+            ..Memory::default()
+        };
+        (
+            [Operand::Fixed(SCRATCH_DESCRIPTOR), Operand::Off, far],
+            memory,
+        )
+    }
+
     fn store(&mut self, slot: u32, value: Operand) {
         if self.bank == Bank::Sgpr {
             let (register, lane) = self.lane(slot);
@@ -400,6 +414,14 @@ impl Rewriter<'_> {
                 &[value, lane, register],
             );
             (store.flags, store.tied) = (Flags::EFFECT, Some(2));
+        } else if self.generation < Generation::Gfx9 {
+            let ([descriptor, off, far], memory) = self.buffer_address(slot);
+            let store = self.push(
+                Op::Hardware(Opcode::BufferStoreB32),
+                &[],
+                &[descriptor, off, far, value],
+            );
+            (store.flags, store.modifiers) = (Flags::EFFECT, memory.into());
         } else {
             let (base, memory) = self.address(slot);
             let store = self.push(
@@ -418,10 +440,17 @@ impl Rewriter<'_> {
         });
         let (opcode, uses, memory) = if self.bank == Bank::Sgpr {
             let (register, lane) = self.lane(slot);
-            (Opcode::VReadlaneB32, [register, lane], Memory::default())
+            (
+                Opcode::VReadlaneB32,
+                vec![register, lane],
+                Memory::default(),
+            )
+        } else if self.generation < Generation::Gfx9 {
+            let (uses, memory) = self.buffer_address(slot);
+            (Opcode::BufferLoadB32, uses.to_vec(), memory)
         } else {
             let (base, memory) = self.address(slot);
-            (Opcode::ScratchLoadB32, [Operand::Off, base], memory)
+            (Opcode::ScratchLoadB32, vec![Operand::Off, base], memory)
         };
         let load = self.push(Op::Hardware(opcode), &[result], &uses);
         (load.flags, load.modifiers) = (Flags::READS_WRITABLE, memory.into());

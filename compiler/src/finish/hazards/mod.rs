@@ -1,6 +1,7 @@
 //! Sequences that the hardware gets wrong unless something comes between them.
 
 mod forwarding;
+mod gcn;
 mod gfx10;
 mod neighbours;
 mod sgpr_reuse;
@@ -11,6 +12,9 @@ use super::code::Code;
 
 pub fn resolve(code: &mut Code, after_prolog: bool) {
     let generation = code.isa.generation();
+    if generation.is_gcn() {
+        return gcn::resolve(code);
+    }
     if generation == Generation::Gfx10 {
         gfx10::resolve(code);
     }

@@ -136,7 +136,8 @@ impl Selector<'_> {
         let (inner, inverted) = self.without_not(value);
         let in_scc = matches!(self.scc, Some((held, _)) if held == inner);
         match self.word(inner, 0) {
-            mask @ Operand::Temp(_) if !in_scc && self.is_within_exec(inner) => {
+            // On GFX7 a scalar load in flight corrupts the flag that a branch on VCC reads.
+            mask @ Operand::Temp(_) if !in_scc && self.is_within_exec(inner) && !self.is_gfx7() => {
                 (Condition::AnyLane(mask), inverted)
             }
             _ => (Condition::Scc, self.test_in_scc(value)),
@@ -211,11 +212,11 @@ impl Selector<'_> {
             }
             _ if !self.is_vector(a)
                 && !self.is_vector(b)
-                && scalar_comparison(alu, bits).is_some() =>
+                && scalar_comparison(alu, bits).is_some_and(|opcode| self.has(opcode)) =>
             {
                 return;
             }
-            (_, 8) => {
+            _ if bits == 8 || bits == 16 && self.is_gfx7() => {
                 let [a, b] =
                     [a, b].map(|each| self.extended(each, matches!(alu, Alu::SLt | Alu::SGe)));
                 emit!(self, vector_comparison(alu, 32), a, b)

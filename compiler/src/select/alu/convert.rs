@@ -103,10 +103,12 @@ impl Selector<'_> {
                     self.extended(integer, signed)
                 );
             }
-            (16, 16, _) => {
+            (16, 16, _) if !self.is_gfx7() => {
                 return emit!(self, if signed { VCvtF16I16 } else { VCvtF16U16 }, integer);
             }
-            (8, 16, _) => return emit!(self, VCvtF16I16, self.extended(integer, signed)),
+            (8, 16, _) if !self.is_gfx7() => {
+                return emit!(self, VCvtF16I16, self.extended(integer, signed));
+            }
             (32, _, None) => emit!(self, if signed { VCvtF32I32 } else { VCvtF32U32 }, integer),
             (.., Some((word, byte))) => {
                 let opcodes = [VCvtF32Ubyte0, VCvtF32Ubyte1, VCvtF32Ubyte2, VCvtF32Ubyte3];
@@ -235,14 +237,10 @@ impl Selector<'_> {
                     _ => source,
                 };
                 self.leave();
-                self.push_immediate(SRoundMode, &[], 0);
+                self.set_rounding(0);
                 let result = emit!(self, opcode, source);
                 self.pin_last();
-                self.push_immediate(
-                    SRoundMode,
-                    &[],
-                    (float_mode(controls) & ROUND_FIELDS).into(),
-                );
+                self.set_rounding(float_mode(controls) & ROUND_FIELDS);
                 self.enter();
                 result
             }
@@ -250,6 +248,19 @@ impl Selector<'_> {
                 Some(mix) => self.narrow_mix(VFmaMixloF16, mix, Operand::Undefined),
                 None => emit!(self, opcode, source),
             },
+        }
+    }
+
+    fn set_rounding(&mut self, fields: u8) {
+        /// The `s_setreg` immediate for the low four bits of `MODE`.
+        const ROUNDING: u16 = 3 << 11 | 1;
+        match self.has(SRoundMode) {
+            true => self.push_immediate(SRoundMode, &[], fields.into()),
+            false => self.push_immediate(
+                SSetregImm32B32,
+                &[Operand::Literal(fields.into())],
+                ROUNDING,
+            ),
         }
     }
 

@@ -1,13 +1,13 @@
 //! Float arithmetic, and the modifiers that do some of it for nothing.
 
 use raddle_isa::Opcode::{self, *};
-use raddle_isa::{self as isa, Omod, Valu};
+use raddle_isa::{self as isa, Generation, Omod, Valu};
 
 use super::integer::CLAMPED;
 use crate::ir::{Alu, Flags, Type, Value};
 use crate::mir::Operand;
 use crate::select::Selector;
-use crate::select::emit::{Source, emit};
+use crate::select::emit::{Place, Source, emit};
 use crate::select::values::halves;
 
 /// `v_cmp_class` bits for all but zeros, infinities and NaNs.
@@ -93,14 +93,30 @@ impl Selector<'_> {
             Alu::FMul => self
                 .scale_result(value, a, b)
                 .or_else(|| self.mixed_precision(alu, arguments)),
+            Alu::FFma | Alu::FFmaLegacy if self.may_round_twice(value) => {
+                let mixed = (alu == Alu::FFma).then(|| self.mixed_precision(alu, arguments));
+                let opcode = if alu == Alu::FFma {
+                    VMadF32
+                } else {
+                    VMadLegacyF32
+                };
+                let sources = arguments.map(|each| self.float(each));
+                mixed.flatten().or_else(|| Some(self.alu(opcode, &sources)))
+            }
             Alu::FAdd | Alu::FSub | Alu::FFma => self.mixed_precision(alu, arguments),
+            // Before GFX9 these take at most 256 turns.
+            Alu::FSinTurns | Alu::FCosTurns if self.generation < Generation::Gfx9 => {
+                let opcodes = float_opcode(Alu::FFract, ty.bits).zip(float_opcode(alu, ty.bits));
+                opcodes.map(|(fract, circular)| {
+                    emit!(self, circular, emit!(self, fract, self.float(a)))
+                })
+            }
             Alu::FFmaLegacy if !VFmaDx9ZeroF32.exists_on(self.generation) => {
                 let product = emit!(self, VMulDx9ZeroF32, self.float(a), self.float(b));
                 Some(emit!(self, VAddF32, product, self.float(arguments[2])))
             }
             Alu::FSaturate => Some(self.saturate(value, a)),
-            Alu::FCanonicalize => float_opcode(Alu::FMax, ty.bits)
-                .map(|max| emit!(self, max, self.float(a), self.float(a))),
+            Alu::FCanonicalize => Some(self.canonical(self.float(a), ty, Valu::default())),
             Alu::FRcp | Alu::FRsq | Alu::FSqrt | Alu::FLog2 => self.careful_transcendental(alu, a),
             Alu::FLdexp if ty == Type::B16 => {
                 let exponent = emit!(self, VMed3I32, b, -64i32 as u32, 64);
@@ -134,7 +150,33 @@ impl Selector<'_> {
             _ if alu == Alu::FSub => emit!(self, VAddF64, self.float(a), self.float(b).negated()),
             _ => return self.unsupported(),
         };
+        let flushes = || self.function.info.float_controls.of(ty).flush_denormals;
+        if self.generation < Generation::Gfx9 && matches!(alu, Alu::FMin | Alu::FMax) && flushes() {
+            let flushed = self.canonical(result.into(), ty, Valu::default());
+            return self.define(value, flushed);
+        }
         self.define(value, result);
+    }
+
+    /// Before RDNA the unfused multiply-add is the one with short forms, and on most chips the
+    /// only fast one. It always flushes denormals.
+    #[inline]
+    fn may_round_twice(&self, value: Value) -> bool {
+        let instruction = &self.function[value];
+        self.is_gcn()
+            && instruction.ty == Type::B32
+            && !instruction.flags.contains(Flags::EXACT)
+            && !self.function.info.float_controls.single.keep_denormals
+    }
+
+    /// An operation that only applies the float mode. Before GFX9 a maximum ignores that.
+    fn canonical(&mut self, float: Source, ty: Type, valu: Valu) -> Operand {
+        let (alu, other) = match self.generation < Generation::Gfx9 {
+            true => (Alu::FMul, Place::Constant(ty.float_bits(1.0)).into()),
+            false => (Alu::FMax, float),
+        };
+        let opcode = float_opcode(alu, ty.bits).unwrap_or(VMaxF32);
+        self.alu_with(opcode, &[other, float], valu)
     }
 
     /// For the users that take no modifiers.
@@ -160,6 +202,9 @@ impl Selector<'_> {
     ) -> Option<Operand> {
         let (position, opcode) = self.sole_producer(inner)?;
         let result_type = *opcode.definitions().first()?;
+        if self.is_gcn() && !self.can_grow(position) {
+            return None;
+        }
         let instruction = &mut self.program.instructions[position];
         let is_whole = result_type.is_float()
             && result_type != isa::Type::F16x2
@@ -181,8 +226,7 @@ impl Selector<'_> {
         };
         self.modify_result(value, argument, isa::Flags::CLAMP, clamp)
             .unwrap_or_else(|| {
-                let max = float_opcode(Alu::FMax, self.function[value].ty.bits).unwrap_or(VMaxF32);
-                self.alu_with(max, &[self.float(argument); 2], CLAMPED)
+                self.canonical(self.float(argument), self.function[value].ty, CLAMPED)
             })
     }
 

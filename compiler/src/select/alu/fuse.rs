@@ -99,13 +99,15 @@ impl Selector<'_> {
             return self.three(VMadU32U24, all);
         }
         for &(inner, opcode) in patterns {
-            if let Some(all) = self.either(inner, a, b) {
+            if self.has(opcode)
+                && let Some(all) = self.either(inner, a, b)
+            {
                 return self.three(opcode, all);
             }
         }
         match alu {
             IAdd => self.add_count(a, b).or_else(|| self.add_count(b, a)),
-            Shl => {
+            Shl if self.has(VAddLshlU32) => {
                 let [x, y, _] = self.fusible(a, IAdd)?;
                 self.fit_together([x, y, b])
                     .then(|| emit!(self, VAddLshlU32, x, y, b))
@@ -146,7 +148,7 @@ impl Selector<'_> {
 
     fn fuse_scalar(&mut self, alu: Alu, a: Value, b: Value) -> Option<Operand> {
         match alu {
-            Alu::IAdd => {
+            Alu::IAdd if self.has(SLshl1AddU32) => {
                 let [word, count, other] = self.either(Alu::Shl, a, b)?;
                 let opcodes = [SLshl1AddU32, SLshl2AddU32, SLshl3AddU32, SLshl4AddU32];
                 let opcode =
@@ -221,7 +223,7 @@ impl Selector<'_> {
 
     /// Minimums and maximums of three, and clamps.
     pub(super) fn fuse_extremes(&mut self, alu: Alu, a: Value, b: Value) -> Option<Operand> {
-        let extremes = extremes(alu, self.function[a].ty.bits)?;
+        let extremes = extremes(alu, self.function[a].ty.bits).filter(|it| self.has(it.median))?;
         let is_float = matches!(alu, Alu::FMin | Alu::FMax);
         let (opcode, all) = match self.either(alu, a, b) {
             Some(all) => (extremes.of_three, all),

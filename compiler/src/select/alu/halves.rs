@@ -33,6 +33,11 @@ impl Selector<'_> {
             (Some(a), Some(b)) => Operand::b32(a >> a_shift & 0xffff | b >> b_shift << 16),
             _ if a == b && !a_is_high && b_is_high => a,
             (_, Some(0)) => self.field(a, a_shift, 16, false),
+            _ if self.is_gfx7() => {
+                let halves = [(a, a_shift), (b, b_shift)]
+                    .map(|(word, shift)| self.word_op_with(Alu::UShr, word, shift));
+                self.pack_word(&halves, 16)
+            }
             _ if a.is_vector() || b.is_vector() => {
                 // Selectors 0 to 3 are the bytes of the second operand, and 4 to 7 of the first.
                 let selectors =
@@ -65,7 +70,10 @@ impl Selector<'_> {
     pub(super) fn select_pair(&mut self, low: Value, high: Value, alu: Alu) {
         let (lows, highs): ([Value; 3], [Value; 3]) = (self.arguments(low), self.arguments(high));
         let word = match alu {
-            Alu::FConvert if narrow_rounds_toward_zero(&self.function.info.float_controls) => {
+            Alu::FConvert
+                if narrow_rounds_toward_zero(&self.function.info.float_controls)
+                    || !self.has(VFmaMixhiF16) =>
+            {
                 let halves = [lows[0], highs[0]].map(|wide| self.narrow_float(alu, wide, 16));
                 self.pack_word(&halves, 16)
             }
@@ -227,7 +235,8 @@ impl Selector<'_> {
         let is_free = matches!(self.function.info.stage, Stage::Fragment | Stage::Compute)
             && instruction.ty == Type::B32
             && !instruction.flags.contains(Flags::EXACT)
-            && self.is_recent(wide);
+            && self.is_recent(wide)
+            && self.has(VFmaMixloF16);
         is_free.then(|| self.mix(alu, arguments))
     }
 

@@ -197,6 +197,7 @@ impl Selector<'_> {
         const LOW_HALVES: u32 = 0x0504_0100;
         match (parts, bits) {
             (&[only], _) => only,
+            (&[low, high], _) if self.is_gfx7() => self.shift_together(low, high, bits),
             (&[low, high], 16) if low.is_vector() || high.is_vector() => {
                 match (constant_bits(low), constant_bits(high)) {
                     (_, Some(0)) => self.field(low, 0, 16, false),
@@ -208,18 +209,18 @@ impl Selector<'_> {
             (&[low, high], _) if low.is_vector() || high.is_vector() => {
                 emit!(self, VPermB32, high, low, LOW_BYTES)
             }
-            (&[low, high], _) => {
-                let (low, high) = (
-                    self.field(low, 0, 8, false),
-                    self.word_op_with(Alu::Shl, high, 8),
-                );
-                self.word_op(Alu::Or, low, high)
-            }
+            (&[low, high], _) => self.shift_together(low, high, bits),
             _ => {
                 let halves = [&parts[..2], &parts[2..]].map(|half| self.pack_word(half, 8));
                 self.pack_word(&halves, 16)
             }
         }
+    }
+
+    fn shift_together(&mut self, low: Operand, high: Operand, bits: u8) -> Operand {
+        let low = self.field(low, 0, bits.into(), false);
+        let high = self.word_op_with(Alu::Shl, high, bits.into());
+        self.word_op(Alu::Or, low, high)
     }
 
     /// From leading zeros, or -1, to the position of the highest bit, or -1.
@@ -244,7 +245,7 @@ impl Selector<'_> {
         let (x, y, width) = (self.word(a, 0), self.word(b, 0), u32::from(bits));
         let is_vector = x.is_vector() || y.is_vector();
         let direct = match bits {
-            16 => half_opcode(alu),
+            16 if !self.is_gfx7() => half_opcode(alu),
             32 if alu != IMul => word_opcodes(alu).map(|(_, vector)| vector),
             _ => None,
         };
@@ -369,7 +370,7 @@ impl Selector<'_> {
         emit!(self, if signed { SBfeI32 } else { SBfeU32 }, word, both)
     }
 
-    /// Bytes saturate at the top of a word.
+    /// What has no instruction of its own width saturates at the top of a word.
     fn saturating(&mut self, alu: Alu, bits: u8, x: Operand, y: Operand) -> Operand {
         let (half, word) = match alu {
             Alu::UAddSat => (VAddNcU16, VAddNcU32),
@@ -377,10 +378,41 @@ impl Selector<'_> {
             Alu::USubSat => (VSubNcU16, VSubNcU32),
             _ => (VSubNcI16, VSubNcI32),
         };
-        let shift = if bits == 8 { 24 } else { 0 };
-        let sources = [x, y].map(|each| Source::from(self.word_op_with(Alu::Shl, each, shift)));
-        let result = self.alu_with(if bits == 16 { half } else { word }, &sources, CLAMPED);
+        if bits == 16 && self.has(half) {
+            return self.alu_with(half, &[x.into(), y.into()], CLAMPED);
+        }
+        let shift = 32 - u32::from(bits);
+        let [x, y] = [x, y].map(|each| self.word_op_with(Alu::Shl, each, shift));
+        let result = match self.has(word) || !is_signed(alu) && !self.is_gfx7() {
+            true => self.alu_with(word, &[x.into(), y.into()], CLAMPED),
+            false => self.within_range(alu, x, y),
+        };
         self.word_op_with(Alu::UShr, result, shift)
+    }
+
+    /// Saturates with no clamp bit: first limits `y` to what leaves the result in range.
+    fn within_range(&mut self, alu: Alu, x: Operand, y: Operand) -> Operand {
+        use Alu::*;
+        let [least, greatest] = [i32::MIN, i32::MAX].map(|limit| Operand::b32(limit as u32));
+        let limited = match alu {
+            UAddSat => {
+                let room = self.word_op_with(Xor, x, u32::MAX);
+                self.word_op(UMin, y, room)
+            }
+            USubSat => self.word_op(UMin, y, x),
+            _ => {
+                let pivot = if alu == SAddSat { 0 } else { u32::MAX };
+                let [below, above] = [SMin, SMax].map(|side| self.word_op_with(side, x, pivot));
+                let bounds = match alu {
+                    SAddSat => [(least, below), (greatest, above)],
+                    _ => [(above, greatest), (below, least)],
+                };
+                let [low, high] = bounds.map(|(a, b)| self.word_op(ISub, a, b));
+                emit!(self, VMed3I32, y, low, high)
+            }
+        };
+        let adds = matches!(alu, UAddSat | SAddSat);
+        self.word_op(if adds { IAdd } else { ISub }, x, limited)
     }
 
     fn dot_product(&mut self, value: Value, alu: Alu, [a, b, sum]: [Value; 3]) -> Operand {

@@ -86,6 +86,12 @@ impl Selector<'_> {
         if !takes_opsel && (opcode.operands().len() > 2 || opcode.definitions().len() > 1) {
             return;
         }
+        // On GFX8 it has no room for that either, nor for scalar operands.
+        if self.generation == isa::Generation::Gfx8
+            && (opcode.is_vector_comparison() || !uses.iter().all(|operand| operand.is_vector()))
+        {
+            return;
+        }
         let mut sdwa = Sdwa::default();
         for (index, (source, &ty)) in sources.iter().zip(opcode.operands()).enumerate() {
             let Place::Value(value) = source.place else {

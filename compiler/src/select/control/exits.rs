@@ -80,10 +80,11 @@ impl Selector<'_> {
         }
     }
 
+    /// Before RDNA `v_cmpx` writes a mask too, and gains nothing.
     fn exec_comparison(&self, lanes: Lanes) -> Option<(usize, Opcode)> {
         let (position, opcode) = lanes
             .producer
-            .filter(|(_, opcode)| opcode.format().is_valu())?;
+            .filter(|(_, opcode)| opcode.format().is_valu() && !self.is_gcn())?;
         let opcode = if lanes.inverted {
             opcode.inverse()?
         } else {
@@ -118,18 +119,21 @@ impl Selector<'_> {
 
     /// Also gives the old exec.
     pub(super) fn narrow_and_save(&mut self, lanes: Lanes) -> Operand {
-        if self.flow.exec.copy.is_some() || self.exec_comparison(lanes).is_some() {
+        let op = if lanes.inverted {
+            MaskOp::SAVE_AND_NOT
+        } else {
+            MaskOp::SAVE_AND
+        };
+        if self.flow.exec.copy.is_some()
+            || self.exec_comparison(lanes).is_some()
+            || !self.has(self.mask_opcode(op))
+        {
             let saved = self.saved_exec();
             self.narrow(lanes);
             return saved;
         }
         self.leave();
         self.flow.change_exec(None);
-        let op = if lanes.inverted {
-            MaskOp::SAVE_AND_NOT
-        } else {
-            MaskOp::SAVE_AND
-        };
         self.mask_op(op, &[lanes.mask])
     }
 

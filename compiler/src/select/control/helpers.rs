@@ -39,6 +39,9 @@ impl Selector<'_> {
         }
         self.enter();
         self.declare_arguments();
+        if self.function.info.workgroup_bytes > 0 {
+            self.open_lds();
+        }
     }
 
     pub(in crate::select) fn end_shader(&mut self) {

@@ -1,6 +1,7 @@
 //! Operations across lanes: votes, broadcasts, shuffles and derivatives.
 
 mod reduce;
+mod reduce_gcn;
 mod shuffle;
 
 use raddle_isa::Opcode::*;
@@ -21,7 +22,13 @@ pub(super) fn from_any_lane(mut swizzle: Swizzle) -> Swizzle {
 }
 
 impl Selector<'_> {
+    /// On GFX7, which has no DPP, `swizzle` must stay within quads.
     pub(super) fn move_lanes(&mut self, word: Operand, swizzle: Swizzle) -> Operand {
+        /// The bit of `ds_swizzle`'s pattern that makes the rest a permutation of quads.
+        const WITHIN_QUADS: u16 = 1 << 15;
+        if let (true, Swizzle::Dpp16 { control, .. }) = (self.is_gfx7(), swizzle) {
+            return self.lds_swizzle(word, WITHIN_QUADS | control);
+        }
         self.alu_with(
             VMovB32,
             &[word.into()],
@@ -170,7 +177,13 @@ impl Selector<'_> {
                 let lane = self.lane_number(c);
                 let (mut words, replacements) = (self.lane_words(a), self.lane_words(b));
                 for (word, replacement) in words.iter_mut().zip(replacements) {
-                    *word = emit!(self, VWritelaneB32, replacement, lane, *word);
+                    // Before RDNA the instruction cannot read two SGPRs.
+                    *word = if self.is_gcn() && !lane.is_constant() {
+                        let only = self.mask_op(MaskOp::SHIFT_LEFT, &[Operand::b32(1), lane]);
+                        emit!(self, VCndmaskB32, *word, replacement, only)
+                    } else {
+                        emit!(self, VWritelaneB32, replacement, lane, *word)
+                    };
                 }
                 self.define_from_lanes(value, &words);
             }
@@ -209,6 +222,11 @@ impl Selector<'_> {
         let start = self.shared(Recipe::QuadLanes(word, from), |selector| {
             selector.move_lanes(word, from_any_lane(Swizzle::quad(from)))
         });
+        if self.is_gfx7() {
+            let end = self.move_lanes(word, Swizzle::quad(to));
+            let difference = emit!(self, opcode, end, start);
+            return self.define_word(value, difference);
+        }
         let valu = Valu {
             swizzle: from_any_lane(Swizzle::quad(to)),
             ..Valu::default()

@@ -12,13 +12,13 @@ use crate::select::values::{Words, halves};
 
 const SAME_LANE: u16 = 0b11_10_01_00;
 /// DPP row masks.
-const ALL_ROWS: u8 = 0b1111;
-const ODD_ROWS: u8 = 0b1010;
-const UPPER_ROWS: u8 = 0b1100;
+pub(super) const ALL_ROWS: u8 = 0b1111;
+pub(super) const ODD_ROWS: u8 = 0b1010;
+pub(super) const UPPER_ROWS: u8 = 0b1100;
 
 /// An operation at 32 or 64 bits, or at 16 if it is on floats.
 #[derive(Clone, Copy)]
-struct Combiner {
+pub(super) struct Combiner {
     op: Alu,
     ty: Type,
     /// The width before it was extended, whose identity an exclusive scan must give.
@@ -26,7 +26,7 @@ struct Combiner {
 }
 
 impl Combiner {
-    fn identity(self) -> Words {
+    pub(super) fn identity(self) -> Words {
         let ty = self.ty;
         let bits = match self.op {
             Alu::IMul => 1,
@@ -50,7 +50,7 @@ impl Combiner {
 }
 
 /// DPP that leaves alone the lanes with no source, and those outside `row_mask`.
-fn partial(control: u16, row_mask: u8) -> Valu {
+pub(super) fn partial(control: u16, row_mask: u8) -> Valu {
     let swizzle = Swizzle::Dpp16 {
         control,
         row_mask,
@@ -102,6 +102,13 @@ impl Selector<'_> {
                 }
             }
             match scan {
+                Scan::Total if selector.is_gfx7() => {
+                    selector.swizzled_total(combiner, words, cluster)
+                }
+                _ if selector.is_gfx7() => selector.swizzled_prefixes(combiner, words, scan),
+                Scan::Total if selector.is_gcn() => {
+                    selector.mirrored_total(combiner, words, cluster)
+                }
                 Scan::Total => selector.total(combiner, words, cluster),
                 Scan::Inclusive => selector.prefixes(combiner, words),
                 Scan::Exclusive => {
@@ -150,7 +157,7 @@ impl Selector<'_> {
         })
     }
 
-    fn combine(&mut self, combiner: Combiner, a: &[Operand], b: &[Operand]) -> Words {
+    pub(super) fn combine(&mut self, combiner: Combiner, a: &[Operand], b: &[Operand]) -> Words {
         match (combiner.opcode(), a, b) {
             (Some(opcode), &[a0, a1], &[b0, b1]) => {
                 let [a, b] = [[a0, a1], [b0, b1]].map(|words| self.pair(words, OperandType::F64));
@@ -187,7 +194,7 @@ impl Selector<'_> {
     }
 
     /// Combines `sums` with `other` as `valu` moves it.
-    fn step(
+    pub(super) fn step(
         &mut self,
         combiner: Combiner,
         sums: &[Operand],
@@ -208,7 +215,7 @@ impl Selector<'_> {
         }
     }
 
-    fn lane_of(&mut self, words: &[Operand], lane: u32) -> Words {
+    pub(super) fn lane_of(&mut self, words: &[Operand], lane: u32) -> Words {
         words
             .iter()
             .map(|&word| emit!(self, VReadlaneB32, word, lane))
@@ -255,6 +262,9 @@ impl Selector<'_> {
                 partial(Swizzle::ROW_SHR + distance, ALL_ROWS),
             );
         }
+        if self.is_gcn() {
+            return self.carry_across_rows(combiner, sums);
+        }
         let row_before: Words = sums
             .iter()
             .map(|&word| self.permute_rows(word, true, |_| 15))
@@ -272,6 +282,9 @@ impl Selector<'_> {
 
     /// Each lane gets the words of the lane before, and the first the identity.
     fn shift_up(&mut self, combiner: Combiner, words: &[Operand]) -> Words {
+        if self.is_gcn() {
+            return self.moved(combiner, words, partial(Swizzle::WAVE_SHR, ALL_ROWS));
+        }
         let mut shifted = self.moved(combiner, words, partial(Swizzle::ROW_SHR + 1, ALL_ROWS));
         for first in (16..self.options.wave.lanes()).step_by(16) {
             let carried = self.lane_of(words, first - 1);

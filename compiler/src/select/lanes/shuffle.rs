@@ -54,23 +54,51 @@ impl Selector<'_> {
     pub(super) fn swizzle(&mut self, word: Operand, and: u8, xor: u8) -> Operand {
         let (and, xor) = (and & WITHIN_HALF, xor & WITHIN_HALF);
         let source = |lane: u8| (lane & and) ^ xor;
+        let pattern = u16::from(and) | u16::from(xor) << 10;
         let control = match and {
             0x1c.. if xor < 4 => Swizzle::quad([0, 1, 2, 3].map(|lane| source(lane).into())),
+            _ if self.is_gcn() => match (and, xor) {
+                _ if self.is_gfx7() => return self.lds_swizzle(word, pattern),
+                (WITHIN_HALF, 7) => Swizzle::dpp16(Swizzle::ROW_HALF_MIRROR),
+                (WITHIN_HALF, 8) => Swizzle::dpp16(Swizzle::ROW_ROR + 8),
+                (WITHIN_HALF, 15) => Swizzle::dpp16(Swizzle::ROW_MIRROR),
+                _ => return self.lds_swizzle(word, pattern),
+            },
             WITHIN_HALF if xor < ROW => Swizzle::dpp16(Swizzle::ROW_XMASK + u16::from(xor)),
             ROW if xor < ROW => Swizzle::dpp16(Swizzle::ROW_SHARE + u16::from(xor)),
             ROW.. => return self.permute_rows(word, xor >= ROW, source),
-            _ => {
-                let result = self.temp(Class::vgpr(1));
-                let offset0 = u16::from(and) | u16::from(xor) << 10;
-                self.push(DsSwizzleB32, &[result], &[word]).modifiers = Ds {
-                    offset0,
-                    ..Ds::default()
-                }
-                .into();
-                return result;
-            }
+            _ => return self.lds_swizzle(word, pattern),
         };
         self.move_lanes(word, from_any_lane(control))
+    }
+
+    pub(super) fn lds_swizzle(&mut self, word: Operand, offset0: u16) -> Operand {
+        let result = self.temp(self.vector_class(1));
+        self.push(DsSwizzleB32, &[result], &[word]).modifiers = Ds {
+            offset0,
+            ..Ds::default()
+        }
+        .into();
+        result
+    }
+
+    /// Whether `ds_bpermute_b32` reaches every lane of the wave.
+    fn permutes_freely(&self) -> bool {
+        !self.is_wave64() || self.is_gfx12() || self.is_gcn() && !self.is_gfx7()
+    }
+
+    /// GFX7 has no `ds_bpermute_b32`, so each lane's word is offered to all in turn.
+    fn offer_each_lane(&mut self, word: Operand, lane: Operand) -> Operand {
+        (0..2 * HALF_WAVE).fold(word, |chosen, source| {
+            let offered = emit!(self, VReadlaneB32, word, source);
+            emit!(
+                self,
+                VCndmaskB32,
+                chosen,
+                offered,
+                emit!(self, VCmpEqU32, source, lane)
+            )
+        })
     }
 
     fn is_lane_id(&self, value: Value) -> bool {
@@ -137,7 +165,7 @@ impl Selector<'_> {
             lanes == 2 * HALF_WAVE,
         );
         let knows_index = info.stage == Stage::Compute && (is_one_wave || height * depth == 1);
-        if !self.is_wave64()
+        if self.permutes_freely()
             || self.is_gfx11()
             || !knows_index
             || start + 4 * lanes > Chip::MAX_LDS_BYTES
@@ -167,6 +195,7 @@ impl Selector<'_> {
             ..Ds::default()
         }
         .into();
+        self.open_lds();
         self.push(DsStoreB32, &[], &[own, word]).modifiers = modifiers;
         let result = self.temp(Class::vgpr(1));
         let load = self.push(DsLoadB32, &[result], &[other]);
@@ -174,7 +203,7 @@ impl Selector<'_> {
         result
     }
 
-    /// Before GFX12 `ds_bpermute_b32` stays within 32 lanes, so a wave of 64 also permutes its
+    /// From GFX10 to GFX11.5 `ds_bpermute_b32` stays within 32 lanes, so a wave of 64 also permutes its
     /// swapped halves.
     pub(super) fn shuffle(&mut self, value: Value, data: Value, lane: Value) {
         const REACH: u8 = 3;
@@ -192,8 +221,14 @@ impl Selector<'_> {
                 selector.through_lds(word, own, other)
             });
         }
+        if self.is_gfx7() {
+            let lane = self.word_op_with(Alu::And, lane, 2 * HALF_WAVE - 1);
+            return self.move_words(value, data, |selector, word| {
+                selector.offer_each_lane(word, lane)
+            });
+        }
         let address = self.word_op_with(Alu::Shl, lane, 2);
-        if !self.is_wave64() || self.is_gfx12() {
+        if self.permutes_freely() {
             return self.move_words(value, data, |selector, word| {
                 selector.permute(address, word)
             });

@@ -1,16 +1,15 @@
 //! Splits an address between a base, an SGPR, a VGPR and the instruction's constant.
 
-use raddle_isa::{Cache, Ds, Memory, Opcode};
+use raddle_isa::{Cache, Ds, Format, Generation, Memory, Opcode};
 
 use crate::ir::{Access, Alu, Flags, Space, Value};
-use crate::mir::{Bank, Class, Instruction, Op, Operand};
+use crate::mir::{Bank, Class, Instruction, Op, Operand, SCRATCH_DESCRIPTOR};
 use crate::select::Selector;
 use crate::select::values::{Words, constant_bits, halves};
 
-/// The last word of a descriptor for raw bytes with range checking, on GFX10 and GFX11.
-const RAW_BUFFER: [u32; 2] = [0x3101_6fac, 0x3001_4fac];
 const MOST_ALIGNED: u32 = 64;
 
+#[derive(Clone, Copy)]
 pub(super) struct Address {
     /// Constant data is a buffer here.
     pub space: Space,
@@ -78,6 +77,7 @@ impl Selector<'_> {
             }
             (_, Some([a, b, _]))
                 if self.is_vector(a) != self.is_vector(b)
+                    && !self.is_gfx7()
                     && function.constant(b).is_none()
                     && self.analysis.uses(offset) == 1 =>
             {
@@ -122,7 +122,7 @@ impl Selector<'_> {
         let high = self.field(high, 0, 16, false);
         let size =
             Operand::b32((self.function.info.constant_data.len() as u32).next_multiple_of(4));
-        let format = Operand::b32(RAW_BUFFER[usize::from(self.is_gfx11())]);
+        let format = Operand::b32(self.generation.raw_buffer_format());
         let descriptor = self.collect(Class::sgpr(4), &[low, high, size, format]);
         self.remember(Value::NONE, descriptor)
     }
@@ -154,7 +154,13 @@ impl Selector<'_> {
     pub(super) fn scalar_address(&mut self, value: Value, access: Access, bytes: u32) -> Address {
         let [base, offset] = self.arguments(value);
         let largest = self.generation.max_smem_offset() as u32 - bytes;
-        let mut terms = self.terms(offset, access, largest, false);
+        // Before GFX9 the instruction takes an SGPR or a constant, so a sum is best left whole.
+        let foldable = if self.generation < Generation::Gfx9 {
+            0
+        } else {
+            largest
+        };
+        let mut terms = self.terms(offset, access, foldable, false);
         if let Some(word) = terms.vector.take() {
             let shared = word == self.word(offset, 0);
             terms.scalar = Some(if shared {
@@ -187,16 +193,39 @@ impl Selector<'_> {
         } else {
             access.space
         };
+        let is_early = self.generation < Generation::Gfx9;
         let largest = match space {
             Space::Buffer => self.generation.max_buffer_offset() as u32,
+            Space::Scratch if is_early => self.generation.max_buffer_offset() as u32,
+            // [`Self::displaced`] adds it all.
+            Space::Global if is_early => u32::MAX - 1,
             Space::Workgroup => u16::MAX.into(),
             _ => *self.generation.flat_offsets().end() as u32,
         } + 1
             - bytes;
         let mut terms = self.terms(offset, access, largest, space == Space::Buffer);
-        self.fit_constant(&mut terms, largest, space == Space::Buffer);
+        self.fit_constant(
+            &mut terms,
+            largest,
+            space == Space::Buffer && !self.is_gfx7(),
+        );
         let off = Operand::Off;
         let (base, scalar, vector) = match space {
+            // The SGPR offset of GFX7 escapes the range check, and no chip's is swizzled.
+            Space::Buffer | Space::Scratch
+                if self.is_gfx7() || is_early && space == Space::Scratch =>
+            {
+                let vector = terms
+                    .vector
+                    .or(terms.scalar)
+                    .map(|_| self.vector_offset(terms, offset));
+                let descriptor = match space {
+                    Space::Scratch => Operand::Fixed(SCRATCH_DESCRIPTOR),
+                    _ => self.descriptor(access.space, base),
+                };
+                (descriptor, Operand::ZERO, vector.unwrap_or(off))
+            }
+            Space::Global if is_early => (off, off, self.flat_address(base, terms)),
             Space::Buffer => {
                 let scalar = self.scalar_offset(terms.scalar.unwrap_or(Operand::ZERO));
                 (
@@ -214,7 +243,7 @@ impl Selector<'_> {
             Space::Global => self.divergent_address(base, terms),
             Space::Scratch => match (terms.vector, terms.scalar) {
                 (Some(word), _) => (off, off, word),
-                (_, None) if self.generation >= raddle_isa::Generation::Gfx10_3 => (off, off, off),
+                (_, None) if self.generation >= Generation::Gfx10_3 => (off, off, off),
                 (_, word) => (
                     self.gather(Bank::Sgpr, &[word.unwrap_or(Operand::ZERO)]),
                     off,
@@ -226,6 +255,9 @@ impl Selector<'_> {
                 (off, off, off)
             }
         };
+        if space == Space::Workgroup {
+            self.open_lds();
+        }
         Address {
             space,
             base,
@@ -234,6 +266,40 @@ impl Selector<'_> {
             offset: terms.constant,
             align: terms.align,
         }
+    }
+
+    /// Before GFX9 a global address is a pair of VGPRs and nothing else.
+    fn flat_address(&mut self, base: Value, terms: Terms) -> Operand {
+        let Some(offset) = terms.vector.or(terms.scalar) else {
+            return self.vector(base);
+        };
+        let sum = self.wide_op(Alu::IAdd, self.wide_words(base), [offset, Operand::ZERO]);
+        self.gather(Bank::Vgpr, &sum)
+    }
+
+    /// The address `at` bytes further on.
+    pub(super) fn displaced(&mut self, mut address: Address, at: u32) -> Address {
+        address.offset = address.offset.wrapping_add(at);
+        if self.generation < Generation::Gfx9 && address.space == Space::Global {
+            let offset = Operand::b32(std::mem::take(&mut address.offset));
+            let sum = self.wide_op(Alu::IAdd, halves(address.vector), [offset, Operand::ZERO]);
+            address.vector = self.gather(Bank::Vgpr, &sum);
+        }
+        address
+    }
+
+    /// Before GFX9 there are no global instructions, and scratch memory is a buffer. GFX10
+    /// numbers all these kinds alike.
+    fn available(&self, opcode: Opcode) -> Opcode {
+        let format = match opcode.format() {
+            _ if self.generation >= Generation::Gfx9 => return opcode,
+            Format::Global => Format::Flat,
+            Format::Scratch => Format::Mubuf,
+            _ => return opcode,
+        };
+        let number = opcode.number(Generation::Gfx10);
+        let twin = number.and_then(|number| Opcode::from_number(format, number, Generation::Gfx10));
+        twin.unwrap_or(opcode)
     }
 
     /// A global address whose base is in VGPRs.
@@ -259,17 +325,16 @@ impl Selector<'_> {
         (off, off, self.vector(base))
     }
 
-    /// Emits a vector memory instruction, `at` bytes past the address.
+    /// Emits a vector memory instruction, at an address from [`Self::displaced`].
     pub(super) fn access(
         &mut self,
         opcode: Opcode,
         results: &[Operand],
         address: &Address,
-        at: u32,
         data: &[Operand],
         cache: Cache,
     ) -> &mut Instruction {
-        let offset = address.offset + at;
+        let (opcode, offset) = (self.available(opcode), address.offset);
         let mut memory = Memory {
             offset: offset as i32,
             cache,
@@ -277,7 +342,7 @@ impl Selector<'_> {
         };
         let mut uses = match address.space {
             Space::Workgroup => Words::from_slice(&[address.vector]),
-            Space::Buffer => {
+            _ if opcode.format().is_buffer() => {
                 memory.offen = address.vector != Operand::Off;
                 Words::from_slice(&[address.base, address.vector, address.scalar])
             }

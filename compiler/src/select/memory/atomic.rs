@@ -31,6 +31,7 @@ impl Selector<'_> {
             return self.unsupported();
         };
         let address = self.address(value, access, ty.bytes());
+        let address = self.displaced(address, 0);
         let cache = self.cache_policy(access.coherence, Direction::Atomic);
         let mut uses = smallvec::SmallVec::<[Operand; 2]>::new();
         match access.space {
@@ -53,7 +54,7 @@ impl Selector<'_> {
             result = Some(self.temp(Class::vgpr(dwords)));
         }
         self.without_helpers(|selector| {
-            let atomic = selector.access(opcode, result.as_slice(), &address, 0, &uses, cache);
+            let atomic = selector.access(opcode, result.as_slice(), &address, &uses, cache);
             atomic.tied = (is_tied && is_used).then_some(atomic.use_count as u8 - 1);
         });
     }

@@ -181,6 +181,7 @@ impl Selector<'_> {
             dmask: image.channels,
             dim: Dim::ALL[usize::from(image.dimension) % Dim::ALL.len()],
             cache: self.cache_policy(image.coherence, direction),
+            unorm: self.is_gcn() && sampler.is_none(),
             d16: ty.bits == 16,
             tfe: image.variant.contains(ImageVariant::SPARSE),
             ..Image::default()

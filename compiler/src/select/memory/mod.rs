@@ -7,7 +7,7 @@ mod neighbours;
 mod opcodes;
 mod order;
 
-use raddle_isa::Opcode;
+use raddle_isa::{Generation, Opcode};
 
 use super::Selector;
 use super::analysis::suits_scalar_cache;
@@ -47,6 +47,10 @@ impl Selector<'_> {
             } else {
                 1
             });
+        }
+        // Before GFX9, the dwords of a lane's scratch memory lie apart.
+        if address.space == Space::Scratch && self.generation < Generation::Gfx9 {
+            return whole(4);
         }
         let longest = rest.min(16) & !3;
         if address.space != Space::Workgroup || align == 16 {
@@ -104,12 +108,12 @@ impl Selector<'_> {
             let result = if piece.paired {
                 self.push_halves(&address, piece, &[])
             } else {
+                let place = self.displaced(address, at);
                 let result = self.temp(Class::vgpr(piece.bytes.div_ceil(4) as u8));
                 self.access(
                     opcodes::load(address.space, piece.bytes),
                     &[result],
-                    &address,
-                    at,
+                    &place,
                     &[],
                     cache,
                 );
@@ -144,11 +148,17 @@ impl Selector<'_> {
             } else {
                 rounded / 2
             };
+            let (scalar, offset) = match address.scalar {
+                word @ Operand::Temp(_) if self.generation < Generation::Gfx9 => {
+                    (self.word_op_with(Alu::IAdd, word, offset), 0)
+                }
+                word => (word, offset),
+            };
             let result = self.temp(Class::sgpr(dwords as u8));
             let load = self.push(
                 opcodes::scalar_load(address.space, dwords),
                 &[result],
-                &[address.base, address.scalar],
+                &[address.base, scalar],
             );
             load.modifiers = raddle_isa::Memory {
                 offset: offset as i32,
@@ -189,8 +199,9 @@ impl Selector<'_> {
                     }
                 };
                 let opcode = opcodes::store(address.space, piece.bytes);
+                let place = self.displaced(address, at);
                 let store = |selector: &mut Self| {
-                    selector.access(opcode, &[], &address, at, &[data], cache);
+                    selector.access(opcode, &[], &place, &[data], cache);
                 };
                 // Helper lanes have private memory like any other.
                 if address.space == Space::Scratch {

@@ -97,6 +97,7 @@ impl Selector<'_> {
         let address = self.shared(Recipe::Offset(address, base), |selector| {
             selector.word_op_with(Alu::IAdd, address, base)
         });
+        self.open_lds();
         let opcodes = match (data.is_empty(), strided) {
             (true, false) => [DsLoad2addrB32, DsLoad2addrB64],
             (true, true) => [DsLoad2addrStride64B32, DsLoad2addrStride64B64],

@@ -43,6 +43,8 @@ pub fn sign_extending(load: Opcode) -> Option<Opcode> {
         BufferLoadU16 => BufferLoadI16,
         GlobalLoadU8 => GlobalLoadI8,
         GlobalLoadU16 => GlobalLoadI16,
+        FlatLoadU8 => FlatLoadI8,
+        FlatLoadU16 => FlatLoadI16,
         DsLoadU8 => DsLoadI8,
         DsLoadU16 => DsLoadI16,
         _ => return None,

@@ -44,6 +44,7 @@ impl Selector<'_> {
         }
         let mut cache = match (direction, self.is_gfx11()) {
             _ if !is_coherent => Cache::empty(),
+            (Direction::Load, _) if self.is_gcn() => Cache::GLC,
             (Direction::Load, false) => Cache::GLC | Cache::DLC,
             (Direction::Load, true) | (Direction::Store, false) => Cache::GLC,
             _ => Cache::empty(),
@@ -83,12 +84,12 @@ impl Selector<'_> {
         if in_lds {
             wait.lgkm = 0;
         }
-        // Outputs are only ever stored.
-        if in_caches && barrier.storage != StorageClasses::OUTPUT {
+        // Outputs are only ever stored, and from RDNA stores have a counter of their own.
+        if in_caches && (barrier.storage != StorageClasses::OUTPUT || self.is_gcn()) {
             wait.vm = 0;
         }
         self.push_immediate(Opcode::SWaitcnt, &[], wait.pack(self.generation));
-        if in_caches {
+        if in_caches && !self.is_gcn() {
             self.push_immediate(Opcode::SWaitcntVscnt, &[Operand::Fixed(Register::NULL)], 0);
         }
         if synchronises && self.is_gfx12() {
