@@ -270,7 +270,18 @@ impl Default for ClearValues {
     }
 }
 
-#[derive(Clone)]
+/// How many task or mesh workgroups a draw has.
+#[derive(Clone, Copy)]
+pub enum MeshGrid {
+    Direct([u32; 3]),
+    /// A buffer with a grid for each draw, and perhaps one with their number.
+    Indirect {
+        grids: usize,
+        count: Option<usize>,
+    },
+}
+
+#[derive(Clone, Default)]
 pub struct Draw {
     pub pipeline: usize,
     pub topology: vk::PrimitiveTopology,
@@ -324,6 +335,7 @@ pub enum Expectation {
 pub enum Command {
     Dispatch(usize, [u32; 3]),
     Draw(Draw),
+    DrawMesh(usize, MeshGrid),
     Clear(usize, ClearValues),
     Copy {
         from: usize,

@@ -11,7 +11,7 @@ use xxhash_rust::xxh3::xxh3_128;
 use crate::rig;
 
 /// Each stage with its name in AmberScript and for glslang.
-pub const STAGES: [(Stage, &str, &str); 6] = [
+pub const STAGES: [(Stage, &str, &str); 8] = [
     (Stage::VERTEX, "vertex", "vert"),
     (Stage::TESSELLATION_CONTROL, "tessellation_control", "tesc"),
     (
@@ -20,6 +20,8 @@ pub const STAGES: [(Stage, &str, &str); 6] = [
         "tese",
     ),
     (Stage::GEOMETRY, "geometry", "geom"),
+    (Stage::TASK_EXT, "task", "task"),
+    (Stage::MESH_EXT, "mesh", "mesh"),
     (Stage::FRAGMENT, "fragment", "frag"),
     (Stage::COMPUTE, "compute", "comp"),
 ];

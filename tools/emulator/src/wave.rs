@@ -72,6 +72,8 @@ pub struct Export {
     pub done: bool,
     /// GFX10's `VM`: `exec` says which pixels survive.
     pub valid_mask: bool,
+    /// From GFX11, a mesh shader says which wave's worth of vertices or primitives it exports.
+    pub row: Option<u32>,
     pub exec: u64,
     /// By channel, then lane.
     pub values: [Lanes; 4],

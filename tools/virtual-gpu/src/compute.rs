@@ -55,6 +55,18 @@ pub fn dispatch(machine: &mut Machine, mut ends: [u32; 3], initiator: u32) -> Re
     Ok(())
 }
 
+/// Runs one workgroup of a task shader.
+pub fn run_task(machine: &mut Machine, group: [u32; 3], initiator: u32) -> Result {
+    let program = machine.program(Stage::Compute, bit(initiator, CS_W32_EN));
+    let size =
+        [0, 1, 2].map(|axis| (machine.registers).get(compute_num_thread_x::FULL.after(axis)));
+    let mut waves = Vec::new();
+    launch(machine, &program, group, size, &mut waves);
+    machine.run(&program, &mut waves)?;
+    machine.emulator.recycle(waves);
+    Ok(())
+}
+
 fn launch(
     machine: &mut Machine,
     program: &Program,

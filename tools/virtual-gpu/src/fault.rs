@@ -20,6 +20,9 @@ pub enum Fault {
     Memory(#[from] FaultKind),
     #[error("{0}")]
     Commands(String),
+    /// Only another queue could end the wait.
+    #[error("the queue waits for ever on {0:#x}, which holds {1:#x}")]
+    Wait(u64, u32),
     #[error("{0} is not emulated")]
     Unsupported(String),
 }

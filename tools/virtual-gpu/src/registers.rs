@@ -62,6 +62,7 @@ pub const CONTEXT_BASE: u32 = 0x28000;
 pub const UCONFIG_BASE: u32 = 0x30000;
 const END: u32 = 0x40000;
 
+#[derive(Clone)]
 pub struct Registers {
     words: Vec<u32>,
     gfx12: bool,
@@ -188,6 +189,7 @@ registers! {
     spi_shader_pgm_rsrc1_gs = 0xb228 { GS_VGPR_COMP_CNT: 29 to 30 }
     spi_shader_pgm_rsrc2_gs = 0xb22c { ES_VGPR_COMP_CNT: 16 to 17, LDS_SIZE: 19 to 26 }
     SPI_SHADER_USER_DATA_GS_0 = 0xb230;
+    spi_shader_gs_meshlet_dim = 0xb2b0 { NUM_THREAD_X: 0 to 7, THREADGROUP_SIZE: 24 to 31 }
     SPI_SHADER_PGM_LO_ES = 0xb320 | 0xb224;
     SPI_SHADER_PGM_HI_ES = 0xb324 | 0xb218;
     SPI_SHADER_USER_DATA_ADDR_LO_HS = 0xb408;
@@ -211,8 +213,8 @@ registers! {
     ge_multi_prim_ib_reset_en = 0x3092c { RESET_EN: 0 }
     vgt_shader_stages_en = 0x28b54 | 0x28a98 {
         HS_EN: 2, GS_EN: 5, PRIMGEN_EN: 13, GS_FAST_LAUNCH: 19 to 20,
-        HS_W32_EN: 21, GS_W32_EN: 22, VS_W32_EN: 23, PRIMGEN_PASSTHRU_EN: 25,
-        PRIMGEN_PASSTHRU_NO_MSG: 26
+        HS_W32_EN: 21, GS_W32_EN: 22, VS_W32_EN: 23, NGG_WAVE_ID_EN: 24,
+        PRIMGEN_PASSTHRU_EN: 25, PRIMGEN_PASSTHRU_NO_MSG: 26
     }
     vgt_gs_onchip_cntl = 0x28a44 { ES_VERTS_PER_SUBGRP: 0 to 10, GS_PRIMS_PER_SUBGRP: 11 to 21 }
     ge_cntl = 0x3096c { PRIMS_PER_SUBGRP: 0 to 8, VERTS_PER_SUBGRP: 9 to 17 }
@@ -234,6 +236,7 @@ registers! {
         VS_EXPORT_COUNT: 1 to 5 | 0xb0c4: 0 to 4, NO_PC_EXPORT: 7 | 0xb0c4: 10,
         PRIM_EXPORT_COUNT: 8 to 12 | 0xb0c4: 5 to 9
     }
+    spi_shader_idx_format = 0x28708 | 0x28648 { IDX0_EXPORT_FORMAT: 0 to 3 }
     spi_shader_pos_format = 0x2870c | 0x2864c { POS0_EXPORT_FORMAT: 0 to 3 }
 }
 

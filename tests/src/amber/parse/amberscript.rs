@@ -10,7 +10,7 @@ use super::words::Words;
 use super::{corners, draw_positions, to_clip_space};
 use crate::amber::layout::Layout;
 use crate::amber::script::{
-    ClearValues, Command, Comparison, Draw, Expectation, Script, Shader, Tolerance,
+    ClearValues, Command, Comparison, Draw, Expectation, MeshGrid, Script, Shader, Tolerance,
 };
 use crate::amber::shader;
 
@@ -231,6 +231,9 @@ impl<'a> Parser<'a> {
         if words.take("DRAW_ARRAY") {
             return Ok(Command::Draw(self.draw_array(pipeline)?));
         }
+        if words.take("DRAW_MESH") {
+            return Ok(Command::DrawMesh(pipeline, self.mesh_grid()?));
+        }
         let grid = words.take("DRAW_GRID");
         if !grid && !words.take("DRAW_RECT") {
             let groups = [words.integer()?, words.integer()?, words.integer()?];
@@ -258,6 +261,18 @@ impl<'a> Parser<'a> {
         };
         let draw = draw_positions(&mut self.script, pipeline, topology, &positions);
         Ok(Command::Draw(draw))
+    }
+
+    fn mesh_grid(&mut self) -> Result<MeshGrid> {
+        let words = &mut self.words;
+        if !words.take("INDIRECT") {
+            let size = [words.integer()?, words.integer()?, words.integer()?];
+            return Ok(MeshGrid::Direct(size));
+        }
+        let grids = self.buffers.get(words.word()?)?;
+        let count = words.take("COUNT").then(|| self.buffers.get(words.word()?));
+        let count = count.transpose()?;
+        Ok(MeshGrid::Indirect { grids, count })
     }
 
     fn draw_array(&mut self, pipeline: usize) -> Result<Draw> {

@@ -31,6 +31,7 @@ pub struct Gpu {
     _entry: ash::Entry,
     pub instance: ash::Instance,
     pub device: ash::Device,
+    pub mesh: ash::ext::mesh_shader::Device,
     pub memory: vk::PhysicalDeviceMemoryProperties,
     pub subgroup_sizes: (u32, u32),
     queue: vk::Queue,
@@ -84,17 +85,23 @@ impl Gpu {
             let mut vulkan11 = vk::PhysicalDeviceVulkan11Features::default();
             let mut vulkan12 = vk::PhysicalDeviceVulkan12Features::default();
             let mut vulkan13 = vk::PhysicalDeviceVulkan13Features::default();
+            let mut mesh = vk::PhysicalDeviceMeshShaderFeaturesEXT::default();
             let mut all = vk::PhysicalDeviceFeatures2::default()
+                .push_next(&mut mesh)
                 .push_next(&mut vulkan11)
                 .push_next(&mut vulkan12)
                 .push_next(&mut vulkan13);
             instance.get_physical_device_features2(physical, &mut all);
             let mut vulkan10 = all.features;
-            let features = plain(&format!("{vulkan10:?}{vulkan11:?}{vulkan12:?}{vulkan13:?}"));
+            let features = plain(&format!(
+                "{vulkan10:?}{vulkan11:?}{vulkan12:?}{vulkan13:?}{mesh:?}"
+            ));
             // Robustness changes the code that a driver generates.
             let robust = wants_robustness(script);
             vulkan10.robust_buffer_access = robust.into();
             vulkan13.robust_image_access = robust.into();
+            mesh.primitive_fragment_shading_rate_mesh_shader = vk::FALSE;
+            vulkan11.p_next = std::ptr::null_mut();
             vulkan12.p_next = std::ptr::null_mut();
             vulkan13.p_next = std::ptr::null_mut();
 
@@ -115,6 +122,10 @@ impl Gpu {
                 .push_next(&mut vulkan11)
                 .push_next(&mut vulkan12)
                 .push_next(&mut vulkan13);
+            let info = match extensions.iter().any(|name| name == "VK_EXT_mesh_shader") {
+                true => info.push_next(&mut mesh),
+                false => info,
+            };
             let device = instance.create_device(physical, &info, None)?;
 
             let mut limits = vk::PhysicalDeviceVulkan13Properties::default();
@@ -132,6 +143,7 @@ impl Gpu {
                 queue: device.get_device_queue(0, 0),
                 sparse_queue: sparse_family.map(|family| device.get_device_queue(family, 0)),
                 commands: device.allocate_command_buffers(&info)?[0],
+                mesh: ash::ext::mesh_shader::Device::new(&instance, &device),
                 pool,
                 extensions,
                 features,

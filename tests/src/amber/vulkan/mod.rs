@@ -5,6 +5,7 @@
 
 mod descriptors;
 mod device;
+mod mesh;
 mod passes;
 mod pipelines;
 mod resources;
@@ -73,6 +74,7 @@ impl<'a> Session<'a> {
         match *command {
             Command::Dispatch(pipeline, groups) => self.dispatch(pipeline, groups),
             Command::Draw(ref draw) => self.draw(draw),
+            Command::DrawMesh(pipeline, grid) => self.draw_mesh(pipeline, grid),
             Command::Clear(pipeline, values) => {
                 self.clear(&self.script.pipelines[pipeline], values)
             }

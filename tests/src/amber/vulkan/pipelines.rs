@@ -233,6 +233,12 @@ impl Session<'_> {
             (Part::FRAGMENT_SHADER, &fragment),
             (Part::FRAGMENT_OUTPUT_INTERFACE, &[]),
         ] {
+            let is_mesh = |stage: &vk::PipelineShaderStageCreateInfo| {
+                stage.stage == vk::ShaderStageFlags::MESH_EXT
+            };
+            if part == Part::VERTEX_INPUT_INTERFACE && earlier.iter().any(is_mesh) {
+                continue;
+            }
             let mut part = vk::GraphicsPipelineLibraryCreateInfoEXT::default().flags(part);
             let info =
                 whole.flags(Flags::LIBRARY_KHR | Flags::RETAIN_LINK_TIME_OPTIMIZATION_INFO_EXT);

@@ -118,8 +118,8 @@ impl Session<'_> {
     }
 
     pub(super) fn create_buffer(&mut self, buffer: &Buffer) -> Result<Resource> {
-        // Transfers, texel, uniform and storage buffers, indices and vertices.
-        const ALL_USES: vk::BufferUsageFlags = vk::BufferUsageFlags::from_raw(0xff);
+        // Transfers, texel, uniform and storage buffers, indices, vertices and commands.
+        const ALL_USES: vk::BufferUsageFlags = vk::BufferUsageFlags::from_raw(0x1ff);
         use vk::MemoryPropertyFlags as Properties;
         let (device, bytes, resident) = (&self.gpu.device, &buffer.bytes, &buffer.resident);
         let is_sparse = !resident.is_empty() && buffer.extent == [1; 3];

@@ -48,8 +48,15 @@ pub fn check(flow: &Flow, findings: &mut Findings) {
         }
         let same_kind = |other: &Located| kind_of(other) == kind;
         if export.done {
-            let later = flow.search(index, Forward, (), |(), next| {
-                if same_kind(next) { Found } else { Continue }
+            // Each row of a mesh shader has its own last export.
+            let starts_row = |next: &Located| {
+                let next = next.instruction.modifiers.export();
+                next.row && matches!(next.target, Export::POSITION0 | Export::PRIMITIVE)
+            };
+            let later = flow.search(index, Forward, (), |(), next| match same_kind(next) {
+                true if export.row && starts_row(next) => Safe,
+                true => Found,
+                false => Continue,
             });
             findings.extend(later.map(|later| (later, Rule::ExportAfterDone)));
         } else {

@@ -162,15 +162,15 @@ pub fn bind_parameter_load(instruction: &Instruction) -> Binding {
 
 pub fn bind_export(instruction: &Instruction) -> Binding {
     let fields = instruction.modifiers.export();
-    if fields.row {
-        return Err(unsupported("an export by rows"));
-    }
     let sources = [0, 1, 2, 3]
         .map(|index| Some(instruction.operand(index)).filter(|operand| operand.is_vgpr()));
     executor(move |context| {
         let registers = &context.wave.registers;
         let index = |operand: Operand| vgprs_of(operand).start;
+        let row = || registers.defined(Register::M0.into(), "an export's row");
+        let row = fields.row.then(row).transpose()?;
         context.wave.exports.push(Export {
+            row: row.map(|row| row as u32),
             target: fields.target,
             enabled: fields.enable,
             compressed: fields.compressed,

@@ -1,20 +1,18 @@
 //! The command processor: walks PM4 packets. Work finishes before the next packet starts, so
 //! cache flushes and barriers do nothing.
 
+mod mesh;
 mod packets;
+mod stream;
 mod transfers;
 
 use self::packets::*;
+use self::stream::{Buffer, Packet, Stream};
 use crate::compute;
 use crate::draw::{self, Indices};
 use crate::fault::{Fault, Result, unsupported};
 use crate::machine::Machine;
 use crate::registers::*;
-
-/// One dword of padding, whose count field means nothing.
-const PADDING: u32 = 0xffff_1000;
-/// The hardware has two levels of indirect buffer.
-const MOST_NESTING: u32 = 2;
 
 pub struct Processor<'a> {
     machine: Machine<'a>,
@@ -23,12 +21,38 @@ pub struct Processor<'a> {
     index_capacity: u32,
     /// Whether packets that ask for it are left out.
     predicated_off: bool,
+    /// The address of the task rings' control buffer.
+    task_control: u64,
+    /// How many have been executed.
+    packets: u64,
 }
 
 /// What the processor does after a packet.
 enum Next {
     Skip(usize),
-    Chain(u64, u32),
+    Call(Buffer),
+    Chain(Buffer),
+}
+
+/// Why a queue goes no further.
+enum Halt {
+    Ended,
+    Waits(Fault),
+    /// At its half of a task dispatch.
+    Meets(Packet),
+}
+
+impl Halt {
+    /// The outcome, given that no other queue will do any more.
+    fn outcome(self) -> Result {
+        match self {
+            Halt::Ended => Ok(()),
+            Halt::Waits(fault) => Err(fault),
+            Halt::Meets(_) => Err(Fault::Commands(
+                "a task dispatch lacks its other half".into(),
+            )),
+        }
+    }
 }
 
 impl<'a> Processor<'a> {
@@ -39,43 +63,41 @@ impl<'a> Processor<'a> {
             index_base: 0,
             index_capacity: 0,
             predicated_off: false,
+            task_control: 0,
+            packets: 0,
         }
     }
 
     /// Executes an indirect buffer, and those that it chains to.
-    pub fn execute(&mut self, address: u64, dwords: u32, nesting: u32) -> Result {
-        if nesting > MOST_NESTING {
-            return Err(Fault::Commands("indirect buffers nest too deeply".into()));
-        }
-        let mut words = self.machine.memory.read_words(address, dwords as usize)?;
-        let mut position = 0;
-        while let Some(&header) = words.get(position) {
-            position += 1;
-            let (kind, opcode, predicated) =
-                (bits(header, 30, 31), bits(header, 8, 15), bit(header, 0));
-            if header == PADDING || kind == 2 {
-                continue;
-            }
-            let body = words[position..].get(..=bits(header, 16, 29) as usize);
-            let Some(body) = body.filter(|_| kind == 3) else {
-                return Err(Fault::Commands(format!("{header:#010x} starts no packet")));
-            };
-            position += body.len();
-            if predicated && self.predicated_off {
-                continue;
-            }
-            match self.packet(opcode, body, nesting)? {
-                Next::Skip(count) => position += count,
-                Next::Chain(address, dwords) => {
-                    (words, position) =
-                        (self.machine.memory.read_words(address, dwords as usize)?, 0);
-                }
-            }
-        }
-        Ok(())
+    pub fn execute(&mut self, buffer: Buffer) -> Result {
+        self.resume(&mut Stream::new(&[buffer]))?.outcome()
     }
 
-    fn packet(&mut self, opcode: u32, body: &[u32], nesting: u32) -> Result<Next> {
+    /// Executes packets for as long as no other queue is needed.
+    fn resume(&mut self, stream: &mut Stream) -> Result<Halt> {
+        while let Some(packet) = stream.peek(self.machine.memory)? {
+            let next = match packet.opcode {
+                _ if packet.predicated && self.predicated_off => Next::Skip(0),
+                DISPATCH_TASKMESH_GFX
+                | DISPATCH_TASKMESH_DIRECT_ACE
+                | DISPATCH_TASKMESH_INDIRECT_MULTI_ACE => return Ok(Halt::Meets(packet)),
+                opcode => match self.packet(opcode, &packet.body) {
+                    Err(fault @ Fault::Wait(..)) => return Ok(Halt::Waits(fault)),
+                    next => next?,
+                },
+            };
+            stream.pass(&packet);
+            self.packets += 1;
+            match next {
+                Next::Skip(dwords) => stream.skip(dwords),
+                Next::Call(buffer) => stream.call(self.machine.memory, buffer)?,
+                Next::Chain(buffer) => stream.chain(self.machine.memory, buffer)?,
+            }
+        }
+        Ok(Halt::Ended)
+    }
+
+    fn packet(&mut self, opcode: u32, body: &[u32]) -> Result<Next> {
         let machine = &mut self.machine;
         match (opcode, body) {
             (
@@ -84,11 +106,12 @@ impl<'a> Processor<'a> {
             ) => {}
             (CLEAR_STATE, _) => machine.registers.clear_context(),
             (INDIRECT_BUFFER, &[low, high, control]) => {
-                let (dwords, chains) = (bits(control, 0, 19), bit(control, 20));
-                if chains {
-                    return Ok(Next::Chain(join(low, high), dwords));
-                }
-                self.execute(join(low, high), dwords, nesting + 1)?;
+                let (buffer, chains) = ((join(low, high), bits(control, 0, 19)), bit(control, 20));
+                return Ok(if chains {
+                    Next::Chain(buffer)
+                } else {
+                    Next::Call(buffer)
+                });
             }
             (COND_EXEC, &[low, high, _, count]) => {
                 if machine.memory.read(join(low, high))? == [0] {
@@ -146,6 +169,9 @@ impl<'a> Processor<'a> {
                 let groups = machine.memory.read(address)?;
                 compute::dispatch(machine, groups, initiator)?;
             }
+            (DISPATCH_TASK_STATE_INIT, &[low, high]) => self.task_control = join(low, high),
+            (DISPATCH_MESH_DIRECT, &[x, y, z, _]) => draw::draw_meshes(machine, [x, y, z])?,
+            (DISPATCH_MESH_INDIRECT_MULTI, _) => self.draw_meshes_indirect(body)?,
             (DRAW_INDEX_AUTO, &[mut count, initiator]) => {
                 const USE_OPAQUE: u32 = 6;
                 if bit(initiator, USE_OPAQUE) {

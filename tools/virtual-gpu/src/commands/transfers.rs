@@ -155,7 +155,7 @@ fn dma(machine: &mut Machine, control: u32, source: u64, destination: u64, size:
     Ok(())
 }
 
-/// All earlier work is done, so a condition that does not hold now never will.
+/// All earlier work is done, so nothing in this queue can still meet the condition.
 fn wait(machine: &mut Machine, control: u32, address: u64, reference: u32, mask: u32) -> Result {
     let in_memory = bit(control, 4);
     if !in_memory {
@@ -171,10 +171,7 @@ fn wait(machine: &mut Machine, control: u32, address: u64, reference: u32, mask:
         6 => value > reference,
         _ => true,
     };
-    let endless = || format!("the queue waits for ever on {address:#x}, which holds {value:#x}");
-    holds
-        .then_some(())
-        .ok_or_else(|| Fault::Commands(endless()))
+    holds.then_some(()).ok_or(Fault::Wait(address, value))
 }
 
 /// Each back end has a slot of 16 bytes. Our samples are all in the first.

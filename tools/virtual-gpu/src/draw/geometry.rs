@@ -16,11 +16,11 @@ use crate::registers::*;
 pub type VertexInputs = [u32; 4];
 
 /// The VGPRs of the primitive come first: this many, or fewer on GFX12.
-const PRIMITIVE_VGPRS: usize = 5;
+pub const PRIMITIVE_VGPRS: usize = 5;
 const PRIMITIVE_VGPRS_GFX12: usize = 3;
 const GS_ALLOC_REQ: u16 = 9;
 /// Where a subgroup's attributes go in the ring. Not zero, so that ignoring it shows.
-const RING_OFFSET_UNITS: u32 = 3;
+pub const RING_OFFSET_UNITS: u32 = 3;
 const RING_UNIT_BYTES: u64 = 512;
 /// The ring holds each attribute of this many threads together.
 const RING_INTERLEAVE: usize = 32;
@@ -176,7 +176,7 @@ impl Geometry {
             }
             None => {
                 let outputs = self.run(machine, &mut waves, threads)?;
-                outputs.assemble(machine, &self.program, self.kind, &mut self.setup)?;
+                self.pass_on(machine, &outputs)?;
             }
         }
         machine.emulator.recycle(waves);
@@ -185,7 +185,21 @@ impl Geometry {
         Ok(())
     }
 
-    fn run(&self, machine: &mut Machine, waves: &mut [Wave], threads: usize) -> Result<Outputs> {
+    pub fn program(&self) -> &Program {
+        &self.program
+    }
+
+    pub fn pass_on(&mut self, machine: &mut Machine, outputs: &Outputs) -> Result {
+        outputs.assemble(machine, &self.program, self.kind, &mut self.setup)
+    }
+
+    /// Runs an NGG subgroup that has room for so many vertices and primitives.
+    pub fn run(
+        &self,
+        machine: &mut Machine,
+        waves: &mut [Wave],
+        threads: usize,
+    ) -> Result<Outputs> {
         let attribute_count = attribute_count(machine.registers);
         let mut attributes = vec![[GARBAGE; 4]; threads * attribute_count];
         let ring = ring_address(machine.registers);

@@ -9,6 +9,7 @@ mod fragment;
 mod geometry;
 mod interpolation;
 mod legacy;
+mod mesh;
 mod ordering;
 mod outputs;
 mod raster;
@@ -19,8 +20,9 @@ mod tessellator;
 pub use self::assembly::Indices;
 use self::assembly::Topology;
 use self::geometry::Geometry;
+pub use self::mesh::{draw_meshes, workgroups};
 use self::tessellation::Tessellation;
-use crate::fault::{Result, unsupported};
+use crate::fault::Result;
 use crate::machine::{Machine, Statistic};
 use crate::registers::*;
 
@@ -40,7 +42,7 @@ pub fn draw(machine: &mut Machine, count: u32, indices: Option<Indices>) -> Resu
     let registers = &machine.registers;
 
     if registers.flag(vgt_shader_stages_en::GS_FAST_LAUNCH) {
-        return unsupported("mesh shading");
+        return draw_meshes(machine, [count, 1, 1]);
     }
     let instances = registers.get(VGT_NUM_INSTANCES);
     let tessellated = registers.flag(vgt_shader_stages_en::HS_EN);

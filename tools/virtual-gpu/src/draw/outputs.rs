@@ -26,6 +26,7 @@ pub fn attribute_count(registers: &Registers) -> usize {
 
 /// The lanes of an export with their threads' numbers in the subgroup.
 fn threads(export: &Export, first: usize, lanes: usize) -> impl Iterator<Item = (usize, usize)> {
+    let first = export.row.map_or(first, |row| row as usize * lanes);
     let active = (0..lanes).filter(|lane| export.exec >> lane & 1 != 0);
     active.map(move |lane| (lane, first + lane))
 }
@@ -41,10 +42,18 @@ fn channels(export: &Export, lane: usize) -> [u32; 4] {
     })
 }
 
+/// The layer and the viewport in the second word of a primitive.
+fn target(machine: &Machine, word: u32) -> [u32; 2] {
+    let layer = machine.either(bits(word, 17, 19), bits(word, 0, 12));
+    [layer, bits(word, 20, 23)]
+}
+
 /// What a subgroup exported, by thread.
 pub struct Outputs {
     positions: Vec<[Option<[u32; 4]>; 4]>,
     pub primitives: Vec<Option<u32>>,
+    /// The second word of each, in which a mesh shader gives the layer and the viewport.
+    targets: Vec<u32>,
     attributes: Vec<[u32; 4]>,
     attribute_count: usize,
 }
@@ -60,9 +69,15 @@ impl Outputs {
         Outputs {
             positions: vec![[None; 4]; vertices],
             primitives: vec![None; primitives],
+            targets: vec![GARBAGE; primitives],
             attributes,
             attribute_count: attribute_count(registers),
         }
+    }
+
+    /// How many vertices and primitives there is room for.
+    pub fn allocated(&self) -> (usize, usize) {
+        (self.positions.len(), self.primitives.len())
     }
 
     pub fn collect(&mut self, program: &Program, waves: &[Wave]) -> Result {
@@ -98,7 +113,7 @@ impl Outputs {
                     PRIMITIVE_TARGET => self
                         .primitives
                         .get_mut(thread)
-                        .map(|place| *place = Some(value[0])),
+                        .map(|place| (*place, self.targets[thread]) = (Some(value[0]), value[1])),
                     POSITION_TARGET..PRIMITIVE_TARGET => (self.positions.get_mut(thread))
                         .and_then(|positions| {
                             positions.get_mut(usize::from(export.target - POSITION_TARGET))
@@ -137,6 +152,7 @@ impl Outputs {
             .filter(|&index| registers.flag(spi_shader_pos_format::POS0_EXPORT_FORMAT.nth(index)))
             .count();
         let amplifies = registers.flag(vgt_shader_stages_en::GS_EN);
+        let has_targets = registers.get(spi_shader_idx_format::IDX0_EXPORT_FORMAT) > 1;
         // Each index of a primitive has an edge flag above it.
         let index_bits = if registers.is_gfx12() { 9 } else { 10 };
         let mut vertices = Vec::with_capacity(self.positions.len());
@@ -188,6 +204,7 @@ impl Outputs {
                 kind,
                 corners: [a, b, c],
                 attributes: self.attributes_of(thread),
+                target: has_targets.then(|| target(machine, self.targets[thread])),
             };
             setup.push(machine, &primitive)?;
         }

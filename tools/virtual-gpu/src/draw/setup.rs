@@ -94,6 +94,8 @@ pub struct Primitive<'a> {
     pub corners: [&'a Vertex<'a>; 3],
     /// Those of the primitive's own thread.
     pub attributes: &'a [[u32; 4]],
+    /// Its layer and viewport, unless the provoking vertex has them.
+    pub target: Option<[u32; 2]>,
 }
 
 impl Primitive<'_> {
@@ -186,27 +188,17 @@ impl Setup {
         machine.count(Statistic::ClippedPrimitives, 1);
         let registers = &machine.registers;
         let provoking = primitive.corners[primitive.provoking(registers)];
-        let project = |weights| {
-            project(
-                registers,
-                provoking.viewport,
-                primitive.position(weights),
-                weights,
-            )
-        };
+        let [layer, viewport] = (primitive.target).unwrap_or([provoking.layer, provoking.viewport]);
+        let project = |weights| project(registers, viewport, primitive.position(weights), weights);
         let Some(mut corners) = outline.iter().map(project).collect::<Option<Vec<_>>>() else {
             return Ok(());
         };
         let mut facts = Facts {
             front: true,
-            layer: provoking.layer,
-            scissor: scissor(registers, provoking.viewport),
+            layer,
+            scissor: scissor(registers, viewport),
             depth_range: [0, 1].map(|end| {
-                registers.float(
-                    PA_SC_VPORT_ZMIN_0
-                        .element(provoking.viewport, [2, 8])
-                        .after(end),
-                )
+                registers.float(PA_SC_VPORT_ZMIN_0.element(viewport, [2, 8]).after(end))
             }),
             w: [1, 2].map(|index| primitive.corners[index].position[3].into()),
         };

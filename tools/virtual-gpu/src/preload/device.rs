@@ -206,12 +206,21 @@ impl Device {
             survey: survey.as_mut(),
             traced: setting("RADDLE_VIRTUAL_GPU_TRACE").then(HashSet::new),
         });
-        for buffer in buffers {
-            match processor.execute(buffer.address, buffer.bytes / 4, 1) {
-                Err(fault) if surveying => eprintln!("virtual GPU: skipped {fault}"),
-                Err(fault) => stop(fault),
-                Ok(()) => {}
+        let conclude = |result| match result {
+            Err(fault) if surveying => eprintln!("virtual GPU: skipped {fault}"),
+            Err(fault) => stop(fault),
+            Ok(()) => {}
+        };
+        let [graphics, compute] = [true, false].map(|is_graphics| {
+            let own =
+                (buffers.iter()).filter(|it| (it.engine == drm::ENGINE_GRAPHICS) == is_graphics);
+            Vec::from_iter(own.map(|buffer| (buffer.address, buffer.bytes / 4)))
+        });
+        match (&graphics[..], &compute[..]) {
+            (alone, []) | ([], alone) => {
+                (alone.iter()).for_each(|&buffer| conclude(processor.execute(buffer)));
             }
+            (leader, follower) => conclude(processor.execute_gang(leader, follower)),
         }
         if let Some(survey) = survey {
             survey.report(emulator);

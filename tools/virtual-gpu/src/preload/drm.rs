@@ -34,6 +34,8 @@ pub const CHUNK_IB: u32 = 1;
 pub const CHUNK_SYNCOBJ_OUT: u32 = 5;
 pub const CHUNK_TIMELINE_SIGNAL: u32 = 9;
 
+pub const ENGINE_GRAPHICS: u32 = 0;
+
 pub const CREATE_SIGNALLED: u32 = 1;
 pub const WAIT_ALL: u32 = 1;
 /// In `SyncFile::flags`: the descriptor holds the object's state now, not the object.
@@ -107,6 +109,8 @@ pub struct IndirectBuffer {
     _flags: [u32; 2],
     pub address: u64,
     pub bytes: u32,
+    /// The kind of queue.
+    pub engine: u32,
 }
 
 #[repr(C)]
