@@ -35,7 +35,7 @@ impl Session<'_> {
                     commands, buffer, 0, counter, 0, draws, STRIDE,
                 ),
             }
-            pass.end(self.gpu, commands);
+            pass.end(device, commands);
         })
     }
 }
