@@ -1308,6 +1308,7 @@ table! {
         GlobalAtomicMaxF32 "global_atomic_max_f32" [B32] [Any Any B32] [- - - 64 64 82 82 82] {ATOMIC} .spelled(Gfx10, Gfx10_3, "global_atomic_fmax") .spelled(Gfx12, Gfx12, "global_atomic_max_num_f32");
         GlobalAtomicAddF32 "global_atomic_add_f32" [B32] [Any Any B32] [- - - - - 86 86 86] {ATOMIC};
         GlobalAtomicPkAddF16 "global_atomic_pk_add_f16" [B32] [Any Any B32] [- - - - - - - 89] {ATOMIC};
+        GlobalAtomicOrderedAddB64 "global_atomic_ordered_add_b64" [B64] [Any Any B64] [- - - - - - - 115] {ATOMIC};
         GlobalAtomicFcmpswapX2 "global_atomic_fcmpswap_x2" [B64] [Any Any B128] [- - - 94 94 - - -] {ATOMIC};
         GlobalAtomicFminX2 "global_atomic_fmin_x2" [B64] [Any Any B64] [- - - 95 95 - - -] {ATOMIC};
         GlobalAtomicFmaxX2 "global_atomic_fmax_x2" [B64] [Any Any B64] [- - - 96 96 - - -] {ATOMIC};

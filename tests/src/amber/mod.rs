@@ -11,6 +11,7 @@ pub(crate) mod vulkan;
 use std::path::Path;
 
 use anyhow::{Context, Result};
+use ash::vk;
 
 use self::vulkan::{Gpu, Session};
 
@@ -32,12 +33,20 @@ pub struct Runner {
     gpu: Option<Gpu>,
     /// Have [`Runner::run`] return what the last buffer holds in the end.
     pub reads_last_buffer: bool,
+    /// Link every graphics pipeline from libraries, with these flags.
+    pub link: Option<vk::PipelineCreateFlags>,
 }
 
 impl Runner {
     /// Runs a script. Its shaders are built for `target_env` unless they name their own.
     pub fn run(&mut self, path: &Path, target_env: &str) -> Result<Vec<u8>> {
-        let script = parse::file(path, target_env)?;
+        let mut script = parse::file(path, target_env)?;
+        for pipeline in &mut script.pipelines {
+            pipeline.link = pipeline.link.or(self.link);
+        }
+        if script.pipelines.iter().any(|pipeline| pipeline.link.is_some()) {
+            script.extensions.extend(vulkan::LIBRARY_EXTENSIONS.map(String::from));
+        }
         let suited = self.gpu.take().filter(|gpu| gpu.suits(&script));
         let gpu = self.gpu.insert(match suited {
             Some(gpu) => gpu,

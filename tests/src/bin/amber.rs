@@ -3,7 +3,8 @@
 use std::path::PathBuf;
 use std::process::ExitCode;
 
-use clap::Parser;
+use ash::vk::PipelineCreateFlags as Flags;
+use clap::{Parser, ValueEnum};
 use raddle_tests::amber::{Runner, Unsupported};
 
 #[derive(Parser)]
@@ -15,14 +16,27 @@ struct Arguments {
     /// Print the words that each script leaves in its last buffer
     #[arg(long)]
     print_last_buffer: bool,
+    /// Link every graphics pipeline from libraries
+    #[arg(long, env = "RADDLE_TEST_LINK")]
+    link: Option<Link>,
     #[arg(required = true)]
     scripts: Vec<PathBuf>,
+}
+
+#[derive(Clone, Copy, ValueEnum)]
+enum Link {
+    Fast,
+    Optimised,
 }
 
 fn main() -> ExitCode {
     let arguments = Arguments::parse();
     let mut runner = Runner::default();
     runner.reads_last_buffer = arguments.print_last_buffer;
+    runner.link = arguments.link.map(|link| match link {
+ Link::Fast => Flags::empty(),
+ Link::Optimised => Flags::LINK_TIME_OPTIMIZATION_EXT,
+});
     let mut status = ExitCode::SUCCESS;
     for script in &arguments.scripts {
         let name = script.display();

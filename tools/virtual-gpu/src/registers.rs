@@ -216,6 +216,7 @@ registers! {
         HS_W32_EN: 21, GS_W32_EN: 22, VS_W32_EN: 23, NGG_WAVE_ID_EN: 24,
         PRIMGEN_PASSTHRU_EN: 25, PRIMGEN_PASSTHRU_NO_MSG: 26
     }
+    ge_gs_ordered_id_base = 0x309b0 { BASE: 0 to 11 }
     vgt_gs_onchip_cntl = 0x28a44 { ES_VERTS_PER_SUBGRP: 0 to 10, GS_PRIMS_PER_SUBGRP: 11 to 21 }
     ge_cntl = 0x3096c { PRIMS_PER_SUBGRP: 0 to 8, VERTS_PER_SUBGRP: 9 to 17 }
     ge_max_output_per_subgroup = 0x287fc { MAX_VERTS_PER_SUBGROUP: 0 to 9 }

@@ -25,6 +25,8 @@ const USUAL_EXTENSIONS: [&str; 12] = [
     "VK_KHR_zero_initialize_workgroup_memory",
 ];
 
+pub const LIBRARY_EXTENSIONS: [&str; 2] = ["VK_EXT_graphics_pipeline_library", "VK_KHR_pipeline_library"];
+
 const ROBUSTNESS: &str = "robustBufferAccess";
 
 pub struct Gpu {
@@ -124,6 +126,13 @@ impl Gpu {
                 .push_next(&mut vulkan13);
             let info = match extensions.iter().any(|name| name == "VK_EXT_mesh_shader") {
                 true => info.push_next(&mut mesh),
+                false => info,
+            };
+            // RADV has prologs and epilogs only with this feature.
+            let mut libraries = vk::PhysicalDeviceGraphicsPipelineLibraryFeaturesEXT::default()
+                .graphics_pipeline_library(true);
+            let info = match extensions.iter().any(|name| name == LIBRARY_EXTENSIONS[0]) {
+                true => info.push_next(&mut libraries),
                 false => info,
             };
             let device = instance.create_device(physical, &info, None)?;

@@ -17,7 +17,7 @@ use std::collections::HashMap;
 use anyhow::{Context, Result};
 use ash::vk;
 
-pub use self::device::Gpu;
+pub use self::device::{Gpu, LIBRARY_EXTENSIONS};
 use self::resources::Resource;
 use super::expect;
 use super::script::{ClearValues, Command, Draw, Expectation, Pipeline, Script};

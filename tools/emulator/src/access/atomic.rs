@@ -46,6 +46,7 @@ impl Atomic {
             ("or", _) => |old, a, _| old | a,
             ("xor", _) => |old, a, _| old ^ a,
             ("mskor", _) => |old, clear, set| old & !clear | set,
+            ("ordered", _) => ordered_add,
             _ => return None,
         };
         Some(Self { function, number, overwrites: matches!(operation, "swap" | "storexchg"), bytes })
@@ -74,5 +75,15 @@ impl Atomic {
         };
         bytes.copy_from_slice(&new.to_le_bytes()[..self.bytes]);
         [old as u32, (old >> 32) as u32]
+    }
+}
+
+/// The low words are turns. If it is the wave's turn, it adds the high words and passes the turn on.
+fn ordered_add(old: u64, data: u64, _: u64) -> u64 {
+    const TURNS: u64 = 1 << 12;
+    let turn = u64::from(old as u32);
+    match turn == u64::from(data as u32) {
+        true => ((old >> 32) + (data >> 32)) << 32 | ((turn + 1) % TURNS),
+        false => old,
     }
 }

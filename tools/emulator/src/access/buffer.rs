@@ -205,7 +205,14 @@ fn bind_typed(instruction: Instruction) -> Binding {
         }
         if opcode.has(Flags::STORE) {
             return format.map_or(Ok(()), |format| {
-                store(&mut buffer, registers, channels, format, selects)
+                store(
+                    &mut buffer,
+                    registers,
+                    channels,
+                    format,
+                    selects,
+                    context.generation,
+                )
             });
         }
         for lane in lanes(registers.exec()) {
@@ -255,11 +262,12 @@ fn store(
     channels: Channels,
     format: Format,
     selects: Option<Swizzle>,
+    generation: Generation,
 ) -> Result<(), Trap> {
     let selects = selects.unwrap_or(Swizzle::IDENTITY);
     require_defined(buffer.unknown & registers.exec(), "an address")?;
     for lane in lanes(registers.exec()) {
-        let texel = channels.stored(registers, lane, format, selects)?;
+        let texel = channels.stored(registers, lane, format, selects, generation)?;
         if let Place::Memory(bytes) = buffer
             .place(lane, 0, format.bytes())
             .map_err(|kind| kind.in_lane(lane))?

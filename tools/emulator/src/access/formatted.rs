@@ -1,11 +1,11 @@
 //! How typed buffer and image instructions hold a texel's channels in registers.
 
-use crate::FaultKind;
 use crate::bits::{field, lanes};
 use crate::fault::Trap;
 use crate::float::{Mode, from_half};
 use crate::registers::Registers;
 use crate::texel::{Format, Layout, Number, Swizzle, Texel};
+use crate::{FaultKind, Generation};
 
 #[derive(Clone, Copy)]
 pub struct Channels {
@@ -75,6 +75,7 @@ impl Channels {
         lane: usize,
         format: Format,
         selects: Swizzle,
+        generation: Generation,
     ) -> Result<Texel, Trap> {
         let (mut texel, mut poison) = ([0; 4], [0; 4]);
         for (channel, index, shift) in self.slots() {
@@ -87,6 +88,13 @@ impl Channels {
                 _ => from_half(half).to_bits(),
             };
             poison[channel] = (registers.vgpr_poison[index] >> lane & 1) as u32;
+        }
+        // The channels that the registers lack are 0, or from GFX12 like the first that they hold.
+        if generation >= Generation::Gfx12 {
+            let first = self.mask.trailing_zeros() as usize % 4;
+            for channel in lanes(u64::from(!self.mask & 0xf)) {
+                (texel[channel], poison[channel]) = (texel[first], poison[first]);
+            }
         }
         if selects.store(poison)[..format.channels()].contains(&1) {
             return Err(FaultKind::Poison("a store").in_lane(lane));

@@ -21,7 +21,7 @@ pub fn bind(instruction: &Instruction) -> Binding {
             context
                 .wave
                 .registers
-                .set_scalar(result, context.wave.executed, 0);
+                .set_scalar(result, context.wave.clock(), 0);
             Ok(())
         });
     }

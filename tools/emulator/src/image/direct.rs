@@ -124,9 +124,13 @@ pub fn store(access: &Access, image: &Image, context: &mut Context) -> Result<()
     let mut locator = Locator::new(access, image);
     for lane in lanes(registers.exec()) {
         if let Some(Location { mip, at, sample }) = locator.locate(registers, lane) {
-            let texel = access
-                .channels
-                .stored(registers, lane, image.format, image.swizzle)?;
+            let texel = access.channels.stored(
+                registers,
+                lane,
+                image.format,
+                image.swizzle,
+                context.generation,
+            )?;
             let bytes = image
                 .element(context.memory, &mip, at, sample)
                 .map_err(|kind| kind.in_lane(lane))?;

@@ -169,6 +169,11 @@ impl Geometry {
         let mut waves: Vec<_> = (0..count)
             .map(|index| self.launch(machine, index, count))
             .collect();
+        // Subgroups are numbered, so that their transform feedback can take turns.
+        if machine.registers.flag(vgt_shader_stages_en::NGG_WAVE_ID_EN) {
+            let next = machine.registers.get(ge_gs_ordered_id_base::BASE) + 1;
+            machine.registers.put(ge_gs_ordered_id_base::BASE, next);
+        }
         match &mut self.legacy {
             Some(legacy) => {
                 machine.run(&self.program, &mut waves)?;
@@ -252,7 +257,10 @@ impl Geometry {
             2,
             match self.legacy {
                 Some(_) => VertexStage::ring_offset(registers, index),
-                None => (most[0] << 12 | most[1] << 22) as u32,
+                None => {
+                    (most[0] << 12 | most[1] << 22) as u32
+                        | registers.get(ge_gs_ordered_id_base::BASE)
+                }
             },
         );
         wave.set_sgpr(
