@@ -7,7 +7,7 @@ use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::{Arc, OnceLock};
 
 use serde_json::Value;
-use xxhash_rust::xxh3::{xxh3_64, xxh3_64_with_seed};
+use xxhash_rust::xxh3::{xxh3_64, xxh3_64_with_seed, xxh3_128};
 
 use crate::foz::{Key, Tag};
 use crate::member::{Encoder, Json};
@@ -73,6 +73,11 @@ pub trait Stored: Json + Send + Sync + 'static {
     /// Bytes that follow the JSON in the entry.
     fn append_binary(&self, _payload: &mut Vec<u8>) {}
 
+    /// The [`Json::fingerprint`] of a reference to one.
+    fn fingerprint_object(object: &Object<Self>, bytes: &mut Vec<u8>) {
+        object.value.fingerprint(bytes);
+    }
+
     /// Hashes the JSON, which has sorted members and names other objects by their own hashes.
     fn hash_content(&self) -> Id {
         Id::of_json(&self.encode(&mut Encoder::default()), 0)
@@ -105,6 +110,19 @@ impl<T: Stored> Object<T> {
     /// The hash of this object and all that it refers to: the same on every run.
     pub fn content(&self) -> Id {
         *self.content.get_or_init(|| self.value.hash_content())
+    }
+
+    /// A hash that differs wherever [`Self::content`] does. It is far cheaper, but changes with
+    /// the build of raddle.
+    pub fn quick_hash(&self) -> u128 {
+        let mut bytes = Vec::with_capacity(1000);
+        T::fingerprint_object(self, &mut bytes);
+        xxh3_128(&bytes)
+    }
+
+    /// Spares the work of [`Self::content`], given that of an object with the same quick hash.
+    pub fn recall_content(&self, content: Id) {
+        let _ = self.content.set(content);
     }
 
     /// The key under which a capture has this object.

@@ -23,7 +23,7 @@ const DESCRIPTOR_HEAP: vk::PipelineCreateFlags2KHR = vk::PipelineCreateFlags2KHR
 pub type Outcome = Result<Option<Compiled>, Failure>;
 
 /// The chip and the driver that code is for.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct Destination {
     pub chip: Chip,
     pub series: Series,

@@ -13,6 +13,7 @@ pub mod origin;
 pub mod output;
 pub mod record;
 pub mod rival;
+pub mod roll;
 pub mod settings;
 mod state;
 pub mod substitute;

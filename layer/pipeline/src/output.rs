@@ -10,6 +10,7 @@ use raddle_capture::Id;
 
 use crate::Dump;
 use crate::record::{Record, StageRecord};
+use crate::roll::ROLLS;
 use crate::settings::Level;
 
 pub const CAPTURE: &str = "capture";
@@ -74,12 +75,16 @@ impl Output {
 
     /// The ids of the dumps, sorted.
     pub fn ids(&self) -> Vec<Id> {
-        let paths = entries(&self.root.join(PIPELINES));
-        let ids = paths.iter().filter_map(|path| {
-            let id = path.file_name()?.to_str()?.parse().ok()?;
-            (*path == self.directory(id)).then_some(id)
-        });
-        ids.collect()
+        let entries = fs::read_dir(self.root.join(PIPELINES))
+            .into_iter()
+            .flatten()
+            .flatten();
+        let mut ids = Vec::from_iter(entries.filter_map(|entry| {
+            let name = entry.file_name().into_string().ok()?;
+            name.parse().ok().filter(|id: &Id| id.to_string() == name)
+        }));
+        ids.sort_unstable();
+        ids
     }
 
     pub fn record(&self, id: Id) -> io::Result<Record> {
@@ -152,6 +157,8 @@ impl Output {
                 Err(error) if error.kind() == ErrorKind::DirectoryNotEmpty => {}
                 result => return result.map(|()| size),
             }
+            // A roll may vouch for the dump that is about to go.
+            let _ = fs::remove_dir_all(self.root.join(ROLLS));
             match self.record(record.id) {
                 Ok(other) if other.content != record.content && record.id != record.content => {
                     record.id = record.content;

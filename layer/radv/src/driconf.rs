@@ -8,6 +8,7 @@
 //! Nor is `radv_invariant_geom`: our position maths is always invariant.
 
 use std::path::{Path, PathBuf};
+use std::sync::LazyLock;
 use std::{env, fs};
 
 use regex_lite::Regex;
@@ -50,9 +51,14 @@ impl Program {
             options.find(|option| env::var(option).is_ok_and(|value| value.trim() == "true"))
         };
         let by_file = || {
-            let executable = executable();
-            let mut texts = files().into_iter().filter_map(|path| fs::read(path).ok());
-            texts.find_map(|text| self.find_option(&String::from_utf8_lossy(&text), &executable))
+            // Programs make several devices, and the files are long.
+            static RULES: LazyLock<Vec<Rule>> = LazyLock::new(|| {
+                let texts = files().into_iter().filter_map(|path| fs::read(path).ok());
+                texts
+                    .flat_map(|text| rules(&String::from_utf8_lossy(&text)))
+                    .collect()
+            });
+            self.find_option(&RULES, &executable())
         };
         match by_flag.or_else(by_variable).or_else(by_file) {
             Some(option) => Err(Refusal::Workaround(option.to_owned())),
@@ -60,47 +66,62 @@ impl Program {
         }
     }
 
-    fn find_option(&self, text: &str, executable: &str) -> Option<&'static str> {
-        // Most files are other drivers'.
-        let mentioned = UNIMPLEMENTED_OPTIONS
-            .into_iter()
-            .find(|option| text.contains(option))?;
-        let options = ParsingOptions {
-            allow_dtd: true,
-            ..ParsingOptions::default()
-        };
-        // Mesa obeys a broken file up to the error.
-        let Ok(document) = Document::parse_with_options(text, options) else {
-            return Some(mentioned);
-        };
-        let mut options = document
-            .descendants()
-            .filter(|node| node.has_tag_name("option"));
-        options.find_map(|node| {
-            let name = node.attribute("name")?;
-            let option = UNIMPLEMENTED_OPTIONS
-                .into_iter()
-                .find(|option| *option == name)?;
-            let enabled = node.attribute("value")?.trim() == "true";
-            let applies = || node.ancestors().all(|scope| self.is_in(scope, executable));
-            (enabled && applies()).then_some(option)
-        })
-    }
-
-    fn is_in(&self, scope: Node, executable: &str) -> bool {
+    fn find_option(&self, rules: &[Rule], executable: &str) -> Option<&'static str> {
         let matches =
-            |pattern, name| Regex::new(pattern).map_or(true, |regex| regex.is_match(name));
-        scope
-            .attributes()
-            .all(|attribute| match (attribute.name(), attribute.value()) {
-                ("driver", driver) => driver == "radv",
-                ("executable", name) => name == executable,
-                ("executable_regexp", pattern) => matches(pattern, executable),
-                ("application_name_match", pattern) => matches(pattern, &self.application),
-                ("engine_name_match", pattern) => matches(pattern, &self.engine),
+            |pattern: &str, name| Regex::new(pattern).map_or(true, |regex| regex.is_match(name));
+        let applies = |rule: &&Rule| {
+            rule.conditions.iter().all(|(name, value)| match &**name {
+                "driver" => value == "radv",
+                "executable" => value == executable,
+                "executable_regexp" => matches(value, executable),
+                "application_name_match" => matches(value, &self.application),
+                "engine_name_match" => matches(value, &self.engine),
                 _ => true,
             })
+        };
+        rules.iter().find(applies).map(|rule| rule.option)
     }
+}
+
+/// A place where a file turns on an option that we lack.
+struct Rule {
+    option: &'static str,
+    /// The attributes of the elements around it.
+    conditions: Vec<(String, String)>,
+}
+
+fn rules(text: &str) -> Vec<Rule> {
+    // Most files are other drivers'.
+    let mut options = UNIMPLEMENTED_OPTIONS.into_iter();
+    let Some(mentioned) = options.find(|option| text.contains(option)) else {
+        return Vec::new();
+    };
+    let options = ParsingOptions {
+        allow_dtd: true,
+        ..ParsingOptions::default()
+    };
+    // Mesa obeys a broken file up to the error.
+    let Ok(document) = Document::parse_with_options(text, options) else {
+        return vec![Rule {
+            option: mentioned,
+            conditions: Vec::new(),
+        }];
+    };
+    let rule = |node: Node| {
+        let name = node
+            .attribute("name")
+            .filter(|_| node.has_tag_name("option"))?;
+        let option = UNIMPLEMENTED_OPTIONS
+            .into_iter()
+            .find(|option| *option == name)?;
+        let conditions = node.ancestors().flat_map(|scope| scope.attributes());
+        let conditions = conditions.map(|one| (one.name().into(), one.value().into()));
+        (node.attribute("value")?.trim() == "true").then(|| Rule {
+            option,
+            conditions: conditions.collect(),
+        })
+    };
+    document.descendants().filter_map(rule).collect()
 }
 
 /// Whether `RADV_DEBUG` has this flag.
@@ -173,7 +194,7 @@ mod tests {
         </driconf>"#;
 
     fn option(
-        rules: &str,
+        text: &str,
         application: &str,
         engine: &str,
         executable: &str,
@@ -182,7 +203,7 @@ mod tests {
             application: application.into(),
             engine: engine.into(),
         };
-        program.find_option(rules, executable)
+        program.find_option(&rules(text), executable)
     }
 
     #[test]

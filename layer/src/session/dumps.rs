@@ -2,14 +2,17 @@
 
 use std::io;
 
-use parking_lot::Mutex;
+use parking_lot::{MappedMutexGuard, Mutex, MutexGuard};
 use raddle_capture::describe::Pipeline;
 use raddle_capture::{Id, Object};
 use raddle_compiler::Options;
 use raddle_pipeline::output::Output;
+use raddle_pipeline::record::Record;
 use raddle_pipeline::rival::Verdict;
+use raddle_pipeline::roll::Roll;
 use raddle_pipeline::settings::Settings;
 use raddle_pipeline::{Destination, Detail, Dump};
+use rustc_hash::FxHashMap;
 
 use crate::substitute::Substitution;
 use crate::warn_once;
@@ -25,12 +28,19 @@ impl Findings {
     pub fn is_empty(&self) -> bool {
         self.verdict.is_none() && self.substitution.is_none()
     }
+
+    /// Where the code runs, if all that there is to tell is that it came from the cache.
+    fn only_a_hit(&self) -> Option<Destination> {
+        let code = self.substitution.as_ref()?.as_ref().ok()?;
+        (self.verdict.is_none() && code.is_cached()).then(|| code.destination())
+    }
 }
 
 pub struct Dumps {
     output: Output,
     /// The size of all dumps, once it is known. Held while a record is written.
     bytes: Mutex<Option<u64>>,
+    rolls: Mutex<FxHashMap<Destination, Roll>>,
 }
 
 impl Dumps {
@@ -38,7 +48,26 @@ impl Dumps {
         Self {
             output,
             bytes: Mutex::new(None),
+            rolls: Mutex::default(),
         }
+    }
+
+    /// Whether an earlier run is known to have dumped the code that was substituted.
+    pub fn is_on_roll(
+        &self,
+        id: impl FnOnce() -> Id,
+        findings: &Findings,
+        settings: &Settings,
+    ) -> bool {
+        let is_there = |destination| self.roll(destination, settings).has(id());
+        findings.only_a_hit().is_some_and(is_there)
+    }
+
+    fn roll(&self, destination: Destination, settings: &Settings) -> MappedMutexGuard<'_, Roll> {
+        MutexGuard::map(self.rolls.lock(), |rolls| {
+            let read = || Roll::read(&self.output, destination, settings.dump);
+            rolls.entry(destination).or_insert_with(read)
+        })
     }
 
     pub fn dump(
@@ -54,12 +83,16 @@ impl Dumps {
         };
         let mut dump = Dump::empty(pipeline.content(), program, destination);
         dump.record.substituted = matches!(findings.substitution, Some(Ok(_)));
-        let is_old_news = match &findings.substitution {
-            Some(Ok(code)) => findings.verdict.is_none() && code.is_cached(),
-            _ => findings.is_empty(),
+        let is_old_news = findings.is_empty() || findings.only_a_hit().is_some();
+        let enrol = |record: &Record| match record.substituted {
+            true => self.roll(destination, settings).add(record.id),
+            false => Ok(()),
         };
-        let is_done = is_old_news && self.output.has(&dump.record, settings.dump);
-        if is_done || !self.has_room(settings)? {
+        if is_old_news && self.output.has(&dump.record, settings.dump) {
+            // The directory may be read-only by now, and then there is nothing to complain of.
+            return enrol(&dump.record).or(Ok(()));
+        }
+        if !self.has_room(settings)? {
             return Ok(());
         }
 
@@ -88,7 +121,7 @@ impl Dumps {
         // The program may have named the pipeline during the compile.
         dump.record.name = pipeline.name().map(str::to_owned);
         *bytes.get_or_insert(0) += self.output.write(&mut dump, settings.dump)?;
-        Ok(())
+        enrol(&dump.record)
     }
 
     fn has_room(&self, settings: &Settings) -> io::Result<bool> {

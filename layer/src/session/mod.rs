@@ -312,7 +312,10 @@ impl Session {
     }
 
     fn queue_dump(&'static self, pipeline: Arc<Object<Pipeline>>, findings: Findings) {
-        if self.settings.dump < Level::Stats || !self.takes(&pipeline) {
+        if self.settings.dump < Level::Stats
+            || !self.takes(&pipeline)
+            || (self.dumps).is_on_roll(|| pipeline.content(), &findings, &self.settings)
+        {
             return;
         }
         if !findings.is_empty() {

@@ -44,8 +44,14 @@ impl Runner {
         for pipeline in &mut script.pipelines {
             pipeline.link = pipeline.link.or(self.link);
         }
-        if script.pipelines.iter().any(|pipeline| pipeline.link.is_some()) {
-            script.extensions.extend(vulkan::LIBRARY_EXTENSIONS.map(String::from));
+        if script
+            .pipelines
+            .iter()
+            .any(|pipeline| pipeline.link.is_some())
+        {
+            script
+                .extensions
+                .extend(vulkan::LIBRARY_EXTENSIONS.map(String::from));
         }
         let suited = self.gpu.take().filter(|gpu| gpu.suits(&script));
         let gpu = self.gpu.insert(match suited {

@@ -34,9 +34,9 @@ fn main() -> ExitCode {
     let mut runner = Runner::default();
     runner.reads_last_buffer = arguments.print_last_buffer;
     runner.link = arguments.link.map(|link| match link {
- Link::Fast => Flags::empty(),
- Link::Optimised => Flags::LINK_TIME_OPTIMIZATION_EXT,
-});
+        Link::Fast => Flags::empty(),
+        Link::Optimised => Flags::LINK_TIME_OPTIMIZATION_EXT,
+    });
     let mut status = ExitCode::SUCCESS;
     for script in &arguments.scripts {
         let name = script.display();

@@ -78,6 +78,12 @@ impl Chain {
 }
 
 impl Json for Chain {
+    fn fingerprint(&self, bytes: &mut Vec<u8>) {
+        self.unknown.fingerprint(bytes);
+        self.known.len().fingerprint(bytes);
+        self.known.iter().for_each(|link| link.fingerprint(bytes));
+    }
+
     // The order of a chain means nothing, so it must not reach the content hash.
     fn encode(&self, encoder: &mut Encoder) -> Value {
         let mut links: Vec<_> = self.known.iter().map(|link| link.encode(encoder)).collect();
@@ -156,6 +162,15 @@ macro_rules! extensions {
                         let mut raw = link.write(builder)?;
                         raw.p_next = next.cast_mut();
                         Ok(builder.keep(vec![raw]).cast())
+                    }
+                )*}
+            }
+
+            fn fingerprint(&self, bytes: &mut Vec<u8>) {
+                match self {$(
+                    Self::$name(link) => {
+                        type_of::<$name>().fingerprint(bytes);
+                        link.fingerprint(bytes);
                     }
                 )*}
             }

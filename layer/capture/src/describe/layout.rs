@@ -140,6 +140,10 @@ macro_rules! transparent {
         pub struct $name(pub $inner);
 
         impl Json for $name {
+            fn fingerprint(&self, bytes: &mut Vec<u8>) {
+                self.0.fingerprint(bytes);
+            }
+
             fn encode(&self, encoder: &mut Encoder) -> Value {
                 self.0.encode(encoder)
             }

@@ -10,7 +10,7 @@ use serde_json::{Value, json};
 use super::Bytes;
 use crate::foz::{MAX_ENTRY_BYTES, Tag, varint};
 use crate::member::{Decoder, Encoder, Invalid, Json, members_of};
-use crate::{Id, Stored};
+use crate::{Id, Object, Stored};
 
 const HEADER_WORDS: usize = 5;
 const OP_STRING: u32 = 7;
@@ -154,6 +154,10 @@ impl Stored for Module {
     fn append_binary(&self, payload: &mut Vec<u8>) {
         payload.push(0);
         varint::encode(&self.words, payload);
+    }
+
+    fn fingerprint_object(module: &Object<Self>, bytes: &mut Vec<u8>) {
+        module.content().0.fingerprint(bytes);
     }
 
     fn hash_content(&self) -> Id {

@@ -222,6 +222,16 @@ impl Pipeline {
 }
 
 impl Json for Pipeline {
+    fn fingerprint(&self, bytes: &mut Vec<u8>) {
+        self.application.physical_device_features.fingerprint(bytes);
+        bytes.extend(self.section().1.as_bytes());
+        match &self.kind {
+            Kind::Graphics(graphics) => graphics.fingerprint(bytes),
+            Kind::Compute(compute) => compute.fingerprint(bytes),
+            Kind::ShaderObjects(objects) => objects.fingerprint(bytes),
+        }
+    }
+
     fn encode(&self, encoder: &mut Encoder) -> Value {
         let mut value = match &self.kind {
             Kind::Graphics(graphics) => graphics.encode(encoder),

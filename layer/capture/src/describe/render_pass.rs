@@ -196,6 +196,14 @@ impl Default for RenderPass {
 }
 
 impl Json for RenderPass {
+    fn fingerprint(&self, bytes: &mut Vec<u8>) {
+        matches!(self, Self::First(_)).fingerprint(bytes);
+        match self {
+            Self::First(pass) => pass.fingerprint(bytes),
+            Self::Second(pass) => pass.fingerprint(bytes),
+        }
+    }
+
     fn encode(&self, encoder: &mut Encoder) -> Value {
         match self {
             Self::First(pass) => pass.encode(encoder),

@@ -47,6 +47,16 @@ pub trait Json: Default {
 
     fn decode(value: &Value, decoder: &Decoder) -> Result<Self, Invalid>;
 
+    /// Appends bytes that differ wherever the JSON does. Types override this to make no JSON,
+    /// which takes several times as long.
+    fn fingerprint(&self, bytes: &mut Vec<u8>) {
+        bytes.extend(
+            Id::of_json(&self.encode(&mut Encoder::default()), 0)
+                .0
+                .to_le_bytes(),
+        );
+    }
+
     fn put(&self, name: &str, members: &mut Members, encoder: &mut Encoder) {
         match self.encode(encoder) {
             Value::Null => {}
@@ -61,6 +71,11 @@ pub trait Json: Default {
         };
         Self::decode(value, decoder).map_err(|cause| Invalid(format!("{name}: {cause}")))
     }
+}
+
+fn fingerprint_each<T: Json>(items: &[T], bytes: &mut Vec<u8>) {
+    items.len().fingerprint(bytes);
+    items.iter().for_each(|item| item.fingerprint(bytes));
 }
 
 pub(crate) fn members_of(value: &Value) -> Result<&Members, Invalid> {
@@ -110,6 +125,10 @@ pub(crate) const fn camel_case(snake: &str) -> Name {
 macro_rules! integers {
     ($($type:ty)*) => {$(
         impl Json for $type {
+            fn fingerprint(&self, bytes: &mut Vec<u8>) {
+                bytes.extend(self.to_le_bytes());
+            }
+
             fn encode(&self, _: &mut Encoder) -> Value {
                 (*self).into()
             }
@@ -126,6 +145,10 @@ macro_rules! integers {
 integers!(u16 i32 u32 u64 usize);
 
 impl Json for bool {
+    fn fingerprint(&self, bytes: &mut Vec<u8>) {
+        bytes.push((*self).into());
+    }
+
     fn encode(&self, _: &mut Encoder) -> Value {
         u32::from(*self).into()
     }
@@ -139,6 +162,10 @@ impl Json for bool {
 }
 
 impl Json for f32 {
+    fn fingerprint(&self, bytes: &mut Vec<u8>) {
+        self.to_bits().fingerprint(bytes);
+    }
+
     // JSON has no NaN or infinity.
     fn encode(&self, _: &mut Encoder) -> Value {
         let finite = self.clamp(f32::MIN, f32::MAX);
@@ -162,6 +189,10 @@ impl Json for String {
 }
 
 impl Json for CString {
+    fn fingerprint(&self, bytes: &mut Vec<u8>) {
+        bytes.extend(self.as_bytes_with_nul());
+    }
+
     fn encode(&self, _: &mut Encoder) -> Value {
         self.to_string_lossy().into()
     }
@@ -183,6 +214,11 @@ impl Json for Id {
 }
 
 impl Json for Bytes {
+    fn fingerprint(&self, bytes: &mut Vec<u8>) {
+        self.0.len().fingerprint(bytes);
+        bytes.extend(&self.0);
+    }
+
     fn encode(&self, _: &mut Encoder) -> Value {
         BASE64_STANDARD.encode(&self.0).into()
     }
@@ -194,6 +230,10 @@ impl Json for Bytes {
 }
 
 impl<T: Json> Json for Option<T> {
+    fn fingerprint(&self, bytes: &mut Vec<u8>) {
+        fingerprint_each(self.as_slice(), bytes);
+    }
+
     fn encode(&self, encoder: &mut Encoder) -> Value {
         self.as_ref().map(|value| value.encode(encoder)).into()
     }
@@ -204,6 +244,10 @@ impl<T: Json> Json for Option<T> {
 }
 
 impl<T: Json> Json for Vec<T> {
+    fn fingerprint(&self, bytes: &mut Vec<u8>) {
+        fingerprint_each(self, bytes);
+    }
+
     fn encode(&self, encoder: &mut Encoder) -> Value {
         self.iter().map(|item| item.encode(encoder)).collect()
     }
@@ -218,6 +262,10 @@ impl<T: Json, const N: usize> Json for [T; N]
 where
     Self: Default,
 {
+    fn fingerprint(&self, bytes: &mut Vec<u8>) {
+        fingerprint_each(self, bytes);
+    }
+
     fn encode(&self, encoder: &mut Encoder) -> Value {
         self.iter().map(|item| item.encode(encoder)).collect()
     }
@@ -229,6 +277,13 @@ where
 }
 
 impl<T: Stored> Json for Ref<T> {
+    fn fingerprint(&self, bytes: &mut Vec<u8>) {
+        self.is_null().fingerprint(bytes);
+        if let Some(object) = self.get() {
+            T::fingerprint_object(object, bytes);
+        }
+    }
+
     fn encode(&self, encoder: &mut Encoder) -> Value {
         let Some(object) = &self.0 else {
             return Id::NULL.encode(encoder);

@@ -40,6 +40,10 @@ macro_rules! owned_struct {
         }
 
         impl $crate::member::Json for $name {
+            fn fingerprint(&self, bytes: &mut Vec<u8>) {
+                $(self.$member.fingerprint(bytes);)*
+            }
+
             fn encode(&self, encoder: &mut $crate::member::Encoder) -> serde_json::Value {
                 let mut members = $crate::member::Members::new();
                 $(

@@ -78,6 +78,10 @@ macro_rules! numbered {
         plain!(vk::$name);
 
         impl Json for vk::$name {
+            fn fingerprint(&self, bytes: &mut Vec<u8>) {
+                self.as_raw().fingerprint(bytes);
+            }
+
             fn encode(&self, _: &mut Encoder) -> Value {
                 self.as_raw().into()
             }

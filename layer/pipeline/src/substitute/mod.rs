@@ -197,12 +197,16 @@ impl Substituter {
         };
         let smooth_lines = pipeline.application.smooth_lines();
         let subject = (
-            pipeline.content(),
+            pipeline.quick_hash(),
             smooth_lines,
             self.options.most_vgprs,
             &code.samplers,
         );
-        if let Some(blobs) = self.device.cached(subject) {
+        // An entry is the blobs, and then the content hash.
+        if let Some(mut blobs) = self.device.cached(subject)
+            && let Some(Ok(content)) = blobs.pop().map(<[u8; 8]>::try_from)
+        {
+            pipeline.recall_content(Id(u64::from_le_bytes(content)));
             code.blobs = code.calibration.parse(blobs)?;
             return Ok(code);
         }
@@ -211,7 +215,9 @@ impl Substituter {
         }
         let (blobs, compiled) = self.compile(pipeline, &code.samplers)?;
         (code.blobs, code.compiled) = (blobs, Some(compiled));
-        self.device.store(subject, &code.bytes());
+        let content = pipeline.content().0.to_le_bytes();
+        self.device
+            .store(subject, &[code.bytes(), vec![&content]].concat());
         Ok(code)
     }
 

@@ -25,7 +25,10 @@ const USUAL_EXTENSIONS: [&str; 12] = [
     "VK_KHR_zero_initialize_workgroup_memory",
 ];
 
-pub const LIBRARY_EXTENSIONS: [&str; 2] = ["VK_EXT_graphics_pipeline_library", "VK_KHR_pipeline_library"];
+pub const LIBRARY_EXTENSIONS: [&str; 2] = [
+    "VK_EXT_graphics_pipeline_library",
+    "VK_KHR_pipeline_library",
+];
 
 const ROBUSTNESS: &str = "robustBufferAccess";
 
