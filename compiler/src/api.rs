@@ -3,7 +3,7 @@
 use raddle_isa::Chip;
 
 use crate::Timings;
-use crate::abi::{Interface, PipelineState, Stage};
+use crate::abi::{HardwareStage, Interface, PipelineState, Stage};
 use crate::link::Linked;
 
 /// One stage of a pipeline, as the program gave it.
@@ -85,6 +85,7 @@ pub struct Compiled {
 pub struct Shader {
     /// Several, where the hardware merges stages.
     pub stages: Vec<Stage>,
+    pub hardware: HardwareStage,
     pub wave_size: u8,
     /// The instructions, padding for the prefetcher, then constant data.
     pub code: Vec<u32>,
@@ -106,8 +107,14 @@ pub struct Shader {
 }
 
 impl Shader {
+    /// The name of the shader that follows a geometry shader without NGG.
+    pub const COPY_NAME: &str = "geometry-copy";
+
     /// The name used in dumps, such as `vertex+geometry`.
     pub fn name(&self) -> String {
+        if self.hardware == HardwareStage::Copy {
+            return Self::COPY_NAME.to_owned();
+        }
         let names: Vec<_> = self.stages.iter().map(|stage| stage.name()).collect();
         names.join("+")
     }

@@ -3,22 +3,18 @@
 
 use bitflags::bitflags;
 
-use super::{MAX_COLOR_TARGETS, Stage};
+use super::{MAX_COLOR_TARGETS, MAX_STREAMS, Stage};
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
 pub struct Abi {
     pub device: DeviceAbi,
     /// By set number.
     pub sets: Vec<SetAbi>,
-    /// One for each hardware shader, in pipeline order.
+    /// One for each hardware shader, in pipeline order, except that a copy shader is last.
     pub shaders: Vec<ShaderAbi>,
 }
 
 impl Abi {
-    pub fn shader(&self, stage: Stage) -> Option<&ShaderAbi> {
-        self.shaders.iter().find(|shader| shader.stage == stage)
-    }
-
     pub fn binding(&self, set: u32, binding: u32) -> Option<&BindingAbi> {
         let bindings = &self.sets.get(set as usize)?.bindings;
         let index = bindings.binary_search_by_key(&binding, |entry| entry.binding);
@@ -38,6 +34,9 @@ pub struct DeviceAbi {
     pub sample_positions_entry: u32,
     pub factor_ring_entry: u32,
     pub off_chip_ring_entry: u32,
+    /// The rings into and out of a geometry shader without NGG.
+    pub geometry_input_ring: RingEntries,
+    pub geometry_output_ring: RingEntries,
     /// Fields of [`UserData::TessellationLayout`]: the input control points less one, and the
     /// patches of a workgroup less the bias.
     pub layout_control_points: BitField,
@@ -52,6 +51,13 @@ pub struct DeviceAbi {
     /// 0 for points, 1 for lines and 2 for triangles.
     pub state_primitive: BitField,
     pub workarounds: Workarounds,
+}
+
+/// A ring that is written through a descriptor which interleaves the lanes, and read flat.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+pub struct RingEntries {
+    pub writer: u32,
+    pub reader: u32,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
@@ -72,6 +78,8 @@ bitflags! {
         const ROUND_ARRAY_LAYER = 1 << 2;
         /// Attribute ring stores must complete before the position is exported.
         const ATTRIBUTE_RING_WAIT = 1 << 3;
+        /// Integer colours of fewer than 16 bits must be clamped to their attachment's range.
+        const CLAMP_INTEGER_COLORS = 1 << 7;
     }
 }
 
@@ -100,6 +108,7 @@ pub struct BindingAbi {
 pub struct ShaderAbi {
     /// The last of the stages that are merged into this shader.
     pub stage: Stage,
+    pub hardware: HardwareStage,
     pub wave_size: u8,
     pub user_sgprs: UserSgprs,
     /// Each `Some` if the shader has such a part.
@@ -109,6 +118,57 @@ pub struct ShaderAbi {
     pub fragment: Option<FragmentAbi>,
     /// A control shader's `num_tess_patches`, unless the number of control points is dynamic.
     pub patches: Option<u32>,
+    pub rings: Option<RingAbi>,
+}
+
+/// Where a shader runs, which decides the registers that it starts with and where its outputs go.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+pub enum HardwareStage {
+    /// LS, before GFX9: a vertex shader that feeds a control shader through LDS.
+    Local,
+    /// HS, before GFX9: a control shader.
+    Hull,
+    /// Those two in one wave.
+    MergedHull,
+    /// ES, before GFX9: the stage that feeds a geometry shader through a ring.
+    Export,
+    /// GS, before GFX9: a geometry shader that emits to a ring.
+    Geometry,
+    /// Those two in one wave, with LDS between them.
+    MergedGeometry,
+    /// VS: the last stage before the rasteriser, without NGG.
+    Vertex,
+    /// VS again, which exports what a geometry shader left in its ring.
+    Copy,
+    /// NGG, with or without a geometry shader.
+    Primitive,
+    Pixel,
+    #[default]
+    Compute,
+}
+
+impl HardwareStage {
+    /// Its system SGPRs come before the user SGPRs, and it must turn on its own lanes.
+    pub fn is_merged(self) -> bool {
+        matches!(
+            self,
+            Self::MergedHull | Self::MergedGeometry | Self::Primitive
+        )
+    }
+
+    /// It exports vertices.
+    pub fn feeds_rasteriser(self) -> bool {
+        matches!(self, Self::Vertex | Self::Copy | Self::Primitive)
+    }
+}
+
+/// The room that a geometry shader without NGG has in its rings.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+pub struct RingAbi {
+    /// The most vertices that a merged workgroup reads.
+    pub input_vertices: u32,
+    /// The words of a vertex that is emitted to each stream (`VGT_GS_VERT_ITEMSIZE`).
+    pub stream_words: [u8; MAX_STREAMS],
 }
 
 /// A value that the driver writes to user SGPRs.
@@ -124,6 +184,10 @@ pub enum UserData {
     DynamicBuffers,
     /// A table that replaces [`SetAbi::dynamic_start`], for independent sets.
     DynamicStarts,
+    /// The descriptors of the transform feedback buffers.
+    FeedbackBuffers,
+    /// GFX12 counts the bytes in those buffers in memory.
+    FeedbackCounters,
     ViewIndex,
     /// Three SGPRs; before GFX10.3, two with their address.
     NumWorkgroups,
@@ -180,7 +244,7 @@ pub enum VertexAbi {
     Prolog,
 }
 
-/// The NGG side of the last stage before the rasteriser.
+/// What the shader before the rasteriser exports, and with NGG, how.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
 pub struct PrimitiveAbi {
     /// `v0` holds the primitive as it is exported.

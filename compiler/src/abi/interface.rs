@@ -1,9 +1,14 @@
 //! What linked shaders need of the driver. A carrier shader that does the same makes RADV fill in
 //! a header that suits them.
 
+use std::ops::Range;
+
 use bitflags::bitflags;
 
-use super::{DescriptorKind, MAX_COLOR_TARGETS, MAX_VERTEX_ATTRIBUTES, Stage, Topology};
+use super::{
+    DescriptorKind, MAX_COLOR_TARGETS, MAX_FEEDBACK_BUFFERS, MAX_STREAMS, MAX_VERTEX_ATTRIBUTES,
+    ShaderAbi, Stage, Topology,
+};
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
 pub struct Interface {
@@ -16,11 +21,17 @@ impl Interface {
         self.stages.iter().find(|entry| entry.stage == stage)
     }
 
-    /// The stages of each hardware shader. A control or geometry shader runs in the same waves as
-    /// the stage before it.
-    pub fn hardware_shaders(&self) -> impl Iterator<Item = &[StageInterface]> {
-        self.stages
-            .chunk_by(|_, next| matches!(next.stage, Stage::TessellationControl | Stage::Geometry))
+    /// The positions of a hardware shader's stages. In a merged one, a control or geometry shader
+    /// runs in the same waves as the stage before it.
+    pub fn range_of(&self, shader: &ShaderAbi) -> Range<usize> {
+        let end = (self.stages).partition_point(|each| each.stage <= shader.stage);
+        let takes_previous = shader.hardware.is_merged()
+            && matches!(shader.stage, Stage::TessellationControl | Stage::Geometry);
+        end.saturating_sub(1 + usize::from(takes_previous))..end
+    }
+
+    pub fn stages_of(&self, shader: &ShaderAbi) -> &[StageInterface] {
+        &self.stages[self.range_of(shader)]
     }
 }
 
@@ -50,6 +61,43 @@ pub struct StageInterface {
     pub geometry: GeometryInterface,
     /// The same in both tessellation stages.
     pub tessellation: TessellationInterface,
+    pub feedback: FeedbackInterface,
+}
+
+/// What transform feedback captures of the last stage before the rasteriser.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+pub struct FeedbackInterface {
+    pub buffers: [Option<FeedbackBuffer>; MAX_FEEDBACK_BUFFERS],
+    /// For each stream, the words that are captured and are no output besides.
+    pub private_words: [u8; MAX_STREAMS],
+}
+
+impl FeedbackInterface {
+    pub fn is_active(&self) -> bool {
+        self.buffers.iter().any(Option::is_some)
+    }
+
+    /// The buffers in use, with their numbers.
+    pub fn used(&self) -> impl Iterator<Item = (usize, FeedbackBuffer)> + use<> {
+        let numbered = self.buffers.into_iter().enumerate();
+        numbered.filter_map(|(number, buffer)| Some((number, buffer?)))
+    }
+
+    pub fn of_stream(&self, stream: u8) -> impl Iterator<Item = (usize, FeedbackBuffer)> + use<> {
+        self.used()
+            .filter(move |(_, buffer)| buffer.stream == stream)
+    }
+
+    pub fn captures(&self, stream: u8) -> bool {
+        self.of_stream(stream).next().is_some()
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct FeedbackBuffer {
+    pub stream: u8,
+    /// Bytes from one vertex to the next.
+    pub stride: u32,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]

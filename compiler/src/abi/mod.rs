@@ -18,6 +18,8 @@ pub const MAX_SETS: usize = 32;
 pub const MAX_VERTEX_ATTRIBUTES: usize = 32;
 pub const MAX_VARYING_LOCATIONS: usize = 32;
 pub const MAX_COLOR_TARGETS: usize = 8;
+pub const MAX_STREAMS: usize = 4;
+pub const MAX_FEEDBACK_BUFFERS: usize = 4;
 
 /// A Vulkan shader stage, in pipeline order.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, PartialOrd, Ord)]

@@ -34,6 +34,8 @@ pub struct Job<'a> {
     pub isa: Isa,
     /// A prolog's loads may be in flight when the code starts.
     pub after_prolog: bool,
+    /// Its VGPRs then follow those of the later stage.
+    pub merged: bool,
     pub constant_data: &'a [u8],
     pub skip: Skip,
 }
@@ -59,7 +61,7 @@ fn complete(program: &Program, job: Job) -> Result<Binary> {
     if !skip.contains(Skip::CLAUSES) && isa.generation() > Generation::Gfx10 {
         clauses::form(&mut code);
     }
-    waits::insert(&mut code, job.after_prolog);
+    waits::insert(&mut code, job.after_prolog, job.merged);
     hazards::resolve(&mut code, job.after_prolog);
     if is_gfx11 && !skip.contains(Skip::DELAY_HINTS) {
         delays::insert(&mut code);

@@ -38,8 +38,8 @@ enum ExportKind {
 }
 
 /// Where a vertex prolog may be loading attributes: four for each of 32, after the system values.
-fn prolog_vgprs(generation: Generation) -> std::ops::Range<u16> {
-    if generation >= Generation::Gfx12 {
+fn prolog_vgprs(generation: Generation, merged: bool) -> std::ops::Range<u16> {
+    if generation >= Generation::Gfx12 || !merged {
         4..133
     } else {
         6..138
@@ -58,6 +58,8 @@ impl Queue {
         });
         Some(match opcode.format() {
             Format::Smem => scalar,
+            // GDS keeps no order with LDS.
+            Format::Ds if instruction.modifiers.ds().gds => scalar,
             Format::Ds => Queue::Lds,
             Format::Ldsdir => Queue::ParameterLoad,
             Format::Exp => Queue::Export(match instruction.modifiers.export().target {
@@ -167,11 +169,11 @@ impl State for InFlight {
     }
 }
 
-pub fn insert(code: &mut Code, after_prolog: bool) {
+pub fn insert(code: &mut Code, after_prolog: bool, merged: bool) {
     let mut entry = InFlight::default();
     if after_prolog {
         entry.is_counting[Counter::VectorLoads as usize] = true;
-        for first in prolog_vgprs(code.isa.generation()).step_by(4) {
+        for first in prolog_vgprs(code.isa.generation(), merged).step_by(4) {
             entry.add(Claim {
                 register: Register::vgpr(first, 4),
                 queue: Queue::VectorLoad,

@@ -51,6 +51,16 @@ pub enum HardwareOp {
     AllocateExports,
     /// `(data)`: adds to a word of GDS, whose size in `m0` is 256 bytes.
     GdsAdd { offset: u8 },
+    /// `(descriptor, optional offset, uniform base, word)`: a store to a ring whose descriptor
+    /// interleaves the lanes' words. The offsets are within the lane's share, and the base is not.
+    RingStore { offset: u16 },
+    /// `(the wave's number)`: a message from a geometry shader without NGG.
+    GeometryMessage(GeometryMessage),
+    /// `(the workgroup's number)`, GFX11: waits until the workgroups before this one have passed
+    /// their turn on, or passes it on.
+    OrderedTurn { ends: bool },
+    /// `(bytes)`, GFX11: changes how much a transform feedback buffer holds, and gives the old count.
+    FeedbackCounter { buffer: u8, subtracts: bool },
     /// `(64-bit address, v0, v1, …)`, the values optional. It ends the shader, with `exec` set to
     /// the live lanes.
     JumpToEpilog,
@@ -68,9 +78,18 @@ impl HardwareOp {
             IndexedLoad(access) => access.coherence.load_effect(),
             Image(image) => image.effect(),
             IndexedStore(_) | IndexedAtomic(..) | GdsAdd { .. } => Effect::Writes,
+            RingStore { .. } | GeometryMessage(_) => Effect::Writes,
+            OrderedTurn { .. } | FeedbackCounter { .. } => Effect::Writes,
             Export(_) | ExportDualSource | AllocateExports | JumpToEpilog => Effect::Writes,
         }
     }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum GeometryMessage {
+    Emit { stream: u8 },
+    Cut { stream: u8 },
+    Done,
 }
 
 /// A buffer access by element index (`idxen`): vertices, texel buffers and the attribute ring.

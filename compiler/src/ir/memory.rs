@@ -95,6 +95,8 @@ pub enum AtomicOp {
     FAdd,
     FMin,
     FMax,
+    /// GFX12, 64 bits: if the low words are equal, increments that word and adds the high ones.
+    OrderedAdd,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]

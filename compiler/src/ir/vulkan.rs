@@ -94,6 +94,11 @@ pub enum Slot {
         location: u8,
         component: u8,
     },
+    /// An output that only transform feedback reads, by its place in
+    /// [`super::Info::transform_feedback`].
+    Captured {
+        component: u8,
+    },
     /// The second colour of dual-source blending.
     SecondSource {
         component: u8,

@@ -3,7 +3,7 @@
 use spirv::BuiltIn;
 
 use super::varyings::shading_of;
-use super::{Linked, modes};
+use super::{Linked, feedback, modes};
 use crate::abi::{
     BuiltInOutputs, BuiltIns, DescriptorKind, InputRate, Interface, MAX_COLOR_TARGETS, MAX_SETS,
     MAX_VARYING_LOCATIONS, PatchSize, PipelineState, Shading, Stage, StageInterface, UsedBinding,
@@ -340,6 +340,7 @@ impl Gatherer<'_> {
         let fragment = &mut self.found.fragment;
         match slot {
             Slot::BuiltIn { name, component } => return self.built_in_output(name, component),
+            Slot::Captured { .. } => {}
             Slot::SecondSource { component } if component < 4 => {
                 fragment.colors[1] |= 1 << component;
                 fragment.dual_source = true;
@@ -406,6 +407,7 @@ impl Gatherer<'_> {
         let promised = !may_vary && (found.uses_subgroups || source.requires_full_waves);
         found.required_wave_size =
             (source.required_wave_size).or(promised.then_some(API_WAVE_SIZE));
+        found.feedback = feedback::interface(info)?;
         modes::read(info, found);
         if self.found.stage != Stage::Fragment {
             self.found.fragment = Default::default();

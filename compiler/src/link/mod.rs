@@ -4,15 +4,18 @@
 //! are made in place: what they leave dead goes in lowering's rebuild.
 
 mod attributes;
+mod feedback;
 mod interface;
 mod modes;
 mod outputs;
 mod varyings;
 
 use crate::abi::{Interface, PipelineState, Stage};
+use crate::ir::vulkan::Slot;
 use crate::ir::{Function, Op, VulkanOp};
 use crate::optimise::Liveness;
 use crate::{Error, Result, Source};
+pub use modes::rasterised;
 
 /// A stage after linking.
 #[derive(Clone, Debug)]
@@ -38,9 +41,10 @@ pub fn link(
             (Stage::Compute, _) => {}
             (Stage::Fragment, _) => outputs::drop_unused_colors(&mut function, graphics),
             (_, None | Some(Stage::Fragment)) => {
+                feedback::prepare(&mut function)?;
                 outputs::drop_unused_point_size(&mut function, graphics);
             }
-            _ => {}
+            _ => function.info.transform_feedback.clear(),
         }
         if function.info.stage == Stage::Vertex {
             function = attributes::fold_absent(function, graphics)?;
@@ -61,9 +65,6 @@ pub fn link(
 fn check_stages(functions: &[Function]) -> Result<()> {
     use Stage::*;
     let stages: Vec<Stage> = functions.iter().map(|each| each.info.stage).collect();
-    if (functions.iter()).any(|each| !each.info.transform_feedback.is_empty()) {
-        return Err(Error::unsupported("transform feedback"));
-    }
     let before_rasteriser = stages.strip_suffix(&[Fragment]).unwrap_or(&stages);
     match before_rasteriser {
         [] | [Compute] | [Vertex] | [Vertex, Geometry] => Ok(()),
@@ -86,12 +87,23 @@ fn check_stages(functions: &[Function]) -> Result<()> {
 }
 
 /// Removes the output stores that `is_needed` refuses.
-fn retain_outputs(function: &mut Function, is_needed: impl Fn(crate::ir::vulkan::Slot) -> bool) {
-    for value in function.values() {
-        if let Op::Vulkan(VulkanOp::StoreOutput { slot, .. }) = function[value].op
-            && !is_needed(slot)
+fn retain_outputs(function: &mut Function, is_needed: impl Fn(Slot) -> bool) {
+    move_outputs(function, |slot| is_needed(slot).then_some(slot));
+}
+
+/// Gives each output the slot that `place` says. One with none goes, unless it is captured.
+fn move_outputs(function: &mut Function, place: impl Fn(Slot) -> Option<Slot>) {
+    let rescued = feedback::follow(&mut function.info, &place);
+    let rescue = |slot| Some(rescued.iter().find(|entry| entry.0 == slot)?.1);
+    for access in function.values() {
+        if let Op::Vulkan(VulkanOp::StoreOutput { slot, .. } | VulkanOp::LoadOutput { slot, .. }) =
+            &mut function[access].op
+            && !matches!(slot, Slot::Captured { .. })
         {
-            function.remove(value);
+            match place(*slot).or_else(|| rescue(*slot)) {
+                Some(new) => *slot = new,
+                None => function.remove(access),
+            }
         }
     }
 }

@@ -4,7 +4,7 @@
 use rustc_hash::FxHashMap;
 use spirv::BuiltIn;
 
-use super::{Linked, retain_outputs};
+use super::{Linked, move_outputs, retain_outputs};
 use crate::abi::{MAX_VARYING_LOCATIONS, Shading, Stage};
 use crate::ir::vulkan::{InterpolationMode, Slot};
 use crate::ir::{Function, Op, Value, VulkanOp};
@@ -97,17 +97,10 @@ pub fn connect(producer: &mut Function, consumer: &mut Linked) -> Result<()> {
             *slot = packed[&representative];
         }
     }
-    for store in producer.values() {
-        if let Op::Vulkan(VulkanOp::StoreOutput { slot, .. } | VulkanOp::LoadOutput { slot, .. }) =
-            &mut producer[store].op
-        {
-            match packed.get(slot) {
-                Some(&new) => *slot = new,
-                None if slot.is_level() || rasterised && !is_varying(*slot) => {}
-                None => producer.remove(store),
-            }
-        }
-    }
+    move_outputs(producer, |slot| {
+        let stays = slot.is_level() || rasterised && !is_varying(slot);
+        packed.get(&slot).copied().or(stays.then_some(slot))
+    });
     Ok(())
 }
 

@@ -1,21 +1,43 @@
 //! The registers that a wave starts with.
 
-use raddle_isa::Generation;
+use raddle_isa::{Features, Generation};
+use smallvec::SmallVec;
 
+use super::primitive::wave_primitives;
 use super::{Context, lacks};
 use crate::Result;
-use crate::abi::{BitField, FragmentAbi, PixelInputs, PrimitiveAbi, Stage, UserData};
+use crate::abi::{
+    BitField, FragmentAbi, HardwareStage, PixelInputs, PrimitiveAbi, Stage, UserData, VertexAbi,
+};
 use crate::build::Builder;
 use crate::ir::{Access, Alu, Coherence, HardwareOp, Op, Space, SubgroupOp, Type, Value};
 
-/// The system SGPRs of an NGG shader, which come before its user SGPRs.
+/// The system SGPRs of a merged or NGG shader, which come before its user SGPRs.
 pub mod merged {
+    /// NGG only.
     pub const GROUP_INFO: u8 = 2;
     pub const WAVE_INFO: u8 = 3;
-    pub const OFF_CHIP_OFFSET: u8 = 4;
-    /// The attribute ring's offset from GFX11, and before it the scratch offset.
+    /// The attribute ring's offset, from GFX11.
     pub const RING_OFFSET: u8 = 5;
     pub const USER_DATA: u8 = 8;
+}
+
+/// A value that the hardware puts in an SGPR, at a place that depends on the stage.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum System {
+    OffChipOffset,
+    FactorOffset,
+    /// Of the wave's part of the ring into or out of a geometry shader.
+    RingOffset,
+    GeometryWave,
+    /// The stream, and how many of the wave's vertices fit in its buffers.
+    FeedbackState,
+    /// The number of the wave's first vertex, from the buffers' offsets.
+    FeedbackIndex,
+    /// In words.
+    FeedbackOffset(usize),
+    ScratchOffset,
+    Other,
 }
 
 /// The VGPR with an NGG shader's passed-through primitive.
@@ -28,19 +50,20 @@ pub mod evaluation {
     pub const PATCH_ID: u8 = 3;
 }
 
-/// The registers of a merged vertex and control shader. `s3` and the user data are as in NGG.
+/// The registers of a control shader.
 pub mod hull {
-    pub const OFF_CHIP_OFFSET: u8 = 2;
-    pub const FACTOR_OFFSET: u8 = 4;
-    /// From GFX11.
+    /// An SGPR, from GFX11.
     pub const WAVE_ID: u8 = 5;
 
     pub const PATCH_ID: u8 = 0;
     pub const RELATIVE_IDS: u8 = 1;
     pub const FIRST_STAGE: u8 = 2;
-    /// Before GFX11.
-    pub const THREAD_ID: u8 = 3;
 }
+
+/// Of a vertex shader that feeds a control shader, before GFX11: its lane in the workgroup.
+pub const LOCAL_THREAD_ID: u8 = 1;
+/// Of a vertex shader without NGG that feeds the rasteriser.
+pub const LEGACY_PRIMITIVE_ID: u8 = 2;
 
 /// The VGPRs that each bit of [`PixelInputs`] takes.
 const PIXEL_INPUT_SIZES: [u8; 16] = [2, 2, 2, 3, 2, 2, 2, 1, 1, 1, 1, 1, 1, 1, 1, 1];
@@ -121,14 +144,15 @@ pub fn patch(b: &mut Builder, descriptor: Value, word: u8, alu: Alu, bits: u32) 
 
 impl<'a> Context<'a> {
     pub fn is_merged(self) -> bool {
-        self.shader.stage < Stage::Fragment
+        self.shader.hardware.is_merged()
     }
 
     /// The number of a VGPR of the vertex or evaluation stage, which follow the later stage's.
     fn first_stage_register(self, position: u8) -> u8 {
         position
-            + match self.shader.stage {
-                Stage::TessellationControl => hull::FIRST_STAGE,
+            + match self.shader.hardware {
+                HardwareStage::MergedHull => hull::FIRST_STAGE,
+                _ if !self.is_merged() => 0,
                 _ if self.is_gfx12() => 3,
                 _ => 5,
             }
@@ -136,35 +160,93 @@ impl<'a> Context<'a> {
 
     /// Position 0 is a vertex shader's vertex id. See [`evaluation`] for the others.
     pub fn first_stage_vgpr(self, b: &mut Builder, position: u8) -> Value {
-        vgpr(b, self.first_stage_register(position))
-    }
-
-    fn instance_id_position(self) -> u8 {
-        if self.is_gfx12() { 1 } else { 3 }
+        let usual = vgpr(b, self.first_stage_register(position));
+        // A prolog has already put these registers right.
+        let may_be_shifted = self.chip.has(Features::LS_VGPR_INIT_BUG)
+            && self.shader.hardware == HardwareStage::MergedHull
+            && self.shader.vertex != Some(VertexAbi::Prolog);
+        if !may_be_shifted {
+            return usual;
+        }
+        let (invocations, shifted) = (wave_primitives(b), vgpr(b, position));
+        let is_shifted = b.with_constant(Alu::IEq, invocations, 0);
+        b.select(is_shifted, shifted, usual)
     }
 
     pub fn instance_id(self, b: &mut Builder) -> Value {
-        self.first_stage_vgpr(b, self.instance_id_position())
+        let position = match self.shader.hardware {
+            _ if self.is_gfx12() => 1,
+            _ if !self.is_gcn() => 3,
+            HardwareStage::Local | HardwareStage::MergedHull => 2,
+            _ => 1,
+        };
+        self.first_stage_vgpr(b, position)
     }
 
     /// The first of the VGPRs that a prolog loads.
     pub fn prolog_outputs(self) -> u8 {
-        self.first_stage_register(self.instance_id_position() + 1)
+        self.first_stage_register(if self.is_gfx12() { 2 } else { 4 })
     }
 
-    /// That of an NGG lane's input primitive.
+    /// The number of the first system SGPR of a stage before the rasteriser, and what they hold.
+    fn system_sgprs(self) -> (u8, SmallVec<[System; 8]>) {
+        use {HardwareStage::*, System::*};
+        let evaluates = self.shader.stage == Stage::TessellationEvaluation;
+        let feedback = self.feedback;
+        let mut values = SmallVec::from_slice(match self.shader.hardware {
+            MergedHull => &[OffChipOffset, Other, FactorOffset],
+            MergedGeometry | Primitive => &[RingOffset, Other, OffChipOffset],
+            Hull => &[OffChipOffset, FactorOffset],
+            Export if evaluates => &[OffChipOffset, Other, RingOffset],
+            Export => &[RingOffset],
+            Geometry => &[RingOffset, GeometryWave],
+            Vertex | Copy if feedback.is_active() => &[FeedbackState, FeedbackIndex],
+            Vertex if evaluates => &[Other],
+            _ => &[],
+        });
+        if matches!(self.shader.hardware, Vertex | Copy) {
+            values.extend(feedback.used().map(|(buffer, _)| FeedbackOffset(buffer)));
+            values.extend(evaluates.then_some(OffChipOffset));
+        }
+        values.push(ScratchOffset);
+        let first = match self.is_merged() {
+            true => merged::GROUP_INFO,
+            false => self.shader.user_sgprs.count,
+        };
+        (first, values)
+    }
+
+    fn system_register(self, wanted: System) -> Option<u8> {
+        let (first, values) = self.system_sgprs();
+        Some(first + values.iter().position(|&value| value == wanted)? as u8)
+    }
+
+    pub fn system(self, b: &mut Builder, wanted: System) -> Result<Value> {
+        let register = self.system_register(wanted).ok_or_else(|| lacks(wanted))?;
+        Ok(sgpr(b, register))
+    }
+
+    /// That of a geometry or NGG lane's input primitive.
     pub fn primitive_id(self, b: &mut Builder) -> Value {
         vgpr(b, if self.is_gfx12() { 1 } else { 2 })
     }
 
     pub fn geometry_invocation(self, b: &mut Builder) -> Value {
-        let (register, shift) = if self.is_gfx12() { (0, 27) } else { (3, 0) };
+        let (register, shift) = match self.shader.hardware {
+            HardwareStage::Geometry => (7, 0),
+            _ if self.is_gfx12() => (0, 27),
+            _ => (3, 0),
+        };
         let word = vgpr(b, register);
         b.bit_field(word, shift, 5)
     }
 
     /// The lane, within the workgroup, of one vertex of a primitive that is not passed through.
+    /// Before GFX9, the word of the ring at which the vertex starts.
     pub fn input_vertex(self, b: &mut Builder, number: u32) -> Value {
+        if !self.is_merged() {
+            return vgpr(b, [0, 1, 3, 4, 5, 6][number as usize]);
+        }
         let (register, shift, bits) = match self.is_gfx12() {
             true => ([0, 2][number as usize / 3], 9 * (number % 3), 8),
             false => ([0, 1, 4][number as usize / 2], 16 * (number % 2), 16),
@@ -178,8 +260,16 @@ impl<'a> Context<'a> {
         1 << (corner * if self.is_gfx12() { 9 } else { 10 })
     }
 
+    /// The lane of one corner of a primitive as it is exported.
+    pub fn corner(self, b: &mut Builder, primitive: Value, corner: u32) -> Value {
+        b.bit_field(primitive, self.corner_scale(corner).ilog2(), u8::BITS)
+    }
+
     pub fn primitive(self) -> Result<&'a PrimitiveAbi> {
-        self.shader.primitive.as_ref().ok_or_else(|| lacks("NGG"))
+        self.shader
+            .primitive
+            .as_ref()
+            .ok_or_else(|| lacks("vertex exports"))
     }
 
     pub fn fragment(self) -> Result<&'a FragmentAbi> {
@@ -232,7 +322,7 @@ impl<'a> Context<'a> {
                 25,
             ),
             // The ordered-append number counts the waves, since RADV does not use it.
-            Generation::Gfx10 => (self.compute_sgpr(b, INFO)?, 6),
+            generation if generation <= Generation::Gfx10 => (self.compute_sgpr(b, INFO)?, 6),
             _ => (self.compute_sgpr(b, INFO)?, 20),
         };
         Ok(b.bit_field(word, shift, 5))
@@ -276,7 +366,9 @@ impl<'a> Context<'a> {
             Stage::Fragment => {
                 after_user(1 + usize::from(self.fragment().is_ok_and(|it| it.provoking_vertices)))
             }
-            _ => merged::RING_OFFSET,
+            _ => self
+                .system_register(System::ScratchOffset)
+                .unwrap_or_default(),
         })
     }
 

@@ -6,7 +6,10 @@ use super::Lowering;
 use super::arguments::{field, hardware};
 use super::outputs::SPECIAL;
 use crate::Result;
-use crate::abi::{BuiltIns, ColorAbi, ExportFormat, MAX_COLOR_TARGETS, UserData};
+use crate::abi::{
+    BuiltIns, ColorAbi, ColorTarget, ExportFormat, MAX_COLOR_TARGETS, Numeric, Packing, UserData,
+    Workarounds,
+};
 use crate::build::Builder;
 use crate::ir::hardware::Export;
 use crate::ir::{Alu, HardwareOp, Note, Op, Type, Value};
@@ -92,6 +95,7 @@ impl Lowering<'_> {
             }
             self.outputs
                 .annotate(b, location, format_args!("colour {location}"));
+            let color = self.clamp_integers(b, location, color);
             exports.push(color_export(b, target, formats[location], color, is_gcn));
         }
 
@@ -125,6 +129,36 @@ impl Lowering<'_> {
         for (position, &pending) in exports.iter().enumerate() {
             self.export(b, pending, position + 1 == exports.len());
         }
+    }
+
+    fn clamp_integers(
+        &self,
+        b: &mut Builder,
+        location: usize,
+        mut color: [Value; 4],
+    ) -> [Value; 4] {
+        let output = self.context.state.graphics.color_output.as_ref();
+        let target = output.and_then(|output| *output.targets.get(location)?);
+        let must_clamp =
+            (self.context.abi.device.workarounds).contains(Workarounds::CLAMP_INTEGER_COLORS);
+        let Some(ColorTarget { format, .. }) = target.filter(|_| must_clamp) else {
+            return color;
+        };
+        let widths = match format.packing {
+            Packing::Array(8) if format.numeric.is_integer() => [8; 4],
+            Packing::Rgb10A2 if format.numeric.is_integer() => [10, 10, 10, 2],
+            _ => return color,
+        };
+        for (channel, bits) in color.iter_mut().zip(widths).filter(|(it, _)| !it.is_none()) {
+            *channel = if format.numeric == Numeric::Uint {
+                b.with_constant(Alu::UMin, *channel, (1 << bits) - 1)
+            } else {
+                let most = (1 << (bits - 1)) - 1;
+                let below = b.with_constant(Alu::SMin, *channel, most);
+                b.with_constant(Alu::SMax, below, !most)
+            };
+        }
+        color
     }
 
     fn export(&self, b: &mut Builder, pending: Pending, last: bool) {

@@ -102,6 +102,28 @@ impl Lowering<'_> {
         }
     }
 
+    /// If it also gives the centre, the hardware leaves out the centroid of a wave whose pixels are
+    /// all wholly covered, and says so in the sign of the primitive mask.
+    fn centroid(
+        &self,
+        b: &mut Builder,
+        input: PixelInputs,
+        given: [Value; 2],
+    ) -> Result<[Value; 2]> {
+        let center = PixelInputs::from_bits_retain(input.bits() >> 1);
+        if !self.context.fragment()?.inputs_enabled.contains(center) {
+            return Ok(given);
+        }
+        let mask = self.context.primitive_mask(b);
+        let is_covered = b.with_constant(Alu::SLt, mask, 0);
+        let i = self.context.pixel_input(b, center, 0)?;
+        let j = self.context.pixel_input(b, center, 1)?;
+        Ok([
+            b.select(is_covered, i, given[0]),
+            b.select(is_covered, j, given[1]),
+        ])
+    }
+
     fn barycentrics(
         &self,
         b: &mut Builder,
@@ -124,6 +146,7 @@ impl Lowering<'_> {
         let [x, y] = match how.position {
             Position::AtOffset => at.map(|offset| b.convert(Alu::FConvert, Type::B32, offset)),
             Position::AtSample => self.sample_offset(b, at[0])?,
+            Position::Centroid => return self.centroid(b, input, given),
             _ => return Ok(given),
         };
         Ok(given.map(|center| {

@@ -86,14 +86,20 @@ pub fn stride(words: u32) -> u32 {
 }
 
 impl Lowering<'_> {
-    /// Runs the first of two merged stages, and leaves each lane's outputs at the start of LDS.
-    pub(super) fn pass_vertices(&mut self, b: &mut Builder, thread: Value) -> Result<()> {
+    /// Runs the stage, and leaves each lane's outputs at the start of LDS.
+    pub(super) fn leave_vertex(&mut self, b: &mut Builder, thread: Value) -> Result<()> {
         let words = packed_words(&self.interface.outputs);
-        let vertices = sgpr(b, merged::WAVE_INFO);
-        begin_lanes_below(b, vertices);
         self.body(b)?;
         let address = b.with_constant(Alu::IMul, thread, stride(words).into());
         store(b, address, 0, &self.outputs.words[..words as usize]);
+        Ok(())
+    }
+
+    /// The same for the first of two merged stages.
+    pub(super) fn pass_vertices(&mut self, b: &mut Builder, thread: Value) -> Result<()> {
+        let vertices = sgpr(b, merged::WAVE_INFO);
+        begin_lanes_below(b, vertices);
+        self.leave_vertex(b, thread)?;
         b.end();
         barrier(b);
         Ok(())

@@ -9,11 +9,13 @@ mod colors;
 mod coordinates;
 mod derivatives;
 mod descriptors;
+mod feedback;
 mod geometry;
 mod image;
 mod image_errata;
 mod interpolation;
 mod lds;
+mod legacy_vertex;
 mod memory;
 mod merge;
 mod outputs;
@@ -24,9 +26,12 @@ mod tessellation;
 mod uniformity;
 mod vertex_input;
 
-use raddle_isa::{Chip, Features, Generation};
+use raddle_isa::{Chip, Generation};
 
-use crate::abi::{Abi, Interface, PipelineState, ShaderAbi, Stage, StageInterface};
+use crate::abi::{
+    Abi, FeedbackInterface, HardwareStage, Interface, PipelineState, ShaderAbi, Stage,
+    StageInterface,
+};
 use crate::build::Builder;
 use crate::ir::vulkan::{Numeric, Slot};
 use crate::ir::{Function, Info, Op, StorageClasses, Type, Value, VulkanOp};
@@ -43,8 +48,7 @@ pub struct Lowered {
     pub function: Function,
     pub stages: Vec<Stage>,
     pub wave_size: u8,
-    /// An NGG or merged shader, which must turn on all its lanes itself.
-    pub merged: bool,
+    pub hardware: HardwareStage,
     /// Before GFX11: the SGPR with the wave's offset into scratch memory.
     pub scratch_offset_sgpr: Option<u8>,
     /// The most lanes that a workgroup can have.
@@ -58,30 +62,18 @@ pub fn lower(
     abi: &Abi,
     chip: Chip,
 ) -> Result<Vec<Lowered>> {
-    if chip.generation() < Generation::Gfx10 {
-        return Err(Error::unsupported(chip.generation()));
-    }
-    if !chip.has(Features::NGG) && interface.stage(Stage::Vertex).is_some() {
-        return Err(Error::unsupported(format!(
-            "drawing without NGG, as {} does,",
-            chip.name()
-        )));
-    }
-    let mut remaining = stages;
-    let lower_shader = |interfaces: &[StageInterface]| {
-        let (stages, rest) = remaining.split_at(interfaces.len());
-        remaining = rest;
-        let last = interfaces[interfaces.len() - 1].stage;
-        let shader = abi.shader(last).ok_or_else(|| lacks(last.name()))?;
+    let lower_shader = |shader| {
+        let interfaces = interface.stages_of(shader);
         let context = Context {
             chip,
             state,
             abi,
             shader,
+            feedback: &interfaces.last().ok_or_else(|| lacks("stages"))?.feedback,
         };
-        context.lower_shader(stages, interfaces)
+        context.lower_shader(&stages[interface.range_of(shader)], interfaces)
     };
-    interface.hardware_shaders().map(lower_shader).collect()
+    abi.shaders.iter().map(lower_shader).collect()
 }
 
 #[cold]
@@ -96,6 +88,7 @@ struct Context<'a> {
     state: &'a PipelineState,
     abi: &'a Abi,
     shader: &'a ShaderAbi,
+    feedback: &'a FeedbackInterface,
 }
 
 /// The lowering of one stage.
@@ -117,6 +110,9 @@ struct Lowering<'a> {
 impl<'a> Context<'a> {
     fn lower_shader(self, stages: &[Linked], interfaces: &[StageInterface]) -> Result<Lowered> {
         let expected: usize = stages.iter().map(|each| each.function.value_count()).sum();
+        if self.shader.wave_size == 32 && self.is_gcn() {
+            return Err(Error::unsupported("before RDNA, a subgroup size of 32"));
+        }
         let mut builder = Builder::new(merged_info(stages)?, expected + expected / 4 + 64);
         builder.expands_division = true;
         let b = &mut builder;
@@ -124,34 +120,49 @@ impl<'a> Context<'a> {
             .map(|(linked, interface)| Lowering::new(self, linked, interface, b))
             .collect();
         let mut workgroup_size = u32::from(self.shader.wave_size);
-        match (self.shader.stage, &mut lowerings[..]) {
-            (Stage::Compute, [compute]) => {
+        use HardwareStage::*;
+        match (self.shader.hardware, &mut lowerings[..]) {
+            (Compute, [compute]) => {
                 workgroup_size = compute.interface.compute.workgroup_size.iter().product();
                 compute.body(b)?;
             }
-            (Stage::Fragment, [fragment]) => {
+            (Pixel, [fragment]) => {
                 fragment.hoist_derivatives(b)?;
                 fragment.body(b)?;
                 fragment.export_fragment(b)?;
             }
-            (Stage::Vertex | Stage::TessellationEvaluation, [vertex]) => {
-                primitive::pass_through(b, vertex)?;
-            }
-            (Stage::TessellationControl, [vertex, control]) => {
-                workgroup_size = MAX_MERGED_WORKGROUP;
-                tessellation::lower(b, vertex, control)?;
-            }
-            (Stage::Geometry, [vertex, geometry]) => {
+            (Primitive, [vertex]) => primitive::pass_through(b, vertex)?,
+            (Primitive, [vertex, geometry]) => {
                 workgroup_size = self.primitive()?.workgroup_size;
-                geometry::lower(b, vertex, geometry)?;
+                geometry::places::lower(b, vertex, geometry)?;
             }
-            (stage, _) => return Err(Error::unsupported(format!("a {} shader", stage.name()))),
+            (MergedHull, [vertex, control]) => {
+                workgroup_size = MAX_MERGED_WORKGROUP;
+                tessellation::lower_merged(b, vertex, control)?;
+            }
+            (Local, [vertex]) => {
+                workgroup_size = MAX_MERGED_WORKGROUP;
+                tessellation::lower_vertex(b, vertex)?;
+            }
+            (Hull, [control]) => {
+                workgroup_size = MAX_MERGED_WORKGROUP;
+                tessellation::lower_control(b, control)?;
+            }
+            (MergedGeometry, [vertex, geometry]) => {
+                workgroup_size = MAX_MERGED_WORKGROUP;
+                geometry::rings::lower_merged(b, vertex, geometry)?;
+            }
+            (Export, [vertex]) => geometry::rings::lower_vertex(b, vertex)?,
+            (Geometry, [geometry]) => geometry::rings::lower_geometry(b, geometry)?,
+            (Copy, [geometry]) => geometry::rings::lower_copy(b, geometry)?,
+            (Vertex, [vertex]) => legacy_vertex::lower(b, vertex)?,
+            (hardware, _) => return Err(lacks(format_args!("the stages of {hardware:?}"))),
         }
         Ok(Lowered {
             function: builder.finish(),
             stages: interfaces.iter().map(|each| each.stage).collect(),
             wave_size: self.shader.wave_size,
-            merged: self.is_merged(),
+            hardware: self.shader.hardware,
             scratch_offset_sgpr: self.scratch_offset_sgpr(),
             workgroup_size,
         })
@@ -159,6 +170,11 @@ impl<'a> Context<'a> {
 
     fn is_gfx12(self) -> bool {
         self.chip.generation() >= Generation::Gfx12
+    }
+
+    /// GFX9 or earlier.
+    fn is_gcn(self) -> bool {
+        self.chip.generation().is_gcn()
     }
 
     /// Or later.
@@ -215,7 +231,7 @@ impl<'a> Lowering<'a> {
             memory: memory::Memory::new(context, linked, b),
             neighbours: descriptors::neighbours(context, &linked.function, interface),
             sharing: sharing::Sharing::of(linked),
-            outputs: outputs::Outputs::new(interface),
+            outputs: outputs::Outputs::new(interface, &linked.function.info),
             attributes: Default::default(),
             hoisted: Default::default(),
             geometry: None,
@@ -229,7 +245,7 @@ impl<'a> Lowering<'a> {
         }
         let mut rebuild = Rebuild::new(&self.linked.function, &self.linked.live, b);
         if let Some(emitter) = &self.geometry {
-            rebuild.always_carried = emitter.variables().to_vec();
+            rebuild.always_carried = emitter.variables();
         }
         rebuild.run(&mut |rebuild, value| self.rewrite(rebuild, value))?;
         b.note = Default::default();
@@ -295,11 +311,8 @@ impl<'a> Lowering<'a> {
                     Numeric::Unsigned,
                 ))
             }
-            VulkanOp::EmitVertex { stream: 0 } => self.emit_vertex(r.builder),
-            VulkanOp::EndPrimitive { stream: 0 } => self.end_primitive(r.builder),
-            VulkanOp::EmitVertex { .. } | VulkanOp::EndPrimitive { .. } => {
-                Err(Error::unsupported("a geometry stream other than 0"))
-            }
+            VulkanOp::EmitVertex { stream } => self.emit_vertex(r.builder, stream),
+            VulkanOp::EndPrimitive { stream } => self.end_primitive(r.builder, stream),
             _ => Err(Error::unsupported(format_args!("{op:?}"))),
         }
     }

@@ -5,7 +5,7 @@ use spirv::BuiltIn;
 use crate::abi::{MAX_VARYING_LOCATIONS, StageInterface};
 use crate::build::Builder;
 use crate::ir::vulkan::{Numeric, Slot};
-use crate::ir::{Alu, Note, Type, Value};
+use crate::ir::{Alu, Info, Note, Type, Value};
 
 /// The rows after those of the locations.
 pub const POSITION: usize = MAX_VARYING_LOCATIONS;
@@ -15,20 +15,23 @@ pub const DISTANCES: usize = POSITION + 1;
 pub const MISC: usize = DISTANCES + 2;
 /// Depth, stencil, sample mask; or a geometry shader's primitive id.
 pub const SPECIAL: usize = MISC + 1;
+/// Single words.
+pub const LAYER: usize = 4 * MISC + 2;
+pub const PRIMITIVE_ID: usize = 4 * SPECIAL;
 const ROWS: usize = SPECIAL + 1;
 
 pub struct Outputs {
-    /// [`Value::NONE`] where nothing is stored.
-    pub words: [Value; 4 * ROWS],
+    /// The rows, then the captured words. [`Value::NONE`] where nothing is stored.
+    pub words: Vec<Value>,
     /// Per row: the note of its last store, which names the variable.
     notes: [Note; ROWS],
     clip_distances: usize,
 }
 
 impl Outputs {
-    pub fn new(interface: &StageInterface) -> Self {
+    pub fn new(interface: &StageInterface, info: &Info) -> Self {
         Outputs {
-            words: [Value::NONE; 4 * ROWS],
+            words: vec![Value::NONE; 4 * ROWS + info.transform_feedback.len()],
             notes: [Note::NONE; ROWS],
             clip_distances: interface.clip_distances.into(),
         }
@@ -53,6 +56,7 @@ impl Outputs {
                 location,
                 component,
             } => (location.into(), component.into()),
+            Slot::Captured { component } => (ROWS, component.into()),
             Slot::SecondSource { component } => (1, component.into()),
             Slot::BuiltIn { name, component } => match (name, usize::from(component)) {
                 (BuiltIn::Position, component) => (POSITION, component % 4),
@@ -80,8 +84,11 @@ impl Outputs {
     }
 
     pub fn store(&mut self, b: &mut Builder, slot: Slot, numeric: Numeric, data: Value) {
-        self.notes[self.index(slot) / 4] = b.note;
-        self.words[self.index(slot)] = match b.function[data].op {
+        let index = self.index(slot);
+        if let Some(note) = self.notes.get_mut(index / 4) {
+            *note = b.note;
+        }
+        self.words[index] = match b.function[data].op {
             crate::ir::Op::Undef => b.undef(Type::B32),
             _ => convert(b, data, Type::B32, numeric),
         };

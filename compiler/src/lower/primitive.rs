@@ -1,13 +1,14 @@
 //! The NGG protocol: a workgroup allocates export space, then its first lanes each export a
 //! primitive, and its first lanes each export a vertex.
 
+use raddle_isa::Generation;
 use smallvec::SmallVec;
 
 use super::arguments::{
     PRIMITIVE, evaluation, field, hardware, lane_id, load_table, merged, patch, ring_table, sgpr,
     vgpr,
 };
-use super::outputs::{DISTANCES, MISC, POSITION, SPECIAL};
+use super::outputs::{DISTANCES, LAYER, MISC, POSITION, PRIMITIVE_ID, SPECIAL};
 use super::{Context, Lowering, lacks, lds};
 use crate::Result;
 use crate::abi::{BitField, Stage, Topology, UserData, Varying, Workarounds};
@@ -21,7 +22,7 @@ use crate::ir::{
 const NONE: Value = Value::NONE;
 /// Fields of [`merged::GROUP_INFO`].
 pub const GROUP_VERTICES: BitField = BitField { shift: 12, bits: 9 };
-const GROUP_PRIMITIVES: BitField = BitField { shift: 22, bits: 9 };
+pub const GROUP_PRIMITIVES: BitField = BitField { shift: 22, bits: 9 };
 /// Fields of [`merged::WAVE_INFO`]. The wave's vertex count is in its lowest bits.
 const WAVE_PRIMITIVES: BitField = BitField { shift: 8, bits: 8 };
 const WAVE_ID: BitField = BitField { shift: 24, bits: 4 };
@@ -41,7 +42,14 @@ pub struct Counter(u32, u32);
 impl Counter {
     pub const GEOMETRY_PRIMITIVES: Counter = Counter(1 << 6, 0);
     pub const GEOMETRY_INVOCATIONS: Counter = Counter(1 << 6, 4);
-    pub const GENERATED_PRIMITIVES: Counter = Counter(1 << 7, 8);
+
+    pub fn generated_primitives(stream: u8) -> Counter {
+        Counter(1 << 7, 8 + 4 * u32::from(stream))
+    }
+
+    pub fn captured_primitives(stream: u8) -> Counter {
+        Counter(1 << 8, 24 + 4 * u32::from(stream))
+    }
 }
 
 /// A vertex or evaluation shader with no later stage, whose primitives the hardware has already assembled.
@@ -67,10 +75,14 @@ pub fn pass_through(b: &mut Builder, vertex: &mut Lowering) -> Result<()> {
     }
     let primitives = wave_primitives(b);
     if abi.counts_primitives {
-        context.count(b, Counter::GENERATED_PRIMITIVES, |_| primitives)?;
+        context.count(b, Counter::generated_primitives(0), |_| primitives)?;
     }
 
+    let capture = vertex.capture_through_lds(b)?;
     let export_primitives = |b: &mut Builder| {
+        if let Some(capture) = &capture {
+            capture.write_primitives(b)?;
+        }
         begin_lanes_below(b, primitives);
         let export_id = |b: &mut Builder| match id_slot.filter(|_| !has_vertex_id) {
             Some(slot) => {
@@ -101,11 +113,15 @@ pub fn pass_through(b: &mut Builder, vertex: &mut Lowering) -> Result<()> {
         if hands_id {
             let thread = context.thread_id(b);
             let address = b.with_constant(Alu::IMul, thread, 4);
-            vertex.outputs.words[4 * SPECIAL] = lds::load(b, address, 0, 1)[0];
+            vertex.outputs.words[PRIMITIVE_ID] = lds::load(b, address, 0, 1)[0];
         } else if has_vertex_id {
-            vertex.outputs.words[4 * SPECIAL] = context.first_stage_vgpr(b, evaluation::PATCH_ID);
+            vertex.outputs.words[PRIMITIVE_ID] = context.first_stage_vgpr(b, evaluation::PATCH_ID);
         }
-        vertex.body(b)
+        vertex.body(b)?;
+        if let Some(capture) = &capture {
+            capture.leave_vertex(b, &vertex.outputs);
+        }
+        Ok(())
     };
     let vertices = sgpr(b, merged::WAVE_INFO);
     // An export stalls until the workgroup has space, so GFX11 gets the work done first.
@@ -131,7 +147,7 @@ pub fn begin_lanes_below(b: &mut Builder, count: Value) {
     b.begin_if(is_below);
 }
 
-fn wave_id(b: &mut Builder) -> Value {
+pub fn wave_id(b: &mut Builder) -> Value {
     let info = sgpr(b, merged::WAVE_INFO);
     field(b, info, WAVE_ID)
 }
@@ -163,7 +179,7 @@ fn export(b: &mut Builder, target: u8, values: [Value; 4], last: bool) {
     hardware(b, HardwareOp::Export(export), Type::VOID, &values);
 }
 
-fn await_stores(b: &mut Builder, storage: StorageClasses) {
+pub fn await_stores(b: &mut Builder, storage: StorageClasses) {
     let barrier = Barrier {
         execution: Scope::Invocation,
         memory: Scope::Device,
@@ -306,16 +322,9 @@ impl Lowering<'_> {
         let variables: Vec<Variable> = words.map(|_| b.declare(Type::B32)).collect();
         begin_lanes_below(b, count);
         compute(b, self)?;
-        if self.context.state.graphics.view_mask != 0 && self.outputs.row(MISC)[2].is_none() {
-            self.outputs.words[4 * MISC + 2] = self.context.user(b, UserData::ViewIndex)?;
-        }
+        self.layer_from_view(b)?;
         if !uses_ring {
-            // With no parameter to wait for, pixels start as soon as the position is out.
-            if !has_parameters && self.interface.writes_memory {
-                await_stores(b, StorageClasses::BUFFER | StorageClasses::IMAGE);
-            }
-            self.export_position(b)?;
-            self.export_parameters(b)?;
+            self.export_vertex(b)?;
             b.end();
             return meanwhile(b);
         }
@@ -339,6 +348,25 @@ impl Lowering<'_> {
         self.export_position(b)?;
         b.end();
         Ok(())
+    }
+
+    /// RADV draws each view to the layer of that number.
+    pub(super) fn layer_from_view(&mut self, b: &mut Builder) -> Result<()> {
+        if self.context.state.graphics.view_mask != 0 && self.outputs.words[LAYER].is_none() {
+            self.outputs.words[LAYER] = self.context.user(b, UserData::ViewIndex)?;
+        }
+        Ok(())
+    }
+
+    /// Without the attribute ring.
+    pub(super) fn export_vertex(&self, b: &mut Builder) -> Result<()> {
+        // With no parameter to wait for, RDNA starts pixels as soon as the position is out.
+        let starts_early = self.context.primitive()?.parameter_count == 0 && !self.context.is_gcn();
+        if starts_early && self.interface.writes_memory {
+            await_stores(b, StorageClasses::BUFFER | StorageClasses::IMAGE);
+        }
+        self.export_position(b)?;
+        self.export_parameters(b)
     }
 
     fn export_parameters(&self, b: &mut Builder) -> Result<()> {
@@ -418,6 +446,9 @@ impl Lowering<'_> {
                 b.select(is_coarse, coarse, fine)
             });
             rate = b.or(x, y);
+        }
+        if self.context.chip.generation() < Generation::Gfx9 {
+            return [size, rate, layer, viewport];
         }
         if !viewport.is_none() {
             let viewport = b.with_constant(Alu::Shl, viewport, 16);

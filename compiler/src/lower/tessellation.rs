@@ -1,4 +1,4 @@
-//! Tessellation. A vertex and a control shader share a wave, and keep their outputs in LDS: first
+//! Tessellation. A vertex and a control shader, merged from GFX9, keep their outputs in LDS: first
 //! every input vertex of the workgroup, then a record for each patch. At its end the control
 //! shader copies what the evaluation shader reads to the off-chip ring, and gives the tessellator
 //! its levels. Both layouts are ours, and take no more room than RADV sets aside.
@@ -6,13 +6,13 @@
 use spirv::BuiltIn;
 
 use super::arguments::{
-    evaluation, field, hull, lane_id, load_table, merged, ring_table, sgpr, vgpr,
+    LOCAL_THREAD_ID, System, evaluation, field, hull, lane_id, load_table, ring_table, sgpr, vgpr,
 };
 use super::lds::{self, packed_words};
 use super::outputs::convert;
 use super::primitive::{begin_lanes_below, wave_primitives};
 use super::{Context, Lowering, lacks};
-use crate::abi::{BitField, Domain, Stage, TessellationInterface, UserData};
+use crate::abi::{BitField, Domain, HardwareStage, Stage, TessellationInterface, UserData};
 use crate::build::Builder;
 use crate::ir::vulkan::{Numeric, Slot};
 use crate::ir::{Access, Alu, Coherence, Op, Space, Type, Value};
@@ -23,6 +23,8 @@ const RELATIVE_PATCH: BitField = BitField { shift: 0, bits: 8 };
 const INVOCATION: BitField = BitField { shift: 8, bits: 5 };
 /// Of [`hull::WAVE_ID`].
 const WAVE_ID: BitField = BitField { shift: 0, bits: 3 };
+/// Before GFX9, this comes before the factors of each workgroup.
+const CONTROL_WORD: u32 = 1 << 31;
 const OUTER_LEVELS: u32 = 4;
 const LEVELS: u32 = OUTER_LEVELS + 2;
 
@@ -92,7 +94,9 @@ impl Record {
             Slot::BuiltIn { component, .. } => {
                 (record, self.levels_start() + bytes(0, component % 4))
             }
-            Slot::SecondSource { .. } | Slot::Primitive { .. } => (record, 0),
+            Slot::SecondSource { .. } | Slot::Primitive { .. } | Slot::Captured { .. } => {
+                (record, 0)
+            }
         }
     }
 }
@@ -130,7 +134,7 @@ fn store_to_ring(
     }
 }
 
-pub fn lower(b: &mut Builder, vertex: &mut Lowering, control: &mut Lowering) -> Result<()> {
+pub fn lower_merged(b: &mut Builder, vertex: &mut Lowering, control: &mut Lowering) -> Result<()> {
     let context = control.context;
     let thread = if context.is_gfx11() {
         let wave = sgpr(b, hull::WAVE_ID);
@@ -139,7 +143,7 @@ pub fn lower(b: &mut Builder, vertex: &mut Lowering, control: &mut Lowering) -> 
         let lane = lane_id(b);
         b.iadd(first, lane)
     } else {
-        vgpr(b, hull::THREAD_ID)
+        context.first_stage_vgpr(b, LOCAL_THREAD_ID)
     };
     vertex.pass_vertices(b, thread)?;
 
@@ -151,13 +155,19 @@ pub fn lower(b: &mut Builder, vertex: &mut Lowering, control: &mut Lowering) -> 
     begin_lanes_below(b, invocations);
     control.pass_patch(b)?;
     b.end();
-
-    // With dynamic control points, the driver sizes LDS at each draw.
-    let points = context.state.graphics.patch_control_points.unwrap_or(0);
-    let inputs = u32::from(points) * control.input_stride();
-    let patch = inputs + Record::in_lds(&control.interface.tessellation).size();
-    b.function.info.workgroup_bytes = patch * context.shader.patches.unwrap_or(0);
     Ok(())
+}
+
+/// Before GFX9. The hardware starts the control shader when all of these waves have ended.
+pub fn lower_vertex(b: &mut Builder, vertex: &mut Lowering) -> Result<()> {
+    let thread = vertex.context.first_stage_vgpr(b, LOCAL_THREAD_ID);
+    vertex.leave_vertex(b, thread)
+}
+
+pub fn lower_control(b: &mut Builder, control: &mut Lowering) -> Result<()> {
+    control.body(b)?;
+    lds::barrier(b);
+    control.pass_patch(b)
 }
 
 impl Context<'_> {
@@ -224,20 +234,14 @@ impl Lowering<'_> {
         Ok(b.iadd(offset, start))
     }
 
-    fn passed_record(&self, b: &mut Builder) -> Value {
-        let register = match self.is_control() {
-            true => hull::OFF_CHIP_OFFSET,
-            false => merged::OFF_CHIP_OFFSET,
-        };
+    fn passed_record(&self, b: &mut Builder) -> Result<Value> {
         let (patch, record) = (
             self.relative_patch(b),
             Record::in_ring(&self.interface.tessellation),
         );
-        let (start, offset) = (
-            sgpr(b, register),
-            b.with_constant(Alu::IMul, patch, record.size().into()),
-        );
-        b.iadd(offset, start)
+        let start = self.context.system(b, System::OffChipOffset)?;
+        let offset = b.with_constant(Alu::IMul, patch, record.size().into());
+        Ok(b.iadd(offset, start))
     }
 
     /// Any input of a control or an evaluation shader, or `None` for a built-in of every stage.
@@ -281,7 +285,7 @@ impl Lowering<'_> {
             }
             _ if is_control => return Err(Error::invalid("a control shader has a patch input")),
             _ => {
-                let record = self.passed_record(b);
+                let record = self.passed_record(b)?;
                 let (address, offset) = Record::in_ring(modes).slot(b, record, slot, vertex);
                 let table = ring_table(b);
                 let entry = self.context.abi.device.off_chip_ring_entry;
@@ -330,7 +334,12 @@ impl Lowering<'_> {
         let device = &self.context.abi.device;
         let off_chip = (device.off_chip_ring_entry, Coherence::COHERENT);
         let (kept, passed) = (Record::in_lds(modes), Record::in_ring(modes));
-        let (source, target) = (self.kept_record(b)?, self.passed_record(b));
+        // With dynamic control points, the driver sizes LDS at each draw.
+        let points = self.context.state.graphics.patch_control_points;
+        let patch = u32::from(points.unwrap_or(0)) * self.input_stride() + kept.size();
+        b.function.info.workgroup_bytes = patch * self.context.shader.patches.unwrap_or(0);
+
+        let (source, target) = (self.kept_record(b)?, self.passed_record(b)?);
         let invocation = self.invocation(b);
         let (from, to) = (
             kept.vertex(b, source, invocation),
@@ -352,18 +361,28 @@ impl Lowering<'_> {
             Domain::Quads => &[0, 1, 2, 3, 4, 5],
         };
         let factors: Vec<Value> = order.iter().map(|&level| levels[level]).collect();
-        let (start, patch) = (sgpr(b, hull::FACTOR_OFFSET), self.relative_patch(b));
+        let start = self.context.system(b, System::FactorOffset)?;
+        let patch = self.relative_patch(b);
         let offset = b.with_constant(Alu::IMul, patch, 4 * factors.len() as u64);
         let address = b.iadd(offset, start);
         // GFX12's tessellator reads memory past the caches.
         let mut coherence = Coherence::COHERENT;
         coherence.set(Coherence::VOLATILE, self.context.is_gfx12());
+        let ring = (device.factor_ring_entry, coherence);
+        let has_control_word = self.context.shader.hardware == HardwareStage::Hull;
         store_to_ring(
             b,
-            (device.factor_ring_entry, coherence),
-            (address, 0),
+            ring,
+            (address, 4 * u32::from(has_control_word)),
             &factors,
         );
+        if has_control_word {
+            let is_first_patch = b.with_constant(Alu::IEq, patch, 0);
+            b.begin_if(is_first_patch);
+            let word = b.word(CONTROL_WORD);
+            store_to_ring(b, ring, (start, 0), &[word]);
+            b.end();
+        }
         b.end();
         Ok(())
     }

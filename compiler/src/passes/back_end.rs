@@ -23,7 +23,7 @@ impl BackEnd {
         BackEnd {
             isa: Isa::new(target.chip, wave),
             options: target.options,
-            merged: lowered.merged,
+            merged: lowered.hardware.is_merged(),
             scratch_offset_sgpr: lowered.scratch_offset_sgpr.unwrap_or_default(),
             usage: Usage {
                 wave,
@@ -35,6 +35,7 @@ impl BackEnd {
             },
             shader: Shader {
                 stages: lowered.stages.clone(),
+                hardware: lowered.hardware,
                 wave_size: lowered.wave_size,
                 ..Shader::default()
             },
@@ -94,6 +95,7 @@ impl BackEnd {
         let job = Job {
             isa: self.isa,
             after_prolog: has_prolog(function),
+            merged: self.merged,
             constant_data: &function.info.constant_data,
             skip: self.options.skip,
         };

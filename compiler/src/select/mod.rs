@@ -9,6 +9,7 @@ mod analysis;
 mod control;
 mod emit;
 mod gcn;
+mod geometry;
 mod lanes;
 mod memory;
 mod pairs;
@@ -189,6 +190,12 @@ impl<'a> Selector<'a> {
             ExportDualSource => self.export_dual_source(value),
             AllocateExports => self.allocate_exports(value),
             GdsAdd { offset } => self.add_to_gds(value, offset),
+            RingStore { offset } => self.ring_store(value, offset),
+            GeometryMessage(message) => self.geometry_message(value, message),
+            OrderedTurn { ends } => self.ordered_turn(value, ends),
+            FeedbackCounter { buffer, subtracts } => {
+                self.feedback_counter(value, buffer, subtracts)
+            }
             JumpToEpilog => self.jump_to_epilog(value),
         }
     }

@@ -78,7 +78,7 @@ impl Selector<'_> {
         self.define_word(value, mask);
     }
 
-    fn load_m0(&mut self, value: Value) {
+    pub(super) fn load_m0(&mut self, value: Value) {
         if !self
             .m0
             .is_some_and(|(held, stamp)| held == value && self.flow.dominates(stamp))

@@ -9,13 +9,11 @@ use ash::prelude::VkResult;
 use ash::vk;
 use raddle_capture::describe::{CAPTURE_DATA, Kind, Module, Pipeline};
 use raddle_capture::live::Factory;
+use raddle_compiler::Shader;
 use raddle_radv::Driver;
 use serde::{Deserialize, Serialize};
 
 use crate::{Input, state, thread_microseconds};
-
-/// The shader that RADV adds after a geometry shader that is not a primitive shader.
-const COPY_SHADER: &str = "geometry-copy";
 
 /// What the driver made of a pipeline.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
@@ -139,7 +137,7 @@ impl Rival {
             let name = name_of(properties);
             // The blobs are in the same order, except that the copy shader is last.
             let blob = match &*name {
-                COPY_SHADER => blobs.pop(),
+                Shader::COPY_NAME => blobs.pop(),
                 _ => blobs.drain(..blobs.len().min(1)).next(),
             };
             if !properties.stages.intersects(stages) {
@@ -164,7 +162,7 @@ impl Rival {
 fn name_of(properties: &vk::PipelineExecutablePropertiesKHR) -> String {
     let given = properties.name_as_c_str().unwrap_or_default();
     if given.to_string_lossy().to_lowercase().contains("copy") {
-        return COPY_SHADER.to_owned();
+        return Shader::COPY_NAME.to_owned();
     }
     let stages = (0..u32::BITS).map(|bit| vk::ShaderStageFlags::from_raw(1 << bit));
     let stages = stages.filter(|stage| properties.stages.contains(*stage));

@@ -9,7 +9,7 @@ use raddle_compiler::abi::{
     FragmentInterface, Interface, Layout, PipelineState, Resources, SetLayout, Shading, Stage,
     StageInterface, UserData, VaryingSlot, VertexInput, Workarounds,
 };
-use raddle_isa::{Chip, Isa, Opcode, Operand, WaveSize};
+use raddle_isa::{Chip, Generation, Isa, Opcode, Operand, WaveSize};
 use spirv::{Decoration, Dim, ExecutionMode, ExecutionModel, ImageFormat, Op, StorageClass};
 
 use crate::blob::{self, Blob};
@@ -67,13 +67,18 @@ impl Calibration {
         state: &PipelineState,
         interface: &Interface,
     ) -> Result<Abi, Refusal> {
-        let mut abi = model::abi(self.series, self.chip, state, interface);
+        let is_ngg = blobs.iter().any(Blob::is_ngg);
+        let mut abi = model::abi_with(self.series, self.chip, state, interface, is_ngg);
         abi.device = self.device;
         abi.sets = model::sets(&state.layout, interface, self.descriptor_sizes);
         blob::expect(blobs.len() == abi.shaders.len(), "number of shaders")?;
-        let shaders = abi.shaders.iter_mut().zip(interface.hardware_shaders());
-        for ((shader, stages), blob) in shaders.zip(blobs) {
-            *shader = blob.abi(stages, &state.graphics, shader)?;
+        for (shader, blob) in abi.shaders.iter_mut().zip(blobs) {
+            *shader = blob.abi(
+                interface.stages_of(shader),
+                &state.graphics,
+                shader,
+                self.chip,
+            )?;
         }
         Ok(abi)
     }
@@ -92,7 +97,8 @@ impl Calibration {
         let interface = Interface { stages };
         let blobs = self.parse(Recipe::new(&template, &state, &interface)?.compile(driver)?)?;
         let abi = self.abi(&blobs, &state, &interface)?;
-        let predicted = model::abi(self.series, self.chip, &state, &interface);
+        let is_ngg = blobs.iter().any(Blob::is_ngg);
+        let predicted = model::abi_with(self.series, self.chip, &state, &interface, is_ngg);
         for ((read, predicted), blob) in abi.shaders.iter().zip(&predicted.shaders).zip(&blobs) {
             let (read, predicted) = (&read.user_sgprs, &predicted.user_sgprs);
             let resources = [
@@ -111,11 +117,18 @@ impl Calibration {
         Ok(())
     }
 
+    fn narrowest_wave(&self) -> WaveSize {
+        match self.chip.generation() >= Generation::Gfx10 {
+            true => WaveSize::Wave32,
+            false => WaveSize::Wave64,
+        }
+    }
+
     fn probe_compute(&self, driver: &Driver) -> Result<(), Refusal> {
         let stage = StageInterface {
             resources: probe_resources(),
             built_ins: BuiltIns::NUM_WORKGROUPS,
-            required_wave_size: Some(32),
+            required_wave_size: Some(self.narrowest_wave().lanes() as u8),
             ..compute_stage()
         };
         self.probe(driver, Kind::default(), vec![stage])
@@ -218,7 +231,7 @@ impl Calibration {
             .map(Blob::executable_words)
             .unwrap_or_default();
 
-        let isa = Isa::new(self.chip, WaveSize::Wave32);
+        let isa = Isa::new(self.chip, self.narrowest_wave());
         let (mut rest, mut instructions) = (&words[..], Vec::new());
         while let Ok((instruction, length)) = isa.decode(rest) {
             instructions.push(instruction);
@@ -237,7 +250,9 @@ impl Calibration {
         };
         let offsets = [placed.offset, placed.offset + placed.sampler_offset];
         blob::expect(offsets.into_iter().all(has_constant), "descriptor offsets")?;
-        blob::expect(has_constant(self.device.address_high), "pointers")?;
+        // An upper half of zero leaves no trace in the code.
+        let is_high = self.device.address_high == model::HIGH_ADDRESSES;
+        blob::expect(has_constant(model::HIGH_ADDRESSES) == is_high, "pointers")?;
         // The kernel's version and `radv_disable_trunc_coord` both bear on this.
         let mut opcodes = instructions.iter().map(|instruction| instruction.opcode);
         Ok(opcodes.any(|opcode| matches!(opcode, Opcode::VRndneF32 | Opcode::SRndneF32)))

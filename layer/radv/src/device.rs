@@ -120,11 +120,11 @@ impl Device {
         code: &[Shader],
     ) -> Result<Vec<Blob>, Refusal> {
         crate::blob::expect(code.len() == carriers.blobs.len(), "number of shaders")?;
-        let shaders = interface.hardware_shaders().zip(&carriers.abi.shaders);
-        let parts = carriers.blobs.iter().zip(code).zip(shaders);
+        let parts = carriers.blobs.iter().zip(code).zip(&carriers.abi.shaders);
         let chip = self.calibration.chip;
         parts
-            .map(|((blob, code), (stages, abi))| {
+            .map(|((blob, code), abi)| {
+                let stages = interface.stages_of(abi);
                 blob.patched(code, &stages[stages.len() - 1], abi, chip)
             })
             .collect()
@@ -139,6 +139,9 @@ impl Device {
             // The model only bounds how many patches or primitives a workgroup takes.
             let mut real = real.clone();
             real.patches = real.patches.and(predicted.patches);
+            if let Some((real, predicted)) = real.rings.as_mut().zip(predicted.rings) {
+                real.input_vertices = predicted.input_vertices;
+            }
             if let Some((real, predicted)) =
                 real.primitive.as_mut().zip(predicted.primitive.as_ref())
                 && real.output_vertices != 0

@@ -118,6 +118,7 @@ pub fn atomic(op: AtomicOp, space: Space, is_wide: bool, returns: bool) -> Optio
                   [BufferAtomicFminX2, GlobalAtomicFminX2, DsMinF64, DsMinRtnF64]],
         FMax => &[[BufferAtomicMaxF32, GlobalAtomicMaxF32, DsMaxF32, DsMaxRtnF32],
                   [BufferAtomicFmaxX2, GlobalAtomicFmaxX2, DsMaxF64, DsMaxRtnF64]],
+        OrderedAdd => return (space == Space::Global).then_some(GlobalAtomicOrderedAddB64),
     };
     let column = match space {
         Space::Buffer => 0,
@@ -143,7 +144,7 @@ fn image_atomic(op: AtomicOp) -> Option<Opcode> {
         AtomicOp::Xor => ImageAtomicXor,
         AtomicOp::FMin => ImageAtomicFmin,
         AtomicOp::FMax => ImageAtomicFmax,
-        AtomicOp::FAdd => return None,
+        AtomicOp::FAdd | AtomicOp::OrderedAdd => return None,
     })
 }
 

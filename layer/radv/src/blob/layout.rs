@@ -68,6 +68,8 @@ pub struct Layout {
     pub block_size: Field,
     pub vertex: Vertex,
     pub merged: Merged,
+    pub rings: Rings,
+    pub feedback: Feedback,
     pub outputs: Outputs,
     pub fragment: Fragment,
 }
@@ -119,8 +121,9 @@ pub struct Vertex {
     /// `use_per_attribute_vb_descs` and `vb_desc_usage_mask`.
     pub per_attribute: Field,
     pub descriptors: Field,
-    /// `SPI_SHADER_PGM_RSRC4_GS` and `GE_PC_ALLOC`, where the blob stores them.
-    pub late_allocation: Option<[Field; 2]>,
+    /// `SPI_SHADER_PGM_RSRC4_GS`, `SPI_SHADER_LATE_ALLOC_VS` and `GE_PC_ALLOC`, where the blob
+    /// stores them.
+    pub late_allocation: Option<[Field; 3]>,
 }
 
 /// What tessellation and geometry shaders add.
@@ -137,6 +140,29 @@ pub struct Merged {
     pub input_vertices: Field,
     pub primitives: Field,
     pub output_vertices: Field,
+}
+
+/// Of a geometry shader without NGG.
+#[derive(Debug)]
+pub struct Rings {
+    /// `es_verts_per_subgroup`.
+    pub input_vertices: Field,
+    /// `esgs_itemsize`, and the bytes that one unit of it stands for.
+    pub input_size: Field,
+    pub input_unit: u32,
+    /// In [`Config::lds_unit`]s.
+    pub lds_size: Field,
+    /// A byte for each stream.
+    pub stream_words: Field,
+}
+
+/// `radv_streamout_info`.
+#[derive(Debug)]
+pub struct Feedback {
+    /// In words, for each buffer.
+    pub strides: Field,
+    /// Four bits for each stream.
+    pub stream_buffers: Field,
 }
 
 /// `radv_vs_output_info`.
@@ -232,6 +258,8 @@ static MESA_25_0: Layout = Layout {
         ],
         compute: &[(18, UserData::NumWorkgroups)],
         vertex: &[
+            (5, UserData::FeedbackBuffers),
+            (6, UserData::FeedbackCounters),
             (10, UserData::NggLdsLayout),
             (11, UserData::NggState),
             (12, UserData::NggQueryBuffer),
@@ -256,7 +284,7 @@ static MESA_25_0: Layout = Layout {
         has_prolog: byte(436),
         per_attribute: byte(426),
         descriptors: word(428),
-        late_allocation: Some([word(1144), word(1148)]),
+        late_allocation: Some([word(1144), word(1008), word(1148)]),
     },
     merged: Merged {
         uses_primitive_id: byte(74),
@@ -267,6 +295,17 @@ static MESA_25_0: Layout = Layout {
         input_vertices: word(956),
         primitives: word(960),
         output_vertices: word(964),
+    },
+    rings: Rings {
+        input_vertices: word(928),
+        input_size: word(936),
+        input_unit: 4,
+        lds_size: word(940),
+        stream_words: byte(512),
+    },
+    feedback: Feedback {
+        strides: bytes(910, 2),
+        stream_buffers: word(920),
     },
     outputs: Outputs {
         parameters: byte(216),
@@ -343,6 +382,8 @@ static MESA_26_1: Layout = Layout {
         ],
         compute: &[(20, UserData::NumWorkgroups)],
         vertex: &[
+            (5, UserData::FeedbackBuffers),
+            (6, UserData::FeedbackCounters),
             (10, UserData::NggLdsLayout),
             (11, UserData::NggState),
             (12, UserData::NggQueryBuffer),
@@ -378,6 +419,17 @@ static MESA_26_1: Layout = Layout {
         input_vertices: word(596),
         primitives: word(600),
         output_vertices: word(604),
+    },
+    rings: Rings {
+        input_vertices: word(596),
+        input_size: word(604),
+        input_unit: 1,
+        lds_size: word(608),
+        stream_words: byte(360),
+    },
+    feedback: Feedback {
+        strides: bytes(580, 2),
+        stream_buffers: word(588),
     },
     outputs: Outputs {
         parameters: byte(244),

@@ -1,5 +1,6 @@
 //! RADV's serialised shader: a header, statistics, and code.
 
+mod geometry;
 mod layout;
 mod patch;
 mod read;

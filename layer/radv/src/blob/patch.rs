@@ -1,7 +1,9 @@
 //! Puts our code behind a carrier's header, with the registers and memory that it needs.
 
 use raddle_compiler::Shader;
-use raddle_compiler::abi::{BuiltIns, FragmentAbi, ShaderAbi, Stage, StageInterface};
+use raddle_compiler::abi::{
+    BuiltIns, FragmentAbi, HardwareStage, ShaderAbi, Stage, StageInterface,
+};
 use raddle_isa::{Chip, Generation, Usage, WaveSize};
 
 use super::{Blob, Field};
@@ -11,7 +13,11 @@ use crate::Refusal;
 const LDS_BLOCK: u32 = 512;
 /// The VGPRs that the hardware may initialise, whether or not the code reads them.
 const COMPUTE_INPUT_VGPRS: u32 = 3;
+const VERTEX_INPUT_VGPRS: u32 = 4;
+const GEOMETRY_INPUT_VGPRS: u32 = 8;
 const MERGED_INPUT_VGPRS: u32 = 9;
+/// `SGPRS` of RSRC1 counts blocks of this many.
+const SGPR_BLOCK: u32 = 8;
 /// The VGPRs of each bit of `SPI_PS_INPUT_ADDR`.
 const PIXEL_INPUT_VGPRS: [u32; 16] = [2, 2, 2, 3, 2, 2, 2, 1, 1, 1, 1, 1, 1, 1, 1, 1];
 
@@ -36,7 +42,7 @@ impl Blob {
             sgprs: shader.sgprs.into(),
             lds_bytes: shader.lds_bytes,
             workgroup_size: self.get(self.layout.workgroup_size),
-            wgp_mode: abi.stage == Stage::Compute,
+            wgp_mode: abi.stage == Stage::Compute && chip.generation() >= Generation::Gfx10,
         };
         // The hardware waits for ever for room to launch a workgroup that cannot fit.
         let waves = chip.min_waves_per_simd(&usage);
@@ -45,14 +51,12 @@ impl Blob {
         {
             return Err(Refusal::TooLarge);
         }
-        blob.set_registers(&usage, shader.float_mode, chip);
+        blob.set_registers(&usage, shader.float_mode, abi.hardware, chip);
         let scratch_bytes = shader.scratch_bytes.next_multiple_of(4) * usage.wave.lanes();
         blob.set_scratch(scratch_bytes.next_multiple_of(chip.scratch_granule()), abi);
         if abi.compute.is_some() {
-            blob.set_compute(
-                interface,
-                shader.lds_bytes.next_multiple_of(chip.lds_granule()),
-            );
+            let lds_bytes = shader.lds_bytes.next_multiple_of(chip.lds_granule());
+            blob.set_compute(interface, lds_bytes, usage.wgp_mode);
         } else {
             blob.set_graphics_lds(abi, shader.lds_bytes, chip)?;
         }
@@ -62,7 +66,13 @@ impl Blob {
         Ok(blob)
     }
 
-    fn set_registers(&mut self, usage: &Usage, float_mode: u8, chip: Chip) {
+    fn set_registers(
+        &mut self,
+        usage: &Usage,
+        float_mode: u8,
+        hardware: HardwareStage,
+        chip: Chip,
+    ) {
         let config = &self.layout.config;
         let (vgpr_blocks, rsrc1_float_mode) = (config.rsrc1.part(0, 6), config.rsrc1.part(12, 8));
         self.set(
@@ -74,14 +84,22 @@ impl Blob {
             vgpr_blocks,
             (usage.vgprs - 1) / chip.vgpr_encoding_granule(usage.wave),
         );
-        // From GFX10 a wave has all SGPRs, so this is only a statistic.
-        self.set(config.sgprs, self.get(config.sgprs).max(usage.sgprs));
         self.set(config.float_mode, float_mode.into());
         self.set(rsrc1_float_mode, float_mode.into());
+        // The carrier's count covers the SGPRs that the hardware loads.
+        let carriers = self.get(config.sgprs);
+        if chip.generation() < Generation::Gfx10 {
+            let sgprs = carriers.max(chip.allocated_sgprs(usage.sgprs));
+            self.set(config.sgprs, sgprs);
+            return self.set(config.rsrc1.part(6, 4), (sgprs - 1) / SGPR_BLOCK);
+        }
+        // From GFX10 a wave has all SGPRs, so this is only a statistic.
+        self.set(config.sgprs, carriers.max(usage.sgprs));
         // Our waits assume that loads and samples return in order. GFX12 counts them apart.
-        let memory_ordered = match self.stage() {
-            Some(Stage::Compute) => 30,
-            Some(Stage::TessellationControl) => 24,
+        let memory_ordered = match hardware {
+            HardwareStage::Compute => 30,
+            HardwareStage::Vertex | HardwareStage::Copy => 27,
+            HardwareStage::MergedHull => 24,
             _ => 25,
         };
         if chip.generation() < Generation::Gfx12 {
@@ -95,17 +113,21 @@ impl Blob {
         self.set(config.rsrc2.part(0, 1), (bytes_per_wave != 0).into());
         // Allocating exports late can deadlock when waves hold scratch.
         let stored = self.layout.vertex.late_allocation;
-        if let Some([rsrc4, parameter_cache]) = stored
+        if let Some([rsrc4, vertex_limit, parameter_cache]) = stored
             && abi.primitive.is_some()
             && bytes_per_wave != 0
         {
-            let (late_waves, oversubscribe) = (rsrc4.part(16, 7), parameter_cache.part(0, 1));
+            let late_waves = match abi.hardware {
+                HardwareStage::Primitive => rsrc4.part(16, 7),
+                _ => vertex_limit,
+            };
+            let oversubscribe = parameter_cache.part(0, 1);
             self.set(late_waves, 0);
             self.set(oversubscribe, 0);
         }
     }
 
-    fn set_compute(&mut self, interface: &StageInterface, lds_bytes: u32) {
+    fn set_compute(&mut self, interface: &StageInterface, lds_bytes: u32, wgp_mode: bool) {
         let config = &self.layout.config;
         let reads = |built_in| u32::from(interface.built_ins.contains(built_in));
         let last_local_axis = (2 * reads(BuiltIns::LOCAL_ID_Z)).max(reads(BuiltIns::LOCAL_ID_Y));
@@ -117,17 +139,21 @@ impl Blob {
         self.set(config.rsrc2.part(15, 9), lds_bytes / LDS_BLOCK);
         self.set(config.lds_size, lds_bytes / config.lds_unit);
         // Our register budgets assume the four SIMDs of a workgroup processor.
-        self.set(config.rsrc1.part(29, 1), 1);
-        if let Some(wgp_mode) = config.wgp_mode {
-            self.set(wgp_mode, 1);
+        self.set(config.rsrc1.part(29, 1), wgp_mode.into());
+        if let Some(field) = config.wgp_mode {
+            self.set(field, wgp_mode.into());
         }
     }
 
     fn set_graphics_lds(&mut self, abi: &ShaderAbi, bytes: u32, chip: Chip) -> Result<(), Refusal> {
         let config = &self.layout.config;
-        if abi.primitive.is_none() {
-            // RADV sizes a control shader's LDS itself, at the draw if the patches are not known.
-            let room = self.get(self.layout.merged.patch_lds_size) * config.lds_unit;
+        if abi.hardware != HardwareStage::Primitive {
+            // RADV sizes these itself; a control shader's at the draw, if the patches are not known.
+            let room = match abi.hardware {
+                HardwareStage::MergedGeometry => self.layout.rings.lds_size,
+                _ => self.layout.merged.patch_lds_size,
+            };
+            let room = self.get(room) * config.lds_unit;
             return super::expect(bytes <= room, "LDS size");
         }
         let bytes = bytes.next_multiple_of(chip.lds_granule());
@@ -162,9 +188,11 @@ fn input_vgprs(abi: &ShaderAbi) -> u32 {
         let inputs = crate::bits(fragment.inputs_addressed.bits().into());
         return inputs.map(|bit| PIXEL_INPUT_VGPRS[bit as usize]).sum();
     }
-    match abi.stage {
-        Stage::Compute => COMPUTE_INPUT_VGPRS,
-        // RADV makes room for what a prolog loads.
-        _ => MERGED_INPUT_VGPRS,
+    // RADV makes room for what a prolog loads.
+    match abi.hardware {
+        HardwareStage::Compute => COMPUTE_INPUT_VGPRS,
+        HardwareStage::Geometry => GEOMETRY_INPUT_VGPRS,
+        hardware if hardware.is_merged() => MERGED_INPUT_VGPRS,
+        _ => VERTEX_INPUT_VGPRS,
     }
 }

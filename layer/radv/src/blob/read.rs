@@ -1,12 +1,12 @@
 //! Reads the ABI from a carrier's header, and checks that the header describes our shader.
 
 use raddle_compiler::abi::{
-    BuiltInOutputs, BuiltIns, ColorAbi, ExportFormat, FragmentAbi, GraphicsState, MAX_SETS,
-    PrimitiveAbi, ShaderAbi, Shading, Stage, StageInterface, UserData, UserSgprs, Varying,
-    VertexAbi,
+    BuiltInOutputs, BuiltIns, ColorAbi, ExportFormat, FragmentAbi, GraphicsState, HardwareStage,
+    MAX_SETS, PrimitiveAbi, ShaderAbi, Shading, Stage, StageInterface, UserData, UserSgprs,
+    Varying, VertexAbi,
 };
 
-use raddle_isa::{Chip, WaveSize};
+use raddle_isa::{Chip, Generation, WaveSize};
 
 use super::{Blob, Field, expect};
 use crate::{Refusal, carrier};
@@ -33,9 +33,16 @@ impl Blob {
         stages: &[StageInterface],
         state: &GraphicsState,
         model: &ShaderAbi,
+        chip: Chip,
     ) -> Result<ShaderAbi, Refusal> {
         let (first, interface) = (&stages[0], &stages[stages.len() - 1]);
-        expect(self.stage() == Some(interface.stage), "stage")?;
+        let is_copy = model.hardware == HardwareStage::Copy;
+        let stage = if is_copy { Stage::Vertex } else { model.stage };
+        expect(self.stage() == Some(stage), "stage")?;
+        let is_ngg = model.hardware == HardwareStage::Primitive;
+        expect(self.is_ngg() == is_ngg, "NGG mode")?;
+        // A copy shader has only its geometry shader's outputs.
+        let stages = if is_copy { &[] } else { stages };
         let wave_size = self.get(self.layout.wave_size) as u8;
         let required = interface.required_wave_size.unwrap_or(wave_size);
         expect(
@@ -44,7 +51,7 @@ impl Blob {
         )?;
         let mut abi = ShaderAbi {
             wave_size,
-            user_sgprs: self.user_sgprs(stages, &model.user_sgprs)?,
+            user_sgprs: self.user_sgprs(stages, model, chip)?,
             ..model.clone()
         };
         if abi.compute.is_some() {
@@ -54,14 +61,21 @@ impl Blob {
         if let Some(vertex) = &mut abi.vertex {
             *vertex = self.vertex_abi(first, state)?;
         }
-        self.check_merged(stages)?;
+        self.check_merged(stages, abi.hardware)?;
+        self.check_feedback(&interface.feedback)?;
+        if let Some(rings) = &mut abi.rings {
+            *rings = self.rings(interface)?;
+        }
         if let Some(patches) = &mut abi.patches {
             *patches = self.get(self.layout.merged.patches);
             expect(*patches != 0, "number of patches")?;
         }
         if let Some(primitive) = &mut abi.primitive {
             self.check_position_exports(interface)?;
-            self.read_primitive(interface, primitive)?;
+            self.read_parameters(interface, primitive)?;
+            if is_ngg {
+                self.read_ngg(interface, primitive)?;
+            }
         }
         if let Some(fragment) = &mut abi.fragment {
             self.check_attributes(interface, &fragment.attributes)?;
@@ -105,10 +119,11 @@ impl Blob {
     fn user_sgprs(
         &self,
         stages: &[StageInterface],
-        model: &UserSgprs,
+        shader: &ShaderAbi,
+        chip: Chip,
     ) -> Result<UserSgprs, Refusal> {
-        let fields = &self.layout.user_data;
-        let of_stage = match stages[0].stage {
+        let (fields, model) = (&self.layout.user_data, &shader.user_sgprs);
+        let of_stage = match shader.stage {
             Stage::Compute => fields.compute,
             Stage::Fragment => fields.fragment,
             _ => fields.vertex,
@@ -147,7 +162,12 @@ impl Blob {
 
         // The count has a sixth bit, apart from the others.
         let rsrc2 = self.layout.config.rsrc2;
-        let count = self.get(rsrc2.part(1, 5)) | self.get(rsrc2.part(27, 1)) << 5;
+        let sixth = if chip.generation() >= Generation::Gfx10 {
+            27
+        } else {
+            28
+        };
+        let count = self.get(rsrc2.part(1, 5)) | self.get(rsrc2.part(sixth, 1)) << 5;
         let sgprs = UserSgprs {
             locations,
             count: count as u8,
@@ -232,14 +252,20 @@ impl Blob {
     }
 
     /// The hardware loads these ids only on request, and RADV sizes LDS by the slots.
-    fn check_merged(&self, stages: &[StageInterface]) -> Result<(), Refusal> {
+    fn check_merged(
+        &self,
+        stages: &[StageInterface],
+        hardware: HardwareStage,
+    ) -> Result<(), Refusal> {
         let fields = &self.layout.merged;
         for stage in stages {
             let has = |field, built_in| self.flag(field) || !stage.built_ins.contains(built_in);
             match stage.stage {
-                Stage::TessellationControl => {
+                Stage::Vertex
+                    if matches!(hardware, HardwareStage::Local | HardwareStage::MergedHull) =>
+                {
                     expect(
-                        self.get(fields.passed_slots) as usize >= stage.inputs.len(),
+                        self.get(fields.passed_slots) as usize >= stage.outputs.len(),
                         "patch inputs",
                     )?;
                 }
@@ -283,16 +309,9 @@ impl Blob {
         ])
     }
 
-    fn read_primitive(
-        &self,
-        interface: &StageInterface,
-        abi: &mut PrimitiveAbi,
-    ) -> Result<(), Refusal> {
-        let (vertex, outputs) = (&self.layout.vertex, &self.layout.outputs);
-        self.check_flags(&[
-            (vertex.is_ngg, true, "NGG mode"),
-            (vertex.culling, false, "NGG culling"),
-        ])?;
+    fn read_ngg(&self, interface: &StageInterface, abi: &mut PrimitiveAbi) -> Result<(), Refusal> {
+        let vertex = &self.layout.vertex;
+        expect(!self.flag(vertex.culling), "NGG culling")?;
         abi.passthrough = self.flag(vertex.passthrough);
         abi.counts_primitives = self.flag(vertex.counts_primitives);
         abi.workgroup_size = self.get(self.layout.workgroup_size);
@@ -302,6 +321,15 @@ impl Blob {
             abi.input_vertices = self.get(merged.input_vertices).min(corners);
             abi.output_vertices = self.get(merged.output_vertices);
         }
+        Ok(())
+    }
+
+    fn read_parameters(
+        &self,
+        interface: &StageInterface,
+        abi: &mut PrimitiveAbi,
+    ) -> Result<(), Refusal> {
+        let outputs = &self.layout.outputs;
         abi.parameter_count = self.get(outputs.parameter_count) as u8;
         let misc = [
             outputs.point_size,

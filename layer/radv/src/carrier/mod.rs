@@ -13,7 +13,7 @@ use raddle_capture::{Object, Ref};
 use raddle_compiler::abi::{BufferRobustness, Interface, PipelineState, Stage};
 
 use crate::{Driver, Refusal};
-pub use shader::shades_flat;
+pub use shader::{shades_flat, spare_outputs};
 
 const MAX_PUSH_CONSTANT_BYTES: u32 = 256;
 

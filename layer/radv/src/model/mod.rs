@@ -2,17 +2,22 @@
 
 mod descriptors;
 mod fragment;
+mod stages;
 mod user_sgprs;
 mod vertex;
 
 use raddle_compiler::abi::{
-    Abi, BitField, BuiltIns, ComputeAbi, DeviceAbi, Interface, PipelineState, ShaderAbi, Stage,
-    StageInterface, Workarounds,
+    Abi, BitField, BuiltIns, ComputeAbi, DeviceAbi, HardwareStage, Interface, PipelineState,
+    RingEntries, ShaderAbi, Stage, StageInterface, Workarounds,
 };
 use raddle_isa::{Chip, Features, Generation};
 
 pub use descriptors::{DescriptorSizes, sets};
 pub use fragment::fragment_attributes;
+use stages::{hardware_stages, prefers_ngg, rings};
+
+/// The upper half of the first address above the hole in a 48-bit address space.
+pub(crate) const HIGH_ADDRESSES: u32 = 0xffff_8000;
 
 /// A Mesa release series whose ABI is known.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, PartialOrd, Ord)]
@@ -47,17 +52,28 @@ struct Pipeline<'a> {
 }
 
 pub fn abi(series: Series, chip: Chip, state: &PipelineState, interface: &Interface) -> Abi {
+    abi_with(series, chip, state, interface, prefers_ngg(chip, interface))
+}
+
+/// Where the choice of NGG is known, as debug options and workarounds can turn it off.
+pub(crate) fn abi_with(
+    series: Series,
+    chip: Chip,
+    state: &PipelineState,
+    interface: &Interface,
+    is_ngg: bool,
+) -> Abi {
     let pipeline = Pipeline {
         series,
         chip,
         state,
         interface,
     };
-    let shaders = interface.hardware_shaders();
+    let shaders = hardware_stages(chip, interface, is_ngg).into_iter();
     Abi {
         device: device(series, chip),
         sets: sets(&state.layout, interface, DescriptorSizes::of(series, chip)),
-        shaders: shaders.map(|stages| pipeline.shader(stages)).collect(),
+        shaders: (shaders.map(|(stage, hardware)| pipeline.shader(stage, hardware))).collect(),
     }
 }
 
@@ -80,13 +96,29 @@ pub fn device(series: Series, chip: Chip) -> DeviceAbi {
         Workarounds::IMAGE_LOAD_DCC,
         chip.has(Features::IMAGE_LOAD_DCC_BUG),
     );
+    workarounds.set(
+        Workarounds::CLAMP_INTEGER_COLORS,
+        chip.generation() == Generation::Gfx7 && chip != Chip::HAWAII,
+    );
     DeviceAbi {
-        address_high: 0xffff_8000,
+        // Before GFX9, addresses have only 40 bits and so no upper half to take from.
+        address_high: match chip.generation() {
+            Generation::Gfx7 | Generation::Gfx8 => 0,
+            _ => HIGH_ADDRESSES,
+        },
         fmask: chip.generation() < Generation::Gfx11,
         attribute_ring_entry: 10 * RING_ENTRY_BYTES,
         sample_positions_entry: 11 * RING_ENTRY_BYTES,
         factor_ring_entry: 5 * RING_ENTRY_BYTES,
         off_chip_ring_entry: 6 * RING_ENTRY_BYTES,
+        geometry_input_ring: RingEntries {
+            writer: RING_ENTRY_BYTES,
+            reader: 2 * RING_ENTRY_BYTES,
+        },
+        geometry_output_ring: RingEntries {
+            writer: 4 * RING_ENTRY_BYTES,
+            reader: 3 * RING_ENTRY_BYTES,
+        },
         layout_control_points: BitField {
             shift: if is_25 { 12 } else { 7 },
             bits: 5,
@@ -107,30 +139,37 @@ pub fn device(series: Series, chip: Chip) -> DeviceAbi {
     }
 }
 
-pub fn wave_size(stage: &StageInterface) -> u8 {
-    let lanes: u32 = stage.compute.workgroup_size.iter().product();
-    let small = stage.stage == Stage::Compute && lanes <= 32;
-    stage
-        .required_wave_size
-        .unwrap_or(if small { 32 } else { 64 })
-}
-
 impl Pipeline<'_> {
-    fn shader(self, stages: &[StageInterface]) -> ShaderAbi {
-        let (first, last) = (&stages[0], &stages[stages.len() - 1]);
-        let rasterised = matches!(
-            last.stage,
-            Stage::Vertex | Stage::TessellationEvaluation | Stage::Geometry
-        );
+    fn wave_size(self, stage: &StageInterface) -> u8 {
+        let lanes: u32 = stage.compute.workgroup_size.iter().product();
+        let has_wave32 = self.chip.generation() >= Generation::Gfx10;
+        let small = stage.stage == Stage::Compute && lanes <= 32 && has_wave32;
+        stage
+            .required_wave_size
+            .unwrap_or(if small { 32 } else { 64 })
+    }
+
+    fn shader(self, stage: Stage, hardware: HardwareStage) -> ShaderAbi {
         let mut shader = ShaderAbi {
-            stage: last.stage,
-            wave_size: wave_size(last),
-            user_sgprs: Default::default(),
-            compute: (last.stage == Stage::Compute).then(|| compute(last)),
+            stage,
+            hardware,
+            ..ShaderAbi::default()
+        };
+        let stages = self.interface.stages_of(&shader);
+        let (first, last) = (&stages[0], &stages[stages.len() - 1]);
+        let emits_to_ring = matches!(
+            hardware,
+            HardwareStage::Geometry | HardwareStage::MergedGeometry
+        );
+        shader = ShaderAbi {
+            wave_size: self.wave_size(last),
+            compute: (stage == Stage::Compute).then(|| compute(last)),
             vertex: (first.stage == Stage::Vertex).then(|| self.vertex_input(first)),
-            primitive: rasterised.then(|| self.primitive(stages)),
-            fragment: (last.stage == Stage::Fragment).then(|| self.fragment(last)),
+            primitive: (hardware.feeds_rasteriser()).then(|| self.primitive(stages, hardware)),
+            fragment: (stage == Stage::Fragment).then(|| self.fragment(last)),
             patches: self.patches(last),
+            rings: emits_to_ring.then(|| rings(last)),
+            ..shader
         };
         shader.user_sgprs = self.user_sgprs(stages, &shader);
         shader

@@ -1,8 +1,8 @@
 //! The order in which RADV hands out user SGPRs.
 
 use raddle_compiler::abi::{
-    BuiltIns, ColorAbi, MAX_SETS, Resources, ShaderAbi, Stage, StageInterface, UserData, UserSgprs,
-    VertexAbi,
+    BuiltIns, ColorAbi, HardwareStage, MAX_SETS, Resources, ShaderAbi, Stage, StageInterface,
+    UserData, UserSgprs, VertexAbi,
 };
 use raddle_isa::Generation;
 
@@ -18,13 +18,30 @@ type Entry = (UserData, u32);
 
 impl Pipeline<'_> {
     pub(super) fn user_sgprs(self, stages: &[StageInterface], shader: &ShaderAbi) -> UserSgprs {
+        let captures = stages.iter().any(|stage| stage.feedback.is_active());
+        // A copy shader reads nothing of what its geometry shader does.
+        let idle = [StageInterface::default()];
+        let stages = match shader.hardware {
+            HardwareStage::Copy => &idle,
+            _ => stages,
+        };
         let built_ins = stages.iter().map(|stage| stage.built_ins).collect();
         let before = vertex_entries(built_ins, shader);
-        let after = self.stage_entries(built_ins, &stages[0], shader);
-        let (first, limit) = match shader.stage {
-            Stage::Compute => (RING_TABLE_SGPRS, 16),
-            Stage::Fragment => (RING_TABLE_SGPRS, 32),
-            _ => (0, 32),
+        let generation = self.chip.generation();
+        let mut after = present([
+            (captures, UserData::FeedbackBuffers, 1),
+            (
+                captures && generation >= Generation::Gfx12,
+                UserData::FeedbackCounters,
+                1,
+            ),
+        ]);
+        after.extend(self.stage_entries(built_ins, &stages[0], shader));
+        let (first, limit) = match shader.hardware {
+            hardware if hardware.is_merged() => (0, 32),
+            HardwareStage::Compute => (RING_TABLE_SGPRS, 16),
+            _ if generation < Generation::Gfx9 => (RING_TABLE_SGPRS, 16),
+            _ => (RING_TABLE_SGPRS, 32),
         };
         let taken: u32 = before.iter().chain(&after).map(|entry| entry.1).sum();
         let (resources, inline_push_mask) = self.resource_entries(stages, limit - first - taken);
@@ -101,10 +118,11 @@ impl Pipeline<'_> {
         let has_patch_layout = (graphics.patch_control_points.is_none()
             || shader.stage == Stage::Geometry)
             && (shader.stage.is_tessellation() || stage.stage.is_tessellation());
-        let is_ngg = shader.primitive.is_some();
+        let is_ngg = shader.hardware == HardwareStage::Primitive;
         let has_lds_layout = is_ngg && self.series >= Series::Mesa26_1;
-        let counts_geometry = shader.stage == Stage::Geometry && !self.has_attribute_ring();
-        let counts = is_ngg && graphics.counts_primitives;
+        let counts_geometry =
+            is_ngg && shader.stage == Stage::Geometry && !self.has_attribute_ring();
+        let counts = (shader.primitive.as_ref()).is_some_and(|abi| abi.counts_primitives);
         let ngg_state =
             is_ngg && graphics.provoking_vertex_last.is_none() || counts || counts_geometry;
         let counts_in_memory = counts

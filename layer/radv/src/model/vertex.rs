@@ -1,12 +1,13 @@
-//! Vertex input, and the NGG side of the last stage before the rasteriser.
+//! Vertex input, and the exports of the last stage before the rasteriser.
 
 use raddle_compiler::abi::{
-    BufferRobustness, BuiltInOutputs, BuiltIns, PrimitiveAbi, Stage, StageInterface, Topology,
-    Varying, VertexAbi,
+    BufferRobustness, BuiltInOutputs, BuiltIns, HardwareStage, PrimitiveAbi, Stage, StageInterface,
+    Topology, Varying, VertexAbi,
 };
 use raddle_isa::{Chip, Features, Generation};
 
 use super::Pipeline;
+use crate::carrier;
 
 const TARGET_SIZE: u32 = 128;
 const MAX_WORKGROUP_SIZE: u32 = 256;
@@ -50,7 +51,7 @@ impl Pipeline<'_> {
             .min(BUDGET / bytes)
             .clamp(1, MAX_PATCHES);
         // A last wave that would be much less than full is left out.
-        let (wave, lanes) = (u32::from(super::wave_size(control)), patches * threads);
+        let (wave, lanes) = (u32::from(self.wave_size(control)), patches * threads);
         let is_wasteful = lanes > wave && wave - lanes % wave >= threads.max(8);
         Some(if is_wasteful {
             (lanes - lanes % wave) / threads
@@ -59,7 +60,12 @@ impl Pipeline<'_> {
         })
     }
 
-    pub(super) fn primitive(self, stages: &[StageInterface]) -> PrimitiveAbi {
+    pub(super) fn primitive(
+        self,
+        stages: &[StageInterface],
+        hardware: HardwareStage,
+    ) -> PrimitiveAbi {
+        let is_ngg = hardware == HardwareStage::Primitive;
         let stage = &stages[stages.len() - 1];
         let writes = |output| stage.built_in_outputs.contains(output);
         // A library exports whatever some later fragment shader might read.
@@ -78,12 +84,18 @@ impl Pipeline<'_> {
         ];
         let built_ins = built_ins.into_iter().filter(|(output, _)| writes(*output));
         let mut varyings: Vec<Varying> = built_ins.map(|(_, varying)| varying).collect();
-        let locations = stage.outputs.iter();
+        let (built_in_count, locations) = (varyings.len(), stage.outputs.iter());
         varyings.extend(locations.map(|slot| Varying::Location(slot.location)));
-        let is_vertex = stage.stage == Stage::Vertex;
-        let hands_id =
-            reads_primitive_id && is_vertex && self.chip.generation() == Generation::Gfx10;
-        if hands_id || reads_primitive_id && stage.stage == Stage::TessellationEvaluation {
+        varyings
+            .extend(carrier::spare_outputs(stage).map(|spare| Varying::Location(spare.location)));
+        varyings[built_in_count..].sort_by_key(|varying| match varying {
+            Varying::Location(location) => *location,
+            _ => 0,
+        });
+        let adds_id = reads_primitive_id && stage.stage < Stage::Geometry;
+        let primitive_has_id = adds_id && is_ngg && stage.stage == Stage::Vertex;
+        let hands_id = primitive_has_id && self.chip.generation() == Generation::Gfx10;
+        if hands_id || adds_id && !primitive_has_id {
             varyings.push(Varying::PrimitiveId);
         }
         if reads_distances {
@@ -92,10 +104,20 @@ impl Pipeline<'_> {
         }
         let parameter_count = varyings.len() as u8;
         let mut parameters: Vec<_> = varyings.into_iter().zip(0..).collect();
-        if reads_primitive_id && is_vertex && !hands_id {
+        if primitive_has_id && !hands_id {
             // The ring always has room for one per-vertex parameter.
             let slot = parameter_count.max(self.has_attribute_ring().into());
             parameters.push((Varying::PrimitiveId, slot));
+        }
+
+        let exports = PrimitiveAbi {
+            parameters,
+            parameter_count,
+            misc_vector: (stage.built_in_outputs).intersects(BuiltInOutputs::MISC_VECTOR),
+            ..PrimitiveAbi::default()
+        };
+        if !is_ngg {
+            return exports;
         }
 
         let passthrough = stage.stage != Stage::Geometry && !hands_id;
@@ -107,15 +129,14 @@ impl Pipeline<'_> {
         PrimitiveAbi {
             passthrough,
             allocates: !passthrough || needs_message,
-            parameters,
-            parameter_count,
-            misc_vector: stage
-                .built_in_outputs
-                .intersects(BuiltInOutputs::MISC_VECTOR),
-            counts_primitives: self.state.graphics.counts_primitives,
-            workgroup_size: TARGET_SIZE.max(output_vertices),
+            counts_primitives: self.state.graphics.counts_primitives || stage.feedback.is_active(),
+            workgroup_size: match stage.feedback.is_active() {
+                true => MAX_WORKGROUP_SIZE,
+                false => TARGET_SIZE.max(output_vertices),
+            },
             input_vertices,
             output_vertices,
+            ..exports
         }
     }
 }
@@ -132,7 +153,8 @@ fn geometry_workgroup(vertex: &StageInterface, geometry: &StageInterface) -> (u3
         _ => modes.max_vertices.min(MAX_WORKGROUP_SIZE),
     };
     let input_bytes = 16 * vertex.outputs.len() as u32 + 4;
-    let output_bytes = 16 * (geometry.outputs.len() as u32 + BUILT_IN_SLOTS);
+    let slots = geometry.outputs.len() + carrier::spare_outputs(geometry).count();
+    let output_bytes = 16 * (slots as u32 + BUILT_IN_SLOTS);
     let fitting = Chip::MAX_LDS_BYTES / (corners * input_bytes + emitted * output_bytes);
     let primitives = (MAX_WORKGROUP_SIZE / emitted.max(1)).min(fitting);
     let primitives = primitives.clamp(1, TARGET_SIZE);

@@ -27,6 +27,7 @@ pub struct Component {
     pub numeric: Numeric,
     interpolation: Interpolation,
     stream: u8,
+    is_captured: bool,
     note: Note,
 }
 
@@ -118,6 +119,7 @@ impl Slot {
         let (Slot::Location { component, .. }
         | Slot::Patch { component, .. }
         | Slot::Primitive { component, .. }
+        | Slot::Captured { component }
         | Slot::SecondSource { component }
         | Slot::BuiltIn { component, .. }) = &mut next;
         *component += 1;
@@ -296,11 +298,12 @@ impl Translator<'_> {
                 numeric: info.numeric,
                 interpolation,
                 stream: qualifiers.stream as u8,
+                is_captured: cursor.is_captured && qualifiers.capture_offset.is_some(),
                 note: qualifiers.note,
             };
             cursor.element += width;
             self.interface.components.push(component);
-            if cursor.is_captured && qualifiers.capture_offset.is_some() {
+            if component.is_captured {
                 self.capture(component, qualifiers, cursor)?;
             }
         }
@@ -485,7 +488,9 @@ impl Translator<'_> {
             let (index, variable) = self.interface.outputs[position];
             let value = self.b.read(variable);
             let is_defined = !matches!(self.b.function[value].op, Op::Undef);
-            if is_defined && self.interface.components[index as usize].stream == stream {
+            let component = self.interface.components[index as usize];
+            // Only the first stream is rasterised.
+            if is_defined && component.stream == stream && (stream == 0 || component.is_captured) {
                 self.store_output(index, value, Value::NONE);
             }
         }

@@ -1,6 +1,8 @@
 //! Carriers for the stages before the rasteriser.
 
-use raddle_compiler::abi::{BuiltInOutputs, BuiltIns, Domain, Spacing, Stage, Topology};
+use raddle_compiler::abi::{
+    BuiltInOutputs, BuiltIns, Domain, MAX_STREAMS, Spacing, Stage, Topology,
+};
 use spirv::{
     BuiltIn, Capability, Decoration, ExecutionMode, ExecutionModel, Op, Scope, StorageClass,
 };
@@ -127,8 +129,13 @@ impl Carrier<'_> {
         self.write_vertex();
         self.write_memory();
         // RADV would see that fewer vertices make no primitive, and drop the outputs.
-        for _ in 0..modes.output.map_or(1, Topology::vertices) {
-            self.module.statement(Op::EmitVertex, &[]);
+        let corners = modes.output.map_or(1, Topology::vertices);
+        (0..corners).for_each(|_| self.module.statement(Op::EmitVertex, &[]));
+        let feedback = self.interface.feedback;
+        for stream in (1..MAX_STREAMS as u8).filter(|&stream| feedback.captures(stream)) {
+            self.capture(stream, Vec::new());
+            let stream = self.module.uint_constant(stream.into());
+            (0..corners).for_each(|_| self.module.statement(Op::EmitStreamVertex, &[stream]));
         }
         ExecutionModel::Geometry
     }
@@ -198,22 +205,29 @@ impl Carrier<'_> {
     }
 
     fn write_vertex(&mut self) {
-        // Only a geometry shader's outputs take room by the component.
-        let is_geometry = self.interface.stage == Stage::Geometry;
-        let shape = if self.is_rasterised && !is_geometry {
-            FLOAT
-        } else {
-            SLOT
-        };
+        // Only what is emitted or captured takes room by the component.
+        let is_counted =
+            self.interface.stage == Stage::Geometry || self.interface.feedback.is_active();
+        let mut outputs = Vec::new();
         for slot in &self.interface.outputs {
+            let shape = match (self.is_rasterised, is_counted) {
+                (false, _) => SLOT,
+                (true, false) => FLOAT,
+                (true, true) => Shape::Vector(Scalar::Float, slot.components.count_ones()),
+            };
             let variable = self.located(StorageClass::Output, slot.location.into(), shape);
             self.write(variable, shape);
+            outputs.push(variable);
         }
         if !self.is_rasterised {
             return self.write_memory();
         }
         // RADV exports a position in any case, and it keeps all of the above alive.
-        self.write_built_in(BuiltIn::Position, Shape::Vector(Scalar::Float, 4));
+        let position = self.built_in(StorageClass::Output, BuiltIn::Position, SLOT);
+        self.write(position, SLOT);
+        outputs.push(position);
+        self.declare_feedback();
+        self.capture(0, outputs);
         if self.writes(BuiltInOutputs::POINT_SIZE) {
             self.write_built_in(BuiltIn::PointSize, FLOAT);
         }

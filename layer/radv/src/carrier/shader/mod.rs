@@ -3,6 +3,7 @@
 //! RADV describes only what survives its optimiser, so a carrier adds up all that it reads and
 //! writes the sum to all that it writes. It is compiled and never run.
 
+mod feedback;
 mod fragment;
 mod geometry;
 
@@ -12,6 +13,7 @@ use spirv::{
 };
 
 use super::module::{Id, Module};
+pub use feedback::spare_outputs;
 pub use fragment::shades_flat;
 
 /// The uniform buffer that a carrier reads in each of its sets.
