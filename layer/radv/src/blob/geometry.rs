@@ -27,7 +27,7 @@ impl Blob {
         let fields = &self.layout.feedback;
         let strides = std::array::from_fn(|buffer| 4 * self.get(fields.strides.element(buffer)));
         let wanted = (feedback.buffers).map(|buffer| buffer.map_or(0, |buffer| buffer.stride));
-        let bit = |number, stream| 1 << (MAX_FEEDBACK_BUFFERS * usize::from(stream) + number);
+        let bit = |number, stream| 1u32 << (MAX_FEEDBACK_BUFFERS * usize::from(stream) + number);
         let bits = (feedback.used()).map(|(number, buffer)| bit(number, buffer.stream));
         expect(
             strides == wanted && self.get(fields.stream_buffers) == bits.sum::<u32>(),
