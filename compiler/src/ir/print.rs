@@ -4,6 +4,9 @@ use std::fmt::{self, Display, Formatter};
 
 use super::{Flags, Function, Note, Op, Type, Value};
 
+/// Deeper code is indented no further, so that the text grows only with the code.
+const DEEPEST_INDENT: usize = 40;
+
 impl Display for Function {
     fn fmt(&self, out: &mut Formatter<'_>) -> fmt::Result {
         self.print_header(out)?;
@@ -17,7 +20,7 @@ impl Display for Function {
             if matches!(instruction.op, Op::Else { .. } | Op::End { .. }) {
                 depth -= 1;
             }
-            write!(out, "{:1$}", "", 2 * depth)?;
+            write!(out, "{:1$}", "", 2 * DEEPEST_INDENT.min(depth))?;
             self.print_instruction(out, value)?;
             if instruction.note != last_note
                 && let Some(text) = self.info.describe(instruction.note)

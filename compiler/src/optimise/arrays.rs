@@ -5,8 +5,8 @@ use std::ops::Range;
 
 use super::Rebuild;
 use super::tables::{self, Table};
-use crate::build::Variable;
-use crate::ir::{Alu, Element, Function, Op, Value};
+use crate::build::{Builder, Variable};
+use crate::ir::{Access, Alu, Effect, Element, Function, Op, Space, Value};
 
 /// Past this, an array with a variable index stays in scratch memory.
 const MOST_SELECTED_BYTES: u32 = 256;
@@ -115,6 +115,13 @@ impl Rebuild<'_> {
             .promoted
             .reach(old, old[value].op, old.argument(value, 0))?;
         let b = &mut *self.builder;
+        if data.is_none() && !reach.is_constant {
+            let elements = reach.variables.clone().map(|it| b.read(Variable(it)));
+            let elements: Vec<Value> = elements.collect();
+            if let Some(loaded) = load_original(b, &elements, index) {
+                return Some(loaded);
+            }
+        }
         let mut loaded = b.undef(old[value].ty);
         for (position, variable) in (0..).zip(reach.variables.map(Variable)) {
             let is_chosen = if reach.is_constant {
@@ -149,4 +156,37 @@ impl Rebuild<'_> {
         }
         false
     }
+}
+
+/// `elements[index]`, where they are copies of evenly spaced parts of a read-only buffer.
+fn load_original(b: &mut Builder, elements: &[Value], index: Value) -> Option<Value> {
+    let place = |element: Value| match b.function[element].op {
+        Op::Load(access)
+            if matches!(access.space, Space::Uniform | Space::Storage)
+                && access.load_effect() == Effect::ReadsConstant =>
+        {
+            Some((access, b.function.arguments(element)))
+        }
+        _ => None,
+    };
+    let [first, second, _, ..] = *elements else {
+        return None;
+    };
+    let (access, arguments) = place(first)?;
+    let stride = place(second)?.0.offset.checked_sub(access.offset)?;
+    for (position, &element) in (0u32..).zip(elements) {
+        let offset = access.offset.checked_add(position.checked_mul(stride)?)?;
+        if place(element)? != (Access { offset, ..access }, arguments) {
+            return None;
+        }
+    }
+    let [base, start] = *arguments else {
+        return None;
+    };
+    let index = b.with_constant(Alu::UMin, index, elements.len() as u64 - 1);
+    let distance = b.with_constant(Alu::IMul, index, stride.into());
+    let offset = b.iadd(start, distance);
+    let align = 1 << (stride | u32::from(access.align)).trailing_zeros();
+    let load = Op::Load(Access { align, ..access });
+    Some(b.emit(load, b.ty(first), &[base, offset]))
 }

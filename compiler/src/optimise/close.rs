@@ -2,8 +2,8 @@
 
 use smallvec::SmallVec;
 
-use super::Liveness;
 use super::sink::{self, Sinker};
+use super::{Liveness, hoist};
 use crate::ir::{Flags, Function, Note, Op, Type, Value};
 
 /// An escaping value, and its copy on one edge.
@@ -140,6 +140,9 @@ impl<'a> Closer<'a> {
             }
             Op::Loop { end, .. } => {
                 self.open_blocks(end);
+                for invariant in hoist::invariants(old, self.live, value) {
+                    self.copy_of(invariant);
+                }
                 self.begin(value, end);
             }
             Op::Else { label } => self.otherwise(value, label),
@@ -160,6 +163,7 @@ impl<'a> Closer<'a> {
                 let initial = self.argument(value, 0);
                 self.define(value, &[initial; 2]);
             }
+            _ if !self.copies[value.index()].is_none() => {}
             _ if sink::is_candidate(old, value) && self.sinker.holds(value, self.arm_end()) => {}
             _ => self.instruction(value),
         }
@@ -192,7 +196,7 @@ impl<'a> Closer<'a> {
         self.copies[value.index()]
     }
 
-    /// Copies a value that was held back.
+    /// Copies a value that was held back, or one that is taken out of a loop.
     #[inline(never)]
     fn release(&mut self, value: Value) {
         self.instruction(value);

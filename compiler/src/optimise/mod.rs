@@ -4,6 +4,7 @@
 mod arrays;
 mod close;
 mod count;
+mod hoist;
 mod liveness;
 mod rebuild;
 mod sink;

@@ -13,6 +13,8 @@ use crate::ir::{
 const MUST_SKIP: u32 = 64;
 /// Passes over a loop before all its phis are taken to be divergent, which keeps the time linear.
 const MOST_PASSES: u8 = 6;
+/// Loops within so many others settle in those passes, so that the time is linear in the depth.
+const DEEPEST_REPEATED: usize = 4;
 /// From this many instructions, a GFX11 shader turns helpers on just to interpolate: three more
 /// instructions matter less than the whole-wave registers that it would need without them.
 const LARGE_SHADER: usize = 160;
@@ -124,6 +126,8 @@ impl Analysis {
             options,
             analysis,
             open: Vec::new(),
+            passes: Vec::new(),
+            is_unsettled: false,
         };
         let mut value = Value::NONE.next();
         while value < function.next_value() {
@@ -300,7 +304,6 @@ struct Open {
     before_else: bool,
     bare_else: bool,
     is_loop: bool,
-    passes: u8,
     /// In this pass over the loop, lanes first began to wait at its end or beyond.
     lanes_parted: bool,
 }
@@ -311,6 +314,10 @@ struct Divergence<'a> {
     options: Options,
     analysis: Analysis,
     open: Vec<Open>,
+    /// Per open loop: how often it has been walked.
+    passes: Vec<u8>,
+    /// A loop too deep to be repeated by itself has learnt something.
+    is_unsettled: bool,
 }
 
 impl Divergence<'_> {
@@ -431,6 +438,7 @@ impl Divergence<'_> {
 
     fn push(&mut self, label: Value) -> &mut Open {
         let is_loop = matches!(self.function[label].op, Op::Loop { .. });
+        self.passes.extend(is_loop.then_some(0));
         self.open.push_mut(Open {
             label,
             // Learning this anew on each pass of an outer loop would take exponential time.
@@ -438,7 +446,6 @@ impl Divergence<'_> {
             before_else: false,
             bare_else: false,
             is_loop,
-            passes: 0,
             lanes_parted: false,
         })
     }
@@ -538,9 +545,11 @@ impl Divergence<'_> {
         let Some(open) = self.open.last_mut().filter(|open| open.is_loop) else {
             return false;
         };
-        open.passes = open.passes.saturating_add(1);
-        let (label, passes) = (open.label, open.passes);
-        let mut changed = std::mem::take(&mut open.lanes_parted);
+        let (label, is_deep) = (open.label, self.passes.len() > DEEPEST_REPEATED);
+        let repeated = self.passes.len().min(DEEPEST_REPEATED) - 1;
+        self.passes[repeated] = self.passes[repeated].saturating_add((!is_deep).into());
+        let passes = self.passes[repeated];
+        let mut changed = std::mem::take(&mut open.lanes_parted) | self.is_unsettled;
         for phi in self.function.phis(label) {
             let level = if passes > MOST_PASSES {
                 Level::Divergent
@@ -549,6 +558,10 @@ impl Divergence<'_> {
             };
             changed |= self.raise(phi, level);
         }
-        changed
+        self.is_unsettled = changed && is_deep;
+        if is_deep || !changed {
+            self.passes.pop();
+        }
+        changed && !is_deep
     }
 }

@@ -13,11 +13,13 @@ pub const NEAR_LATENCY: u32 = 20;
 /// How far ahead loads and other work are looked for.
 const FAR_REACH: u32 = 512;
 const NEAR_REACH: u32 = 192;
-const MOST_CANDIDATES: usize = 48;
+const MOST_CANDIDATES: u32 = 48;
 /// Of near loads, and of far ones.
 const MOST_FAILURES: usize = 2;
 /// Filling a wait is given up when so many instructions have found no room.
 const MOST_UNFIT: usize = 8;
+/// A search that takes one instruction in more than this many was in vain.
+const SPARSEST: u32 = 32;
 /// How many waiting far loads filling leaves room for.
 const MOST_RESERVED_FOR: usize = 8;
 /// The most instructions that are pulled up to make the address of one load.
@@ -86,6 +88,23 @@ pub fn fits(growth: Pressure, spare: Pressure) -> bool {
     growth.sgprs <= spare.sgprs.max(0) && growth.vgprs <= spare.vgprs.max(0)
 }
 
+/// Counts the searches in a row that were in vain. Past a few, each halves the next one.
+#[derive(Default)]
+struct Patience(u32);
+
+impl Patience {
+    const FEW: u32 = 2;
+    const MOST_HALVINGS: u32 = 4;
+
+    fn note(&mut self, was_worthwhile: bool) {
+        self.0 = if was_worthwhile { 0 } else { self.0 + 1 };
+    }
+
+    fn shorten(&self, reach: u32) -> u32 {
+        reach >> self.0.saturating_sub(Self::FEW).min(Self::MOST_HALVINGS)
+    }
+}
+
 #[derive(Default)]
 pub struct Hoister {
     order: Vec<Step>,
@@ -94,6 +113,8 @@ pub struct Hoister {
     spare: Spare,
     cursor: Index,
     clock: u32,
+    fills: Patience,
+    pulls: Patience,
     /// Every load before this one of the graph's list is placed.
     next_load: usize,
     /// The loads being pulled and what they need, each with its turn in the group.
@@ -129,6 +150,7 @@ impl Hoister {
             .vgprs
             .extend(pressure.iter().map(|it| narrow(budget.vgprs - it.vgprs)));
         (self.cursor, self.clock, self.next_load) = (0, 0, 0);
+        (self.fills, self.pulls) = Default::default();
 
         self.pull_loads(graph);
         for node in 0..count as Index {
@@ -197,11 +219,12 @@ impl Hoister {
             self.next_load += 1;
         }
         let (mut failures, mut candidates) = ([0; 2], 0);
+        let (most_candidates, mut has_passed) = (self.pulls.shorten(MOST_CANDIDATES), false);
         for index in self.next_load..graph.loads.len() {
             let load = graph.loads[index];
             let distance = load.saturating_sub(self.cursor);
             if distance > FAR_REACH
-                || candidates == MOST_CANDIDATES
+                || candidates == most_candidates
                 || failures == [MOST_FAILURES; 2]
             {
                 break;
@@ -219,9 +242,14 @@ impl Hoister {
                     .is_some_and(|blocker| self.blocks(graph, blocker))
             {
                 candidates += 1;
-            } else if !self.claim(graph, load) {
+            } else if self.claim(graph, load) {
+                has_passed |= candidates > 0;
+            } else {
                 *failures += 1;
             }
+        }
+        if candidates == most_candidates {
+            self.pulls.note(has_passed);
         }
         self.issue_group(graph);
     }
@@ -334,7 +362,9 @@ impl Hoister {
 
     /// Room for the far loads that could not go yet. Overlapping them saves more than any filling.
     fn reserve_for_loads(&self, graph: &Graph) -> Pressure {
-        let ahead = graph.loads[self.next_load..].iter().take(MOST_CANDIDATES);
+        let ahead = graph.loads[self.next_load..]
+            .iter()
+            .take(2 * MOST_RESERVED_FOR);
         let waiting = ahead.filter(|&&load| {
             self.ready[load as usize] == UNPLACED && graph.kind(load) == Kind::FarLoad
         });
@@ -346,7 +376,7 @@ impl Hoister {
 
     /// Pulls up work that needs no load, until the clock reaches `arrival`.
     fn fill(&mut self, graph: &mut Graph, arrival: u32) {
-        let reach = (4 * arrival.saturating_sub(self.clock)).min(FAR_REACH);
+        let reach = (4 * arrival.saturating_sub(self.clock)).min(self.fills.shorten(FAR_REACH));
         let end = (self.cursor + reach).min(graph.nodes.len() as Index);
         let reserve = self.reserve_for_loads(graph);
         let (mut spare, mut total) = (self.spare.at(self.cursor), Pressure::default());
@@ -379,6 +409,8 @@ impl Hoister {
             }
             spare = spare.min(self.spare.at(node));
         }
+        let was_worthwhile = self.clock >= arrival || self.pulled.len() as u32 > reach / SPARSEST;
+        self.fills.note(was_worthwhile);
         self.commit(total);
     }
 }

@@ -61,19 +61,23 @@ impl Spiller {
         let reloads = self.rewrite(program, &liveness.flow, bank, &victims, &recipes);
 
         let liveness = Liveness::of(program)?;
-        keep_nearby(program, &liveness, &reloads, bank, limit);
-        Liveness::of(program)
+        match keep_nearby(program, &liveness, &reloads, bank, limit) {
+            0 => Ok(liveness),
+            _ => Liveness::of(program),
+        }
     }
 }
 
 /// Turns a reload into an alias of the value's last copy, where there is room to keep that.
+/// Gives how many.
 fn keep_nearby(
     program: &mut Program,
     liveness: &Liveness,
     reloads: &[Reload],
     bank: Bank,
     limit: i32,
-) {
+) -> usize {
+    let mut kept = 0;
     let mut defined_at = vec![usize::MAX; program.temps.len()];
     // Per part of a spilled value: its last copy in this block, and where that was made.
     let mut copies = FxHashMap::default();
@@ -113,8 +117,10 @@ fn keep_nearby(
                         .for_each(|spare| *spare -= part.class.dwords);
                     program.instructions[position] =
                         program.instruction(Op::Split, &[result], &[copy]);
+                    kept += 1;
                 }
             }
         }
     }
+    kept
 }

@@ -158,7 +158,9 @@ pub fn product(b: &mut Builder, node: Node) -> Option<Value> {
     let Some(factor) = b.float_of(y) else {
         return match (without_sign(b, x), without_sign(b, y)) {
             ((x, true), (y, true)) => Some(node.with(b, alu, &[x, y])),
-            _ => legacy_product(b, node).or_else(|| masked_product(b, node)),
+            _ => (legacy_product(b, node))
+                .or_else(|| masked_product(b, node))
+                .or_else(|| signed_product(b, node)),
         };
     };
     if factor == 0.0 && (alu == FMulLegacy || node.free_of(ANYTHING)) {
@@ -213,6 +215,21 @@ fn masked_product(b: &mut Builder, node: Node) -> Option<Value> {
         let both = b.and(c, d);
         b.select(both, one, zero)
     })
+}
+
+/// `x * (c ? 1 : -1)` is `c ? x : -x`.
+fn signed_product(b: &mut Builder, node: Node) -> Option<Value> {
+    [(node.x, node.y), (node.y, node.x)]
+        .into_iter()
+        .find_map(|(x, sign)| {
+            let [condition, then, otherwise] = b.choice_of_constants(sign)?;
+            let is_sign =
+                [then, otherwise].map(|it| b.float_of(it).map(f64::abs)) == [Some(1.0); 2];
+            (is_sign && node.alu == FMul).then(|| {
+                let [then, otherwise] = [then, otherwise].map(|it| node.with(b, FMul, &[x, it]));
+                b.select(condition, then, otherwise)
+            })
+        })
 }
 
 /// `FFma` and `FFmaLegacy`.

@@ -327,10 +327,13 @@ impl<'a> Indexer<'a> {
         }
         usage.accessed = true;
         usage.holds(constant.filter(|_| whole));
+        let previous = usage.overwritten;
+        usage.overwritten = if whole { at } else { previous };
         self.module.writes.push(Write {
             at,
             target: pointer,
             is_call: false,
+            previous,
         });
     }
 
@@ -347,6 +350,7 @@ impl<'a> Indexer<'a> {
             at,
             target: function,
             is_call: true,
+            previous: 0,
         });
     }
 

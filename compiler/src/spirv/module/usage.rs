@@ -11,6 +11,8 @@ pub struct Usage {
     pub born: u32,
     /// The block of that store.
     pub(super) birth_block: Id,
+    /// The last write to the whole of it.
+    pub(super) overwritten: u32,
     pub last_read: u32,
     pub accessed: bool,
     /// An index into it is neither a constant nor a specialisation constant.
@@ -52,4 +54,6 @@ pub struct Write {
     /// The pointer that it writes through, or the function that it calls.
     pub target: Id,
     pub is_call: bool,
+    /// The last earlier write to the whole of the same variable, or 0.
+    pub previous: u32,
 }

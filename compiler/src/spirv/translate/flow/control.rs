@@ -4,6 +4,7 @@
 //! target becomes an exit, and any other branch just carries on in the same arm. `OpPhi`s and
 //! return values travel in the builder's variables.
 
+use rustc_hash::FxHashMap;
 use spirv::Op;
 
 use super::switch::{CaseTables, Cases};
@@ -77,6 +78,8 @@ pub struct Frame {
 #[derive(Default)]
 pub struct Flow {
     pub open: Vec<Construct>,
+    /// Where in `open` the outermost construct with each target is, or last was.
+    outermost: FxHashMap<Id, usize>,
     pub frames: Vec<Frame>,
     /// The block being walked.
     pub block: Id,
@@ -98,11 +101,12 @@ impl Flow {
     /// that has the target, else the outermost. A switch's block and `If`s all share theirs.
     pub fn find(&self, target: Id) -> Option<usize> {
         let own = self.own();
-        let position = match own.last() {
-            Some(innermost) if innermost.target == target => own.len() - 1,
-            _ => own.iter().position(|open| open.target == target)?,
-        };
-        Some(self.open.len() - own.len() + position)
+        if own.last()?.target == target {
+            return Some(self.open.len() - 1);
+        }
+        let index = *self.outermost.get(&target)?;
+        let is_own = index >= self.open.len() - own.len();
+        (is_own && self.open.get(index)?.target == target).then_some(index)
     }
 
     pub fn innermost_label(&self) -> Value {
@@ -160,7 +164,14 @@ impl<'a> Translator<'a> {
     }
 
     pub fn push(&mut self, kind: Kind, label: Value, target: Id, carried: Variable) -> Result<()> {
-        self.flow.open.push(Construct {
+        let Flow {
+            open, outermost, ..
+        } = &mut self.flow;
+        let index = outermost.entry(target).or_insert(open.len());
+        if open.get(*index).is_none_or(|outer| outer.target != target) {
+            *index = open.len();
+        }
+        open.push(Construct {
             kind,
             label,
             target,

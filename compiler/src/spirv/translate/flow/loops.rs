@@ -61,9 +61,9 @@ impl<'a> Translator<'a> {
         let mut callees: Vec<Id> = Vec::new();
         let mut pending: Vec<(Range<u32>, bool)> = vec![(words.clone(), true)];
         while let Some((range, is_own)) = pending.pop() {
-            let writes = module.writes(range);
+            let writes = module.writes(range.clone());
             self.spend(writes.len() + callees.len())?;
-            for write in writes {
+            for write in writes.iter().filter(|write| write.previous <= range.start) {
                 if write.is_call {
                     if let Err(position) = callees.binary_search(&write.target) {
                         callees.insert(position, write.target);
