@@ -29,6 +29,9 @@ const MOST_BEFORE_GROUP: usize = 20;
 /// Loads that were issued together are taken to arrive together.
 const TOLERANCE: u32 = 32;
 
+/// The first turn of vector arithmetic in a group, so that it runs while descriptors load.
+const AFTER_DESCRIPTORS: u32 = 2;
+
 const UNPLACED: u32 = u32::MAX;
 /// Pulled up, but not yet in the order.
 const CLAIMED: u32 = u32::MAX - 1;
@@ -326,6 +329,7 @@ impl Hoister {
                     after
                 }
                 Kind::ScalarLoad | Kind::SharedLoad => after + 1,
+                Kind::Vector | Kind::Transcendental => after.max(AFTER_DESCRIPTORS),
                 _ => after,
             };
             self.group
