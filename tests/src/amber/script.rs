@@ -170,6 +170,16 @@ pub struct Attribute {
     pub rate: vk::VertexInputRate,
 }
 
+/// The buffers of a pipeline's transform feedback.
+#[derive(Clone, Copy, Default)]
+pub struct Feedback {
+    pub targets: [Option<usize>; 4],
+    /// A word for each target: where a draw goes on, and then where it stopped.
+    pub counters: Option<usize>,
+    /// Two words for each stream: the primitives that a draw wrote, and all that it had.
+    pub queries: Option<usize>,
+}
+
 #[derive(Clone)]
 pub struct Pipeline {
     pub shaders: Vec<Shader>,
@@ -188,6 +198,7 @@ pub struct Pipeline {
     pub link: Option<vk::PipelineCreateFlags>,
     pub attributes: Vec<Attribute>,
     pub indices: Option<usize>,
+    pub feedback: Feedback,
     pub patch_size: u32,
     pub rasterization: vk::PipelineRasterizationStateCreateInfo<'static>,
     pub depth: vk::PipelineDepthStencilStateCreateInfo<'static>,
@@ -212,6 +223,7 @@ impl Default for Pipeline {
             link: None,
             attributes: Vec::new(),
             indices: None,
+            feedback: Feedback::default(),
             patch_size: 3,
             rasterization: vk::PipelineRasterizationStateCreateInfo::default().line_width(1.0),
             depth: vk::PipelineDepthStencilStateCreateInfo::default()

@@ -180,6 +180,15 @@ impl Parser<'_> {
             }
             "depth_stencil" => pipeline.depth_stencil = view,
             "resolve" => pipeline.resolves.extend(view),
+            "feedback" => {
+                let target = pipeline
+                    .feedback
+                    .targets
+                    .get_mut(required("LOCATION")? as usize);
+                *target.context("there are four feedback buffers")? = view.map(|view| view.buffer);
+            }
+            "feedback_counters" => pipeline.feedback.counters = view.map(|view| view.buffer),
+            "feedback_queries" => pipeline.feedback.queries = view.map(|view| view.buffer),
             "push_constant" => pipeline.push_constants = view.map(|view| view.buffer),
             _ => pipeline.bind(Binding {
                 set: required("DESCRIPTOR_SET")? as u32,

@@ -138,6 +138,16 @@ impl Gpu {
                 true => info.push_next(&mut libraries),
                 false => info,
             };
+            let mut feedback = vk::PhysicalDeviceTransformFeedbackFeaturesEXT::default()
+                .transform_feedback(true)
+                .geometry_streams(true);
+            let info = match extensions
+                .iter()
+                .any(|name| name == super::feedback::EXTENSION)
+            {
+                true => info.push_next(&mut feedback),
+                false => info,
+            };
             let device = instance.create_device(physical, &info, None)?;
 
             let mut limits = vk::PhysicalDeviceVulkan13Properties::default();

@@ -5,6 +5,7 @@
 
 mod descriptors;
 mod device;
+mod feedback;
 mod mesh;
 mod passes;
 mod pipelines;
@@ -148,6 +149,7 @@ impl<'a> Session<'a> {
             };
             indices = Some((self.as_buffer(buffer)?, kind));
         }
+        let feedback = self.feedback(state.feedback)?;
         let &Draw {
             count,
             instances,
@@ -157,12 +159,14 @@ impl<'a> Session<'a> {
         } = draw;
         // SAFETY: see the module.
         self.gpu.submit(|device, commands| unsafe {
+            feedback.reset(commands);
             pass.begin(self.gpu, commands);
             device.cmd_bind_pipeline(commands, vk::PipelineBindPoint::GRAPHICS, pipeline);
             bind(device, commands);
             for (binding, &buffer) in (0..).zip(&buffers) {
                 device.cmd_bind_vertex_buffers(commands, binding, &[buffer], &[0]);
             }
+            feedback.begin(commands);
             if let Some((buffer, kind)) = indices {
                 device.cmd_bind_index_buffer(commands, buffer, 0, kind);
                 // In both languages the first vertex is added to the indices.
@@ -171,7 +175,9 @@ impl<'a> Session<'a> {
             } else {
                 device.cmd_draw(commands, count, instances, first, first_instance);
             }
+            feedback.end(commands);
             pass.end(device, commands);
+            feedback.copy_results(commands);
         })
     }
 

@@ -125,7 +125,7 @@ impl Session<'_> {
         let is_sparse = !resident.is_empty() && buffer.extent == [1; 3];
         let info = vk::BufferCreateInfo::default()
             .size(bytes.len().max(1) as u64)
-            .usage(ALL_USES | vk::BufferUsageFlags::SHADER_DEVICE_ADDRESS);
+            .usage(ALL_USES | vk::BufferUsageFlags::SHADER_DEVICE_ADDRESS | self.feedback_usage());
         // SAFETY: see the parent module. The mapping is at least as long as `bytes`.
         unsafe {
             let buffer = self.own(device.create_buffer(&info, None)?, Device::destroy_buffer);
