@@ -39,6 +39,12 @@ pub struct Options {
 }
 
 pub fn select(function: &Function, options: Options) -> Result<Program> {
+    let generation = options.chip.generation();
+    if generation.is_gcn() && options.wave == WaveSize::Wave32 {
+        return Err(Error::unsupported(format!(
+            "a required subgroup size of 32, which {generation} lacks,"
+        )));
+    }
     let mut selector = Selector::new(function, options);
     selector.begin_shader();
     let mut value = Value::NONE.next();
@@ -72,7 +78,7 @@ struct Selector<'a> {
     /// The boolean that SCC holds, and whether it is inverted.
     scc: Option<(Value, bool)>,
     m0: Option<(Value, Stamp)>,
-    literals: gcn::Literals,
+    kept: gcn::Kept,
     /// An LDS store that goes with the next one, and its offset.
     waiting_store: Option<(Value, u32)>,
     /// The first refusal. Selection goes on to the end, so that no step needs to return it.
@@ -97,7 +103,7 @@ impl<'a> Selector<'a> {
             pairs: Pairs::of(function, &analysis, options.chip),
             analysis,
             waiting_store: None,
-            literals: Default::default(),
+            kept: Default::default(),
             program,
             locations: Locations::new(count),
             flow: Flow::default(),

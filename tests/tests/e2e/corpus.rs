@@ -10,6 +10,8 @@ use serde_json::Value;
 
 use crate::desk::{Desk, RADV, ends_with, text};
 
+const GCN: [Chip; 3] = [Chip::VEGA10, Chip::POLARIS10, Chip::KAVERI];
+
 /// A desk on which `corpus` is the corpus.
 fn with_corpus() -> Option<Desk> {
     let desk = Desk::new();
@@ -34,9 +36,8 @@ fn assemble(desk: &Desk, isa: Isa, names: &[String]) {
     let (mut source, mut expected) = (String::new(), Vec::new());
     for (index, name) in names.iter().enumerate() {
         let listing = text(&desk.read(&format!("{name}.s")));
-        let (code, _data) = listing
-            .split_once("constant_data:")
-            .unwrap_or((&listing, ""));
+        // The padding comes next, and before RDNA it is no instruction.
+        let (code, _data) = listing.split_once(".rept").unwrap_or((&listing, ""));
         assert!(
             !code.contains(".long") && !code.contains(".byte"),
             "{name} has raw data"
@@ -74,9 +75,9 @@ fn assemble(desk: &Desk, isa: Isa, names: &[String]) {
     assert!(rest.is_empty());
 }
 
-fn compiles_and_assembles(choice: &str) {
+fn compiles_and_assembles(choice: &str, chips: &[Chip]) {
     let Some(desk) = with_corpus() else { return };
-    for chip in [Chip::NAVI21, Chip::NAVI31] {
+    for &chip in chips {
         let out = chip.name();
         let all = records(desk.raddle(&format!(
             "compile corpus {choice} --verify --target {out} --out {out}"
@@ -120,13 +121,15 @@ fn compiles_and_assembles(choice: &str) {
 
 #[test]
 fn a_sample_compiles_and_llvm_assembles_each_listing_to_its_binary() {
-    compiles_and_assembles("--shard 1/40");
+    compiles_and_assembles("--shard 1/40", &[Chip::NAVI21, Chip::NAVI31]);
+    compiles_and_assembles("--shard 1/80", &GCN);
 }
 
 #[test]
 #[ignore = "long"]
 fn all_compiles_and_llvm_assembles_each_listing_to_its_binary() {
-    compiles_and_assembles("");
+    compiles_and_assembles("", &[Chip::NAVI21, Chip::NAVI31]);
+    compiles_and_assembles("", &GCN);
 }
 
 /// An archive that is replayed under the layer is captured as the same pipelines, with the same

@@ -1,18 +1,14 @@
 //! Before RDNA a vector instruction reads one scalar value, and only a short one takes a literal.
 
 use raddle_isa::{self as isa, Inline, Opcode, Swizzle, Type, Valu};
-use rustc_hash::FxHashMap;
 
+use super::Lasting;
 use crate::mir::{Bank, Class, Operand};
 use crate::select::Selector;
 use crate::select::emit::{Place, Source};
-use crate::select::values::Stamp;
 
 /// A literal's SGPR is used again for so many instructions.
 const LITERAL_LIFETIME: u32 = 160;
-
-/// The SGPRs that literals were last put in, by their words and size.
-pub type Literals = FxHashMap<([u32; 2], u8), (Operand, Stamp)>;
 
 fn is_literal(operand: &Operand) -> bool {
     matches!(operand, Operand::Literal(_))
@@ -126,16 +122,12 @@ impl Selector<'_> {
             [bits, 0]
         };
         let dwords = ty.dwords(self.options.wave);
-        if let Some(&(copy, stamp)) = self.literals.get(&(words, dwords))
-            && self.position() - stamp.position <= LITERAL_LIFETIME
-            && self.flow.dominates(stamp)
-        {
-            return copy;
-        }
         let parts = words.map(Operand::b32);
-        let copy = self.collect(Class::sgpr(dwords), &parts[..dwords.into()]);
-        self.literals.insert((words, dwords), (copy, self.stamp()));
-        copy
+        self.lasting(
+            Lasting::Literal(words, dwords),
+            LITERAL_LIFETIME,
+            |selector| selector.collect(Class::sgpr(dwords), &parts[..dwords.into()]),
+        )
     }
 }
 

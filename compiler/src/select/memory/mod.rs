@@ -148,17 +148,17 @@ impl Selector<'_> {
             } else {
                 rounded / 2
             };
-            let (scalar, offset) = match address.scalar {
-                word @ Operand::Temp(_) if self.generation < Generation::Gfx9 => {
-                    (self.word_op_with(Alu::IAdd, word, offset), 0)
-                }
-                word => (word, offset),
+            let (base, scalar, offset) = if self.generation < Generation::Gfx9 {
+                let may_stray = access.space == Space::Buffer;
+                self.early_scalar_operands(address.base, address.scalar, offset, may_stray)
+            } else {
+                (address.base, address.scalar, offset)
             };
             let result = self.temp(Class::sgpr(dwords as u8));
             let load = self.push(
                 opcodes::scalar_load(address.space, dwords),
                 &[result],
-                &[address.base, scalar],
+                &[base, scalar],
             );
             load.modifiers = raddle_isa::Memory {
                 offset: offset as i32,
