@@ -138,11 +138,9 @@ bitflags::bitflags! {
         /// Fragment depth is off with coarse shading.
         const VRS_DEPTH_BUG = 1 << 15;
         /// After a page fault, a run of scalar loads is replayed from its start.
-        const XNACK = 1 << 20;
-/// Integer colours are not clamped to channels of fewer than 16 bits.
-const COLOR_CLAMP_BUG = 1 << 21;
-/// A scalar buffer load touches memory even where it is out of range.
-const SCALAR_RANGE_BUG = 1 << 22;
+        const XNACK = 1 << 16;
+        /// A scalar buffer load touches memory even where it is out of range.
+        const SCALAR_RANGE_BUG = 1 << 17;
     }
 }
 
@@ -179,9 +177,9 @@ macro_rules! chips {
 
 chips! {
     Gfx7 [ALPHA_ADJUST_BUG SCALAR_RANGE_BUG] {
-        BONAIRE "bonaire" "gfx704" [COLOR_CLAMP_BUG]
-        KAVERI "kaveri" "gfx700" [COLOR_CLAMP_BUG]
-        KABINI "kabini" "gfx703" [LDS_16_BANKS COLOR_CLAMP_BUG]
+        BONAIRE "bonaire" "gfx704" []
+        KAVERI "kaveri" "gfx700" []
+        KABINI "kabini" "gfx703" [LDS_16_BANKS]
         HAWAII "hawaii" "gfx701" [FAST_FMA]
     }
     Gfx8 [] {
