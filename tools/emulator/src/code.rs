@@ -1,9 +1,12 @@
 //! Machine code as a list of instructions, for both the interpreter and the checker.
 
-use raddle_isa::{Flags, Format, Instruction, Isa, Opcode, WaveSize};
+use raddle_isa::{Flags, Format, Instruction, Isa, Opcode, Register, WaveSize};
 
 use crate::Generation;
 use crate::registers::{RegisterSet, vgprs_of};
+
+/// `s_code_end`. It is no instruction before GFX10, but drivers pad with it there too.
+pub const CODE_END: u32 = 0xbf9f_0000;
 
 /// An instruction, where it is, and the registers that it touches.
 pub struct Located {
@@ -40,8 +43,10 @@ impl Code {
             let words: [u32; LONGEST] = std::array::from_fn(|index| {
                 rest.get(index).map_or(0, |word| u32::from_le_bytes(*word))
             });
+            if words[0] == CODE_END {
+                break;
+            }
             match code.isa().decode(&words[..rest.len().min(LONGEST)]) {
-                Ok((instruction, _)) if instruction.opcode == Opcode::SCodeEnd => break,
                 Ok((instruction, length)) => {
                     code.instructions.push(Located::new(
                         instruction,
@@ -66,6 +71,29 @@ impl Code {
 
     pub fn bytes(&self) -> usize {
         self.instructions.last().map_or(0, |last| last.end)
+    }
+
+    /// The SGPRs that a wave must be given, before GFX10. The special ones that it uses follow the
+    /// numbered ones: VCC, on GFX8 and GFX9 the XNACK mask, then the scratch address.
+    pub fn sgprs(&self) -> u32 {
+        let (numbered, with_scratch) = match self.generation {
+            Generation::Gfx7 => (104, 4),
+            _ => (102, 6),
+        };
+        let named = self.instructions.iter().flat_map(|located| {
+            let instruction = &located.instruction;
+            instruction.reads(self.wave).chain(instruction.writes(self.wave))
+        });
+        let (mut highest, mut special) = (0, 0);
+        for register in named {
+            match register.index() {
+                index if index < numbered => highest = highest.max(register.indices().end),
+                _ if register.is_sgpr() => special = with_scratch,
+                _ if register.overlaps(Register::vcc(self.wave)) => special = special.max(2),
+                _ => {}
+            }
+        }
+        highest as u32 + special
     }
 
     /// The end of the code, for an index beyond it.

@@ -73,6 +73,8 @@ pub fn classify(located: &Located, code: &Code) -> Option<Control> {
         | SIcacheInv
         | SDcacheInv
         | SGl1Inv
+        | BufferWbinvl1
+        | BufferWbinvl1Vol
         | BufferGl0Inv
         | BufferGl1Inv
         | SBarrierSignal => Some(Control::Nothing),

@@ -13,6 +13,7 @@ use crate::fault::{Trap, require_defined};
 use crate::memory::{ADDRESS_MASK, Tracked};
 use crate::program::{Action, Context, Coverage, Executor, Program};
 use crate::registers::vgprs_of;
+use crate::texel::Tiling;
 use crate::vector::Workspace;
 use crate::wave::Status;
 use crate::{Fault, FaultKind, Gds, Generation, Memory, Shader, Wave};
@@ -20,6 +21,15 @@ use crate::{Fault, FaultKind, Gds, Generation, Memory, Shader, Wave};
 /// A wave that has taken this many backward branches lets the others run, as it may be waiting
 /// for one of them.
 const LOOPS_PER_TURN: u32 = 1 << 14;
+
+/// What differs between chips of one generation.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Peculiarities {
+    /// GFX7 and GFX8.
+    pub tiling: Tiling,
+    /// Typed buffer loads take the 2-bit alpha of a signed format as unsigned, before Stoney.
+    pub unsigned_alpha: bool,
+}
 
 /// A compute unit, with its cache of decoded code.
 pub struct Emulator {
@@ -31,6 +41,7 @@ pub struct Emulator {
     /// Makes infinities and NaNs poison too, to find the results that a compiler is free to choose.
     pub finite_only: bool,
     pub gds: Gds,
+    pub peculiarities: Peculiarities,
     /// The clock ticks once for each wave launched, and within a wave for each instruction.
     launches: u64,
     generation: Generation,
@@ -47,6 +58,7 @@ impl Emulator {
             poison: true,
             finite_only: false,
             gds: Gds::default(),
+            peculiarities: Peculiarities::default(),
             launches: 0,
             generation,
             programs: FxHashMap::default(),
@@ -86,6 +98,11 @@ impl Emulator {
                 .map_or(0, |wave| wave.shader.lds_bytes as usize),
             self.poison,
         );
+        self.run_on_same_lds(waves, memory)
+    }
+
+    /// Runs waves on the LDS that the last workgroup left, as hull shaders do before GFX9.
+    pub fn run_on_same_lds(&mut self, waves: &mut [Wave], memory: &mut dyn Memory) -> Result<(), Fault> {
         let mut reversed = false;
         while waves.iter().any(|wave| wave.status != Status::Ended) {
             // The order changes from round to round, so that a missing barrier shows.
@@ -140,6 +157,7 @@ impl Emulator {
         }
         let mut context = Context {
             generation: self.generation,
+            peculiarities: &self.peculiarities,
             wave,
             lds: &mut self.lds,
             gds: &mut self.gds,
@@ -149,6 +167,10 @@ impl Emulator {
         let mut entry = context.wave.entry;
         let program = load(&mut self.programs, entry, &mut context)
             .map_err(|kind| fault(entry, String::new(), kind.into()))?;
+        if let Some(declared) = context.wave.shader.sgprs.filter(|&declared| declared < program.sgprs) {
+            let needed = program.sgprs;
+            return Err(fault(entry, String::new(), FaultKind::TooFewSgprs { needed, declared }.into()));
+        }
         let mut index = context.wave.index;
         let before = context.wave.executed;
         let outcome = execute(

@@ -27,6 +27,8 @@ pub enum FaultKind {
     Poison(&'static str),
     #[error("v{register} is beyond the {declared} registers that the shader declares")]
     RegisterBeyondCount { register: u32, declared: u32 },
+    #[error("the code needs {needed} SGPRs, and the shader declares {declared}")]
+    TooFewSgprs { needed: u32, declared: u32 },
     #[error("{space} offset {offset:#x} is beyond the {declared} bytes that the shader declares")]
     BeyondAllocation {
         space: &'static str,

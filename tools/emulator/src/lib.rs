@@ -27,7 +27,7 @@ mod waits;
 mod wave;
 
 pub use access::gds::Gds;
-pub use emulator::Emulator;
+pub use emulator::{Emulator, Peculiarities};
 pub use fault::{Fault, FaultKind};
 pub use memory::{FlatMemory, Memory};
 pub use program::Coverage;
@@ -38,6 +38,9 @@ use raddle_isa::Chip;
 /// The instruction sets that can be executed.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub enum Generation {
+    Gfx7,
+    Gfx8,
+    Gfx9,
     Gfx10,
     Gfx10_3,
     Gfx11,
@@ -49,6 +52,7 @@ impl Generation {
     /// `None` for a generation that is not emulated.
     pub fn of(chip: Chip) -> Option<Self> {
         let all = [
+ Self::Gfx7, Self::Gfx8, Self::Gfx9,
             Self::Gfx10,
             Self::Gfx10_3,
             Self::Gfx11,
@@ -61,6 +65,9 @@ impl Generation {
     /// A chip that has all of the generation's instructions.
     pub fn chip(self) -> Chip {
         match self {
+            Self::Gfx7 => Chip::BONAIRE,
+            Self::Gfx8 => Chip::POLARIS10,
+            Self::Gfx9 => Chip::VEGA20,
             Self::Gfx10 => Chip::NAVI14,
             Self::Gfx10_3 => Chip::NAVI21,
             Self::Gfx11 => Chip::NAVI31,

@@ -8,11 +8,12 @@ use crate::fault::Trap;
 use crate::memory::Tracked;
 use crate::vector::Workspace;
 use crate::waits::Counting;
-use crate::{FaultKind, Gds, Generation, Memory, Wave, access, image, scalar, vector};
+use crate::{FaultKind, Gds, Generation, Memory, Peculiarities, Wave, access, image, scalar, vector};
 
 /// All that an instruction can touch.
 pub struct Context<'a> {
     pub generation: Generation,
+    pub peculiarities: &'a Peculiarities,
     pub wave: &'a mut Wave,
     pub lds: &'a mut Tracked,
     pub gds: &'a mut Gds,
@@ -65,6 +66,8 @@ pub struct Program {
     /// Whether memory is known to hold those bytes still.
     pub current: bool,
     pub executed: u64,
+    /// See [`Code::sgprs`].
+    pub sgprs: u32,
 }
 
 impl Program {
@@ -74,7 +77,7 @@ impl Program {
             let action = match control::classify(located, &code) {
                 Some(control) => Action::Control(control),
                 None => {
-                    bind(&located.instruction, wave).map_or_else(Action::Refuse, Action::Execute)
+                    bind(&located.instruction, generation, wave).map_or_else(Action::Refuse, Action::Execute)
                 }
             };
             Step {
@@ -86,6 +89,7 @@ impl Program {
         Self {
             steps: steps.collect(),
             bytes: bytes[..bytes.len().min(code.bytes() + 4)].to_vec(),
+            sgprs: code.sgprs(),
             code,
             current: true,
             executed: 0,
@@ -108,7 +112,7 @@ impl Program {
     }
 }
 
-pub fn bind(instruction: &Instruction, wave: WaveSize) -> Binding {
+pub fn bind(instruction: &Instruction, generation: Generation, wave: WaveSize) -> Binding {
     // The apertures, and the flags that mirror VCC and EXEC.
     if let Some(register) = instruction
         .operand_registers()
@@ -117,17 +121,20 @@ pub fn bind(instruction: &Instruction, wave: WaveSize) -> Binding {
         return Err(unsupported(register.to_string()));
     }
     let (name, format) = (instruction.opcode.name(), instruction.opcode.format());
+    if generation == Generation::Gfx8 && (name.contains("_d16_") || instruction.modifiers.image().d16) {
+        return Err(unsupported("GFX8's unpacked d16"));
+    }
     match format {
         _ if name.starts_with("v_s_")
             || format.is_salu() && (name.contains("_f16") || name.contains("_f32")) =>
         {
-            vector::bind_uniform(instruction, wave)
+            vector::bind_uniform(instruction, generation, wave)
         }
         Format::Sop1 | Format::Sop2 | Format::Sopk | Format::Sopc | Format::Sopp => {
             scalar::bind(instruction)
         }
         Format::Valu | Format::Vop3p | Format::Vintrp | Format::Vinterp => {
-            vector::bind(instruction, wave)
+            vector::bind(instruction, generation, wave)
         }
         Format::Ldsdir => vector::bind_parameter_load(instruction),
         Format::Exp => vector::bind_export(instruction),
@@ -136,6 +143,6 @@ pub fn bind(instruction: &Instruction, wave: WaveSize) -> Binding {
         Format::Mubuf | Format::Mtbuf => access::bind_buffer(instruction),
         Format::Global | Format::Flat => access::bind_global(instruction),
         Format::Scratch => access::bind_scratch(instruction),
-        Format::Mimg => image::bind(instruction),
+        Format::Mimg => image::bind(instruction, generation),
     }
 }

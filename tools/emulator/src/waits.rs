@@ -61,9 +61,11 @@ impl Event {
         self == other && self != Self::Unordered || !split && vector(self) && vector(other)
     }
 
-    fn of(instruction: &Instruction, split: bool) -> Option<Self> {
+    fn of(instruction: &Instruction, generation: Generation) -> Option<Self> {
+let split = generation >= Generation::Gfx12;
         let opcode = instruction.opcode;
-        let returns = !instruction.definitions().is_empty();
+        // Before GFX10, stores have no counter of their own, and finish in order with loads.
+        let counts = !instruction.definitions().is_empty() || generation < Generation::Gfx10;
         Some(match opcode.format() {
             Format::Smem => Self::Unordered,
             Format::Ds if instruction.modifiers.ds().gds => Self::Gds,
@@ -79,7 +81,7 @@ impl Event {
             }
             Format::Mimg if opcode.has(Flags::SAMPLER) => Self::Sample,
             Format::Mimg if split && opcode == Opcode::ImageMsaaLoad => Self::Sample,
-            format if format.is_vmem() && returns || opcode.name() == "global_inv" => Self::Load,
+            format if format.is_vmem() && counts || opcode.name() == "global_inv" => Self::Load,
             _ => return None,
         })
     }
@@ -143,7 +145,7 @@ impl Counting {
         let split = generation >= Generation::Gfx12;
         Self {
             waits,
-            event: Event::of(instruction, split),
+            event: Event::of(instruction, generation),
             split,
             lanes_are_free: generation < Generation::Gfx11,
         }
@@ -194,6 +196,13 @@ impl Outstanding {
             self.issue(&located.instruction, event, counting.split, lanes, wave);
         }
         conflict.map_or(Ok(()), Err)
+    }
+
+    /// Whether any of these lanes of a vector register are still to be loaded.
+    pub fn is_loading(&self, register: Register, lanes: u64) -> bool {
+        self.pending.iter().any(|pending| {
+            !pending.event.only_reads() && pending.register.overlaps(register) && pending.lanes & lanes != 0
+        })
     }
 
     /// Adds what is unfinished on another path. Returns whether anything changed.

@@ -17,12 +17,16 @@ pub struct Shader {
     pub vgprs: u32,
     /// GFX10 wave64: registers after those, whose two halves are the same (`RSRC3` counts eights).
     pub shared_vgprs: u32,
+    /// Before GFX10: allocated scalar registers, of which the last are VCC and the scratch address.
+    pub sgprs: Option<u32>,
     /// `RSRC1.FLOAT_MODE`.
     pub float_mode: u8,
     /// LDS for the whole workgroup.
     pub lds_bytes: u32,
     /// Scratch for each lane. It is private to the wave, so the ring is never touched.
     pub scratch_bytes: u32,
+    /// Before GFX10: where the driver put the ring, which the shader must address correctly.
+    pub scratch_ring: u64,
     /// `TA_BC_BASE_ADDR`, in bytes: the table of custom border colours.
     pub border_colors: u64,
     /// Whether buffer stores may be of undefined values. Hull shaders write their off-chip ring
@@ -31,6 +35,14 @@ pub struct Shader {
 }
 
 impl Shader {
+    /// Where each wave is told that its part of the scratch ring is. Not zero, so that ignoring it
+    /// shows.
+    pub const SCRATCH_OFFSET: u32 = 0x400;
+
+    pub(crate) fn scratch_address(&self) -> u64 {
+        self.scratch_ring + u64::from(Self::SCRATCH_OFFSET)
+    }
+
     pub(crate) fn wave(&self) -> WaveSize {
         WaveSize::from_lanes(self.wave_size).unwrap_or(WaveSize::Wave64)
     }

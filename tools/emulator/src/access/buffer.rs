@@ -3,6 +3,7 @@
 use raddle_isa::{Flags, Instruction, Operand, Type};
 
 use super::formatted::Channels;
+use super::scratch;
 use super::transfer::{Place, Space, Transfer};
 use crate::bits::{all_if, bit, field, lanes};
 use crate::fault::{Trap, require_defined};
@@ -16,35 +17,92 @@ pub struct Descriptor {
     pub stride: u32,
     pub records: u32,
     /// The size of an element, and how many indices share a run of them.
-    swizzle: Option<(u32, u32)>,
+    pub swizzle: Option<(u32, u32)>,
     format: u32,
     selects: Swizzle,
     add_lane: bool,
-    range_check: u32,
+    /// `OOB_SELECT`, from GFX10.
+    out_of_bounds: u32,
+}
+
+/// What is compared with a buffer's number of records.
+#[derive(Clone, Copy)]
+enum RangeCheck {
+    Nothing,
+    NotEmpty,
+    Index,
+    /// The offset must be within the stride too.
+    Record,
+    /// The end of the access, counted from here.
+    Bytes(u32),
+    /// The same, from the start of the buffer and not of the record.
+    Address(u32),
 }
 
 impl Descriptor {
     pub fn decode(generation: Generation, words: [u32; 4]) -> Self {
-        let gfx11 = generation >= Generation::Gfx11;
+        use Generation::*;
         let stride_scale = match generation {
-            Generation::Gfx12 => [1, 4, 8, 32][field(words[3], 18, 2) as usize],
+            Gfx12 => [1, 4, 8, 32][field(words[3], 18, 2) as usize],
             _ => 1,
         };
         let element = match field(words[1], 30, 2) {
-            3 if gfx11 => Some(16),
-            1 if gfx11 => Some(4),
+            3 if generation >= Gfx11 => Some(16),
+            1 if generation >= Gfx11 => Some(4),
+            2.. if generation <= Gfx8 => Some(2 << field(words[3], 19, 2)),
             2.. => Some(4),
             _ => None,
         };
+        let add_lane = field(words[3], 23, 1) != 0;
+        let mut stride = field(words[1], 16, 14) * stride_scale;
+        let format = match (generation, field(words[3], 15, 4)) {
+            // With the lane added, the data format is the top of the stride.
+            (Gfx8 | Gfx9, data) if add_lane => {
+                stride |= data << 14;
+                0
+            }
+            (Gfx7 | Gfx8 | Gfx9, 0) => 0,
+            (Gfx7 | Gfx8 | Gfx9, data) => data | field(words[3], 12, 3) << 4,
+            (Gfx10 | Gfx10_3, _) => field(words[3], 12, 7),
+            _ => field(words[3], 12, 6),
+        };
         Self {
             base: u64::from(field(words[1], 0, 16)) << 32 | u64::from(words[0]),
-            stride: field(words[1], 16, 14) * stride_scale,
+            stride,
             records: words[2],
             swizzle: element.map(|element| (element, 8 << field(words[3], 21, 2))),
-            format: field(words[3], 12, if gfx11 { 6 } else { 7 }),
+            format,
             selects: Swizzle::from_descriptor(words[3]),
-            add_lane: field(words[3], 23, 1) != 0,
-            range_check: field(words[3], 28, 2),
+            add_lane,
+            out_of_bounds: field(words[3], 28, 2),
+        }
+    }
+
+    /// Whether each lane has bytes of its own, with no index.
+    pub fn is_private(&self) -> bool {
+        self.add_lane && self.stride == 0
+    }
+
+    fn range_check(&self, generation: Generation, fields: raddle_isa::Memory, scalar_offset: u32) -> RangeCheck {
+        use Generation::*;
+        let (strided, swizzled) = (self.stride != 0, self.swizzle.is_some());
+        match generation {
+            Gfx7 | Gfx8 | Gfx9 if self.add_lane || fields.addr64 => RangeCheck::Nothing,
+            Gfx7 if strided => RangeCheck::Index,
+            // The scalar offset escapes the check.
+            Gfx7 => RangeCheck::Bytes(0),
+            Gfx8 if strided && swizzled => RangeCheck::Index,
+            Gfx8 => RangeCheck::Address(scalar_offset),
+            Gfx9 if fields.idxen && strided => RangeCheck::Index,
+            Gfx9 if fields.idxen => RangeCheck::Nothing,
+            Gfx9 => RangeCheck::Bytes(scalar_offset),
+            _ => match self.out_of_bounds {
+                0 => RangeCheck::Record,
+                1 => RangeCheck::Index,
+                2 => RangeCheck::NotEmpty,
+                _ if strided && swizzled => RangeCheck::Record,
+                _ => RangeCheck::Bytes(scalar_offset),
+            },
         }
     }
 }
@@ -54,9 +112,12 @@ struct Buffer<'a> {
     descriptor: Descriptor,
     memory: &'a mut dyn Memory,
     bound: bool,
+    range_check: RangeCheck,
     scalar_offset: u32,
     indices: Lanes,
     offsets: Lanes,
+    /// The upper halves of GFX7's 64-bit offsets.
+    upper_offsets: Lanes,
     unknown: u64,
     /// See [`crate::Shader::stores_padding`].
     padded: bool,
@@ -79,7 +140,8 @@ impl<'a> Buffer<'a> {
             .filter(|_| fields.idxen || descriptor.add_lane);
         let mut address = vgprs_of(instruction.operand(1)).map(|index| registers.vgprs[index]);
         let mut next = |present: bool| present.then(|| address.next()).flatten().unwrap_or([0; 64]);
-        let (mut indices, offsets) = (next(fields.idxen), next(fields.offen));
+        let (mut indices, offsets) = (next(fields.idxen), next(fields.offen || fields.addr64));
+        let upper_offsets = next(fields.addr64);
         if descriptor.add_lane {
             indices
                 .iter_mut()
@@ -89,8 +151,10 @@ impl<'a> Buffer<'a> {
         let (scalar_offset, scalar_poison) = registers.uniform(instruction.operand(2), Type::B32);
         Ok(Self {
             bound: descriptor.format != 0 || descriptor.add_lane,
+            range_check: descriptor.range_check(generation, fields, scalar_offset as u32),
             descriptor,
             memory,
+            upper_offsets,
             scalar_offset: scalar_offset as u32,
             indices,
             offsets: offsets.map(|offset| offset.wrapping_add_signed(fields.offset)),
@@ -100,19 +164,14 @@ impl<'a> Buffer<'a> {
     }
 
     fn in_range(&self, index: u32, end: u64) -> bool {
-        let Descriptor {
-            stride,
-            records,
-            swizzle,
-            ..
-        } = self.descriptor;
-        let structured = index < records && end <= stride.into();
-        match self.descriptor.range_check {
-            0 => structured,
-            1 => index < records,
-            2 => records != 0,
-            _ if swizzle.is_some() && stride != 0 => structured,
-            _ => end + u64::from(self.scalar_offset) <= records.into(),
+        let [index, stride, records] = [index, self.descriptor.stride, self.descriptor.records].map(u64::from);
+        match self.range_check {
+            RangeCheck::Nothing => true,
+            RangeCheck::NotEmpty => records != 0,
+            RangeCheck::Index => index < records,
+            RangeCheck::Record => index < records && end <= stride,
+            RangeCheck::Bytes(start) => u64::from(start) + end <= records,
+            RangeCheck::Address(start) => u64::from(start) + index * stride + end <= records,
         }
     }
 }
@@ -144,6 +203,7 @@ impl Space for Buffer<'_> {
             }
         };
         let address = self.descriptor.base + u64::from(self.scalar_offset) + within;
+        let address = address.wrapping_add(u64::from(self.upper_offsets[lane]) << 32);
         self.memory.bytes(address, length).map(Place::Memory)
     }
 
@@ -168,9 +228,12 @@ pub fn bind(instruction: &Instruction) -> Binding {
             return Ok(());
         }
         let mut buffer = Buffer::new(&instruction, context.generation, registers, context.memory)?;
+        if context.generation < Generation::Gfx10 && scratch::is_ring(&buffer.descriptor, &context.wave.shader) {
+            return scratch::through_buffer(context.wave, &instruction, &transfer, &buffer.descriptor);
+        }
         buffer.padded = context.wave.shader.stores_padding;
         let unknown = buffer.unknown;
-        transfer.run(registers, &mut buffer, unknown)
+        transfer.run(&mut context.wave.registers, &mut buffer, unknown)
     })
 }
 
@@ -215,12 +278,13 @@ fn bind_typed(instruction: Instruction) -> Binding {
                 )
             });
         }
+        let unsigned_alpha = context.peculiarities.unsigned_alpha;
         for lane in lanes(registers.exec()) {
             let unknown = bit(buffer.unknown, lane);
             buffer.memory.met_hole();
             let texel = match format.filter(|_| !unknown) {
                 Some(format) => {
-                    load(&mut buffer, lane, format, selects).map_err(|kind| kind.in_lane(lane))?
+                    load(&mut buffer, lane, format, selects, unsigned_alpha).map_err(|kind| kind.in_lane(lane))?
                 }
                 None => [0; 4],
             };
@@ -239,8 +303,10 @@ fn load(
     lane: usize,
     format: Format,
     selects: Option<Swizzle>,
+    unsigned_alpha: bool,
 ) -> Result<[u32; 4], FaultKind> {
     let stored = match buffer.place(lane, 0, format.bytes())? {
+        Place::Memory(bytes) if unsigned_alpha => format.decode_with_unsigned_alpha(bytes),
         Place::Memory(bytes) => format.decode(bytes),
         _ => [0; 4],
     };

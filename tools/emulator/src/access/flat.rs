@@ -1,4 +1,4 @@
-//! Global and scratch memory.
+//! Global memory, and the local kinds that remember poison.
 
 use raddle_isa::{Flags, Instruction, Operand, Type};
 
@@ -8,7 +8,7 @@ use crate::fault::require_defined;
 use crate::memory::Tracked;
 use crate::program::{Binding, executor, unsupported};
 use crate::registers::{Lanes, vgprs_of};
-use crate::{FaultKind, Generation, Memory};
+use crate::{FaultKind, Memory};
 
 struct Global<'a> {
     memory: &'a mut dyn Memory,
@@ -94,38 +94,4 @@ impl Space for Local<'_> {
     fn takes_poison(&self) -> bool {
         true
     }
-}
-
-pub fn bind_scratch(instruction: &Instruction) -> Binding {
-    let transfer = Transfer::new(instruction, [instruction.operand(2), Operand::Off])?;
-    let (vector, scalar, offset) = (
-        instruction.operand(0),
-        instruction.operand(1),
-        instruction.modifiers.memory().offset,
-    );
-    executor(move |context| {
-        let wave = &mut *context.wave;
-        if context.generation < Generation::Gfx11 && !wave.has_scratch_address {
-            return Err(FaultKind::Poison("the scratch address").into());
-        }
-        let (base, unknown) = wave.registers.uniform(scalar, Type::B32);
-        let unknown = wave.registers.poison_of(vector) | all_if(unknown != 0);
-        let own = vgprs_of(vector)
-            .next()
-            .map_or([0; 64], |index| wave.registers.vgprs[index]);
-        let addresses = own.map(|address| {
-            address
-                .wrapping_add(base as u32)
-                .wrapping_add_signed(offset)
-        });
-        let bytes = wave.shader.scratch_bytes;
-        let mut scratch = Local {
-            name: "scratch",
-            storage: &mut wave.scratch,
-            bytes,
-            lane_stride: bytes as usize,
-            addresses,
-        };
-        transfer.run(&mut wave.registers, &mut scratch, unknown)
-    })
 }

@@ -5,21 +5,30 @@ use raddle_isa::{Flags, Instruction, Opcode, Operand, Register};
 use super::atomic::Atomic;
 use super::flat::Local;
 use super::transfer::{Place, Space, Transfer};
-use crate::Generation;
+use crate::{FaultKind, Generation};
 use crate::bits::{all_if, bit, field, lanes};
 use crate::memory::Tracked;
-use crate::program::{Binding, executor, unsupported};
+use crate::program::{Binding, Context, executor, unsupported};
 use crate::registers::{Lanes, vgprs_of};
 use crate::vector::{self, source::Shuffle};
 
-fn space(storage: &mut Tracked, addresses: Lanes) -> Local<'_> {
+fn space(storage: &mut Tracked, limit: u32, addresses: Lanes) -> Local<'_> {
     Local {
         name: "LDS",
-        bytes: storage.bytes.len() as u32,
+        bytes: limit.min(storage.bytes.len() as u32),
         storage,
         lane_stride: 0,
         addresses,
     }
+}
+
+/// Before GFX9, M0 says how much of its LDS an instruction may reach.
+fn limit(context: &Context) -> Result<u32, FaultKind> {
+    if context.generation >= Generation::Gfx9 {
+        return Ok(u32::MAX);
+    }
+    let m0 = context.wave.registers.defined(Register::M0.into(), "the LDS limit")?;
+    Ok(field(m0 as u32, 0, 17))
 }
 
 pub fn bind(instruction: &Instruction) -> Binding {
@@ -70,6 +79,7 @@ pub fn bind(instruction: &Instruction) -> Binding {
             .collect();
     }
     executor(move |context| {
+        let limit = limit(context)?;
         let registers = &mut context.wave.registers;
         let (addresses, unknown) = if by_lane {
             let base = registers.defined(Register::M0.into(), "an address")? as u32 & 0xffff;
@@ -82,7 +92,7 @@ pub fn bind(instruction: &Instruction) -> Binding {
         };
         parts.iter().try_for_each(|(transfer, offset)| {
             let addresses = addresses.map(|address| address.wrapping_add(*offset));
-            transfer.run(registers, &mut space(context.lds, addresses), unknown)
+            transfer.run(registers, &mut space(context.lds, limit, addresses), unknown)
         })
     })
 }
@@ -113,7 +123,7 @@ fn bind_swizzle(pattern: u32, from: usize, to: usize) -> Binding {
     })
 }
 
-/// Before GFX12, these permute within each half of a wave64.
+/// On GFX10 and GFX11, these permute within each half of a wave64.
 fn bind_permute(
     opcode: Opcode,
     offset: u32,
@@ -128,7 +138,7 @@ fn bind_permute(
             registers.vgprs[vgprs_of(address).start],
             registers.poison_of(address),
         );
-        let reach = if context.generation >= Generation::Gfx12 {
+        let reach = if !(Generation::Gfx10..Generation::Gfx12).contains(&context.generation) {
             registers.wave.lanes()
         } else {
             32
@@ -165,7 +175,7 @@ fn bind_counter(opcode: Opcode, offset: u32, to: usize) -> Binding {
     executor(move |context| {
         let registers = &mut context.wave.registers;
         let exec = registers.exec();
-        match space(context.lds, [offset; 64]).place(0, 0, 4)? {
+        match space(context.lds, u32::MAX, [offset; 64]).place(0, 0, 4)? {
             Place::Beyond(fault) => return Err(fault.into()),
             Place::Tracked(bytes, poison) => {
                 let [old, _] = atomic.apply(bytes, [exec.count_ones(), 0, 0, 0]);

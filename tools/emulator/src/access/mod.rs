@@ -10,9 +10,11 @@ pub mod formatted;
 pub mod gds;
 mod lds;
 mod scalar;
+mod scratch;
 mod transfer;
 
 pub use buffer::bind as bind_buffer;
-pub use flat::{bind_global, bind_scratch};
+pub use flat::bind_global;
+pub use scratch::bind as bind_scratch;
 pub use lds::bind as bind_lds;
 pub use scalar::bind as bind_scalar;

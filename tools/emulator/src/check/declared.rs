@@ -4,15 +4,14 @@ use raddle_isa::{Flags, Format, Opcode};
 
 use super::flow::Flow;
 use super::{Declared, Findings, Rule};
-use crate::code::Located;
+use crate::code::{CODE_END, Located};
 
 /// Debuggers find the end of the code by these. The driver adds room for the prefetcher itself.
 const PADDING_WORDS: usize = 5;
-const S_CODE_END: [u8; 4] = 0xbf9f_0000_u32.to_le_bytes();
 
 pub fn check(flow: &Flow, bytes: &[u8], declared: &Declared, findings: &mut Findings) {
     let after = bytes[flow.code.bytes()..].as_chunks().0;
-    if after.iter().take_while(|&&word| word == S_CODE_END).count() < PADDING_WORDS {
+    if after.iter().take_while(|&&word| word == CODE_END.to_le_bytes()).count() < PADDING_WORDS {
         findings.insert((flow.code.instructions.len(), Rule::Padding));
     }
     for (index, located) in flow.instructions() {

@@ -34,9 +34,11 @@ pub fn check(flow: &Flow, findings: &mut Findings) {
     {
         let (export, kind) = (located.instruction.modifiers.export(), kind_of(located));
         let exists = match flow.code.generation {
-            Generation::Gfx10 | Generation::Gfx10_3 if kind == Some(Kind::Pixel) => {
+            generation if generation < Generation::Gfx11 && kind == Some(Kind::Pixel) => {
                 export.target <= Export::NULL && (export.valid_mask || !export.done)
             }
+            Generation::Gfx7 | Generation::Gfx8 | Generation::Gfx9 => {
+ kind != Some(Kind::Primitive) && export.target != Export::POSITION0 + 4 }
             Generation::Gfx10 | Generation::Gfx10_3 => true,
             _ => kind.is_some() && export.target != Export::NULL,
         };

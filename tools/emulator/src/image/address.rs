@@ -2,10 +2,12 @@
 
 use raddle_isa::{Flags, Instruction, Opcode};
 
-use crate::FaultKind;
+use crate::{FaultKind, Generation};
 use crate::bits::field;
 use crate::float::from_half;
 use crate::registers::{Registers, vgprs_of};
+
+const LONGEST: usize = 16;
 
 /// A register, or one half of it.
 #[derive(Clone, Copy)]
@@ -44,13 +46,19 @@ pub struct Address {
     pub coordinates: Vec<Slot>,
     pub level: Option<Slot>,
     pub min_level: Option<Slot>,
-    used: Vec<usize>,
+    pub used: Vec<usize>,
 }
 
 impl Address {
-    pub fn new(instruction: &Instruction) -> Result<Self, FaultKind> {
-        let (opcode, fields) = (instruction.opcode, instruction.modifiers.image());
-        let mut registers = instruction.operands().skip(3).flat_map(vgprs_of);
+    pub fn new(instruction: &Instruction, fields: raddle_isa::Image, generation: Generation) -> Result<Self, FaultKind> {
+        let opcode = instruction.opcode;
+        // Before GFX10 an address takes as many registers as it needs, from the first.
+        let following = match generation < Generation::Gfx10 {
+            true => (vgprs_of(instruction.operand(3)).end..).take(LONGEST),
+            false => (0..).take(0),
+        };
+        let named = instruction.operands().skip(3).flat_map(vgprs_of);
+        let mut registers = named.chain(following.map(|index| index % 256));
         let mut used = Vec::new();
         // Each group starts in a register of its own; 16-bit values in it are packed in pairs.
         let mut group = |count: u8, halves: bool| -> Result<Vec<Slot>, FaultKind> {
@@ -76,7 +84,7 @@ impl Address {
         let reference = group(has(Flags::COMPARE), false)?.pop();
         let (per_gradient, g16) = (
             has(Flags::GRADIENTS) * fields.dim.gradients(),
-            opcode.has(Flags::G16),
+            opcode.has(Flags::G16) || fields.a16 && generation == Generation::Gfx9,
         );
         let gradients = [group(per_gradient, g16)?, group(per_gradient, g16)?];
         let (count, has_level) = match opcode {

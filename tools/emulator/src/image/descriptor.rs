@@ -1,21 +1,33 @@
 //! Image and sampler descriptors.
 
+use raddle_isa::Dim;
+
 use crate::bits::{field, signed_field};
-use crate::texel::{Format, Layout, Level, Surface, Swizzle, Texel};
+use crate::texel::{Format, Layout, Level, Number, Stack, Surface, Swizzle, Texel, Tiling};
 use crate::{FaultKind, Generation, Memory};
 
 const TYPE_1D: u32 = 8;
 const TYPE_2D: u32 = 9;
 const TYPE_3D: u32 = 10;
+const TYPE_CUBE: u32 = 11;
+const TYPE_1D_ARRAY: u32 = 12;
 const TYPE_2D_MSAA: u32 = 14;
-const FORMAT_32_UINT: u32 = 20;
-const FMASK_FORMATS: std::ops::RangeInclusive<u32> = 156..=168;
 /// Nothing here compresses colours, so an FMASK maps each sample to itself.
 const IDENTITY_FMASK: u32 = 0x7654_3210;
 
+const FMASK_FORMAT: Format = Format { layout: Layout::Channels([32, 0, 0, 0]), number: Number::Uint };
+
+/// Where the levels are: before GFX9, or from it.
+enum Storage {
+    Stack(Stack),
+    Surface(Surface),
+}
+
 /// A view of an image.
 pub struct Image {
-    surface: Surface,
+    storage: Storage,
+    kind: u32,
+    samples: u32,
     pub format: Format,
     pub swizzle: Swizzle,
     border_swizzle: u32,
@@ -55,6 +67,7 @@ struct Fields {
     swizzle_mode: u32,
     /// A range of a 3D image's slices.
     sliced: bool,
+    border_swizzle: u32,
 }
 
 impl Fields {
@@ -72,8 +85,25 @@ impl Fields {
             base_layer: at(4, 16, 13),
             swizzle_mode: at(3, 20, 5),
             sliced: at(5, 0, 1) != 0,
+            border_swizzle: at(3, 25, 3),
+        };
+        let gfx9 = Self {
+            format: at(1, 20, 6),
+            max_mip: at(5, 28, 4),
+            width: at(2, 0, 14) + 1,
+            last_slice: at(4, 0, 13),
+            base_layer: at(5, 0, 13),
+            sliced: false,
+            border_swizzle: at(4, 29, 3),
+            ..gfx10
         };
         match generation {
+            Generation::Gfx7 | Generation::Gfx8 => Self {
+                last_slice: if at(3, 28, 4) == TYPE_3D { gfx9.last_slice } else { at(5, 13, 13) },
+                border_swizzle: 0,
+                ..gfx9
+            },
+            Generation::Gfx9 => gfx9,
             Generation::Gfx10 | Generation::Gfx10_3 => gfx10,
             Generation::Gfx11 | Generation::Gfx11_5 => Self {
                 format: at(1, 20, 8),
@@ -93,6 +123,7 @@ impl Fields {
                 base_layer: at(4, 16, 14),
                 swizzle_mode: Surface::gfx12_mode(gfx10.swizzle_mode),
                 sliced: at(5, 4, 1) != 0,
+                ..gfx10
             },
         }
     }
@@ -100,7 +131,7 @@ impl Fields {
 
 impl Image {
     /// `None` is a null descriptor, which loads zeros and drops stores.
-    pub fn decode(generation: Generation, words: [u32; 8]) -> Result<Option<Self>, FaultKind> {
+    pub fn decode(generation: Generation, tiling: &Tiling, words: [u32; 8]) -> Result<Option<Self>, FaultKind> {
         let Fields {
             format,
             max_mip,
@@ -113,19 +144,29 @@ impl Image {
             base_layer,
             swizzle_mode,
             sliced,
+            border_swizzle,
         } = Fields::decode(generation, words);
         let kind = field(words[3], 28, 4);
         if kind < TYPE_1D || format == 0 {
             return Ok(None);
         }
-        let sample_map = generation < Generation::Gfx11 && FMASK_FORMATS.contains(&format);
-        let format = if sample_map { FORMAT_32_UINT } else { format };
-        let format = Format::from_descriptor(generation, format)
+        let sample_map = match generation {
+            Generation::Gfx7 | Generation::Gfx8 => (44..=56).contains(&format),
+            Generation::Gfx9 => format == 45,
+            Generation::Gfx10 | Generation::Gfx10_3 => (156..=168).contains(&format),
+            _ => false,
+        };
+        let known = match generation {
+            _ if sample_map => Some(FMASK_FORMAT),
+            Generation::Gfx7 | Generation::Gfx8 | Generation::Gfx9 => Format::from_parts(format, field(words[1], 26, 4)),
+            _ => Format::from_descriptor(generation, format),
+        };
+        let format = known
             .ok_or_else(|| FaultKind::Unsupported(format!("image format {format}")))?;
         // A multisampled image has its sample count where others have their last level.
         let multisampled = kind >= TYPE_2D_MSAA;
         // A linear image with no layers has its pitch where others have their depth.
-        let pitched = kind <= TYPE_2D
+        let pitched = generation >= Generation::Gfx10 && kind <= TYPE_2D
             && Surface::is_linear(swizzle_mode)
             && base_layer == 0
             && last_slice > 0;
@@ -134,23 +175,44 @@ impl Image {
         } else {
             1
         };
-        let surface = Surface {
-            address: u64::from(words[0]) << 8 | u64::from(field(words[1], 0, 8)) << 40,
-            swizzle_mode,
-            element_bytes: format.bytes() as u32,
-            width: width.div_ceil(block),
-            height: height.div_ceil(block),
-            volume: kind == TYPE_3D,
-            levels: if multisampled { 1 } else { max_mip + 1 },
-            samples: if multisampled { 1 << last_level } else { 1 },
-            pitch: if pitched { last_slice + 1 } else { 0 },
+        let address = u64::from(words[0]) << 8 | u64::from(field(words[1], 0, 8)) << 40;
+        let (element_bytes, volume) = (format.bytes() as u32, kind == TYPE_3D);
+        let samples = if multisampled { 1 << last_level } else { 1 };
+        let storage = if generation <= Generation::Gfx8 {
+            let faces = if kind == TYPE_CUBE { 6 } else { 1 };
+            let [slices, pitch] = [(0, 13), (13, 14)].map(|(first, width)| field(words[4], first, width) + 1);
+            Storage::Stack(Stack {
+                address,
+                tiles: tiling.tiles(swizzle_mode, element_bytes, samples),
+                element_bytes,
+                samples,
+                block,
+                size: [pitch, height, slices * faces],
+                volume,
+                padded: field(words[3], 25, 1) != 0,
+            })
+        } else {
+            Storage::Surface(Surface {
+                address,
+                swizzle_mode,
+                element_bytes,
+                width: width.div_ceil(block),
+                height: height.div_ceil(block),
+                volume,
+                levels: if multisampled { 1 } else { max_mip + 1 },
+                samples,
+                pitch: if pitched { last_slice + 1 } else { 0 },
+                gfx9: generation == Generation::Gfx9,
+            })
         };
         Ok(Some(Self {
-            surface,
+            storage,
+            kind,
+            samples,
             format,
             swizzle: Swizzle::from_descriptor(words[3]),
             sample_map,
-            border_swizzle: field(words[3], 25, 3),
+            border_swizzle,
             size: [width, height, last_slice + 1],
             base_level,
             levels: if multisampled {
@@ -164,9 +226,23 @@ impl Image {
             } else {
                 last_slice.saturating_sub(base_layer) + 1
             },
-            whole_volume: surface.volume && !sliced,
+            whole_volume: volume && !sliced,
             min_lod: min_lod as f32 / 256.0 - base_level as f32,
         }))
+    }
+
+    /// Before GFX10, an instruction says only whether it gives a layer. The rest is the image's.
+    pub fn dim(&self, layered: bool) -> Dim {
+        match (self.kind, layered) {
+            (TYPE_3D, _) => Dim::D3,
+            (TYPE_CUBE, _) => Dim::Cube,
+            (TYPE_1D | TYPE_1D_ARRAY, false) => Dim::D1,
+            (TYPE_1D | TYPE_1D_ARRAY, true) => Dim::D1Array,
+            (TYPE_2D_MSAA.., false) => Dim::D2Msaa,
+            (TYPE_2D_MSAA.., true) => Dim::D2MsaaArray,
+            (_, false) => Dim::D2,
+            (_, true) => Dim::D2Array,
+        }
     }
 
     /// `level` counts from the view's first.
@@ -185,7 +261,10 @@ impl Image {
     }
 
     pub fn mip(&self, level: u32) -> Mip {
-        let mut storage = self.surface.level(self.base_level + level);
+        let mut storage = match &self.storage {
+Storage::Stack(stack) => stack.level(self.base_level + level),
+Storage::Surface(surface) => surface.level(self.base_level + level),
+};
         if !self.whole_volume {
             storage.address = storage.texel(0, 0, self.base_layer, 0);
         }
@@ -196,7 +275,7 @@ impl Image {
     }
 
     pub fn samples(&self) -> u32 {
-        self.surface.samples
+        self.samples
     }
 
     /// The bytes of the texel, or of the block that holds it.
@@ -213,7 +292,7 @@ impl Image {
             0
         };
         let address = mip.storage.texel(x >> shift, y >> shift, slice, sample);
-        memory.bytes(address, self.surface.element_bytes as usize)
+        memory.bytes(address, mip.storage.element_bytes as usize)
     }
 
     /// In memory order.
@@ -255,7 +334,7 @@ impl Image {
             let offset = (mip.storage.texel(xs[x], ys[y], slice, 0) - start) as usize;
             Some(
                 self.format
-                    .decode(bytes.get(offset..offset + self.surface.element_bytes as usize)?),
+                    .decode(bytes.get(offset..offset + mip.storage.element_bytes as usize)?),
             )
         };
         Some([read(0, 0)?, read(1, 0)?, read(0, 1)?, read(1, 1)?])

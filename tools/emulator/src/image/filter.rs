@@ -30,6 +30,8 @@ pub struct Filter<'a> {
     /// 1, 2 or 3. A cube has 2.
     pub axes: usize,
     pub cube: bool,
+    /// Before GFX9, a gather of integers starts at the nearest texel: half a texel too far.
+    pub gathers_from_nearest: bool,
     /// In memory order.
     pub border: Texel,
     pub mips: [Option<Mip>; 16],
@@ -85,7 +87,7 @@ impl Filter<'_> {
     /// One channel of the four texels that a linear filter would blend.
     pub fn gather(&mut self, lookup: &Lookup, channel: usize) -> Result<Texel, FaultKind> {
         let mip = self.mip(self.level(lookup.lod) as u32);
-        let ([x, y, z], _) = self.footprint(lookup, &mip, true);
+        let ([x, y, z], _) = self.footprint(lookup, &mip, !self.gathers_from_nearest);
         let mut gathered = [0; 4];
         for (value, [right, down]) in gathered.iter_mut().zip([[0, 1], [1, 1], [1, 0], [0, 0]]) {
             let texel = self.texel(lookup, &mip, [x + right, y + down, z])?;

@@ -7,15 +7,15 @@ mod direct;
 mod filter;
 mod sampled;
 
-use raddle_isa::{Flags, Instruction};
+use raddle_isa::{Dim, Flags, Instruction, Register};
 
-use crate::Memory;
 use crate::access::formatted::Channels;
 use crate::bits::lanes;
 use crate::fault::Trap;
 use crate::program::{Binding, Context, executor, unsupported};
 use crate::registers::{Registers, vgprs_of};
 use crate::texel::Texel;
+use crate::{FaultKind, Generation, Memory};
 use address::Address;
 use descriptor::Image;
 
@@ -48,7 +48,17 @@ impl Access {
     }
 }
 
-pub fn bind(instruction: &Instruction) -> Binding {
+/// Before GFX10 the size of the address is not in the instruction, so neither is its wait.
+fn require_loaded(address: &Address, context: &Context) -> Result<(), FaultKind> {
+    let wave = &*context.wave;
+    let mut registers = address.used.iter().map(|&index| Register::vgpr(index as u16, 1));
+    match registers.find(|&register| wave.outstanding.is_loading(register, wave.registers.exec())) {
+        Some(register) => Err(FaultKind::MissingWait { register: register.to_string() }),
+        None => Ok(()),
+    }
+}
+
+pub fn bind(instruction: &Instruction, generation: Generation) -> Binding {
     let (opcode, fields) = (instruction.opcode, instruction.modifiers.image());
     if opcode.name().contains("bvh") || opcode.name().contains("pck") {
         return Err(unsupported(opcode.name()));
@@ -66,12 +76,16 @@ pub fn bind(instruction: &Instruction) -> Binding {
         },
         half: fields.d16.then_some(0),
     };
-    let access = Access {
-        instruction: *instruction,
-        fields,
-        address: Address::new(instruction)?,
-        channels,
+    let instruction = *instruction;
+    let access = |dim| {
+        let fields = raddle_isa::Image { dim, ..fields };
+        let address = Address::new(&instruction, fields, generation)?;
+        Ok(Access { instruction, fields, address, channels })
     };
+    // Before GFX10 the descriptor decides which of these it is.
+    let by_descriptor = generation < Generation::Gfx10;
+    let dims = if by_descriptor { &Dim::ALL[..] } else { &[fields.dim] };
+    let accesses = dims.iter().copied().map(access).collect::<Result<Vec<_>, FaultKind>>()?;
     let run: fn(&Access, &Image, &mut Context) -> Result<(), Trap> = match opcode {
         raddle_isa::Opcode::ImageGetResinfo => direct::query,
         _ if opcode.has(Flags::SAMPLER) => sampled::sample,
@@ -85,15 +99,15 @@ pub fn bind(instruction: &Instruction) -> Binding {
             return Ok(());
         }
         context.memory.met_hole();
-        let returns = !access.instruction.definitions().is_empty();
-        match Image::decode(
-            context.generation,
-            context
-                .wave
-                .registers
-                .descriptor(access.instruction.operand(0))?,
-        )? {
-            Some(image) => run(&access, &image, context)?,
+        let returns = !instruction.definitions().is_empty();
+        let words = context.wave.registers.descriptor(instruction.operand(0))?;
+        match Image::decode(generation, &context.peculiarities.tiling, words)? {
+            Some(image) if by_descriptor => {
+                let access = &accesses[image.dim(fields.dim.is_layered()) as usize];
+                require_loaded(&access.address, context)?;
+                run(access, &image, context)?;
+            }
+            Some(image) => run(&accesses[0], &image, context)?,
             None if returns => lanes(exec).for_each(|lane| {
                 channels.write(&mut context.wave.registers, lane, [0; 4], None, false)
             }),

@@ -5,6 +5,7 @@ use raddle_isa::{Dim, Flags, Opcode};
 use super::descriptor::{Image, Sampler};
 use super::filter::{Filter, Lookup};
 use super::{Access, cube};
+use crate::Generation;
 use crate::bits::{bit, lanes, signed_field, whole_quads};
 use crate::fault::Trap;
 use crate::program::Context;
@@ -29,6 +30,7 @@ pub fn sample(access: &Access, image: &Image, context: &mut Context) -> Result<(
         memory: context.memory,
         axes: access.fields.dim.gradients().into(),
         cube: access.fields.dim == Dim::Cube,
+        gathers_from_nearest: context.generation < Generation::Gfx9 && image.format.is_integer(),
         border: image.border_texel(border),
         mips: [None; 16],
     };

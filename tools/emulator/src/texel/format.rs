@@ -83,7 +83,11 @@ const DESCRIPTOR_FORMATS: &[(Layout, &[Number], u32, u32)] = &[
 
 impl Format {
     /// From the `FORMAT` field of a buffer or image descriptor, or of a typed buffer instruction.
+    /// Before GFX10 it is a buffer's data format, with its number format above.
     pub fn from_descriptor(generation: Generation, id: u32) -> Option<Self> {
+        if generation < Generation::Gfx10 {
+            return Self::from_parts(id % 16, id / 16);
+        }
         DESCRIPTOR_FORMATS
             .iter()
             .find_map(|&(layout, numbers, gfx10, gfx11)| {
@@ -95,6 +99,24 @@ impl Format {
                 let number = *numbers.get(id.checked_sub(first)? as usize)?;
                 Some(Self { layout, number })
             })
+    }
+
+    /// From a data format and a number format, before GFX10. Render targets have most of them.
+    pub fn from_parts(data: u32, number: u32) -> Option<Self> {
+        let layout = match data {
+            13 => Channels([32, 32, 32, 0]),
+            20..34 => return None,
+            34 => SharedExponent,
+            35..=41 => Block(data as u8 - 34),
+            57 => Channels([4, 4, 0, 0]),
+            _ => Self::from_color_target(data, 0)?.layout,
+        };
+        let number = match number {
+            7 => Float,
+            9 => Srgb,
+            _ => *FIXED.get(number as usize)?,
+        };
+        Some(Self { layout, number })
     }
 
     /// From the `FORMAT` and `NUMBER_TYPE` fields of `CB_COLOR_INFO`.
@@ -170,6 +192,19 @@ impl Format {
             (Channels([32, 0, 0, 0]), _, &[r, ..]) => [u32::from_le_bytes(r), 0, 0, self.one()],
             _ => self.decode_any(bytes),
         }
+    }
+
+    /// See [`crate::Peculiarities::unsigned_alpha`].
+    pub(crate) fn decode_with_unsigned_alpha(self, bytes: &[u8]) -> Texel {
+        let mut texel = self.decode(bytes);
+        let number = match (self.layout, self.number) {
+            (Channels([10, 10, 10, 2]), Snorm) => Unorm,
+            (Channels([10, 10, 10, 2]), Sscaled) => Uscaled,
+            (Channels([10, 10, 10, 2]), Sint) => Uint,
+            _ => return texel,
+        };
+        texel[3] = Self { number, ..self }.decode(bytes)[3];
+        texel
     }
 
     fn decode_any(self, bytes: &[u8]) -> Texel {

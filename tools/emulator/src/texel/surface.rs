@@ -1,4 +1,4 @@
-//! Where an image's texels are.
+//! Where an image's texels are, from GFX9.
 //!
 //! Layers and mip levels start where the hardware puts them, because drivers make views of
 //! compressed levels by moving the base address. Inside a level the order is private: plain rows.
@@ -24,6 +24,8 @@ pub struct Surface {
     pub samples: u32,
     /// A linear image's row length in elements, where it is not the natural one; else 0.
     pub pitch: u32,
+    /// GFX9 keeps the largest level first, and never moves the base address.
+    pub gfx9: bool,
 }
 
 /// One mip level, with all its slices.
@@ -40,6 +42,13 @@ pub struct Level {
 }
 
 impl Level {
+    /// A level whose slices have this many pixels across and down.
+    pub fn of_rows(address: u64, element_bytes: u32, samples: u32, [pitch, rows]: [u32; 2]) -> Self {
+        let pixel_bytes = element_bytes * samples;
+        let row_bytes = u64::from(pitch) * u64::from(pixel_bytes);
+        Self { address, element_bytes, pixel_bytes, row_bytes, slice_bytes: row_bytes * u64::from(rows) }
+    }
+
     #[inline]
     pub fn texel(&self, x: u32, y: u32, slice: u32, sample: u32) -> u64 {
         let [width, height] = self.tile;
@@ -68,7 +77,9 @@ impl Surface {
 
     pub fn level(&self, level: u32) -> Level {
         let (offset, row_pixels, slice_bytes) = match self.tile_log2() {
-            Some(_) if self.volume => self.packed_volume(level),
+            Some(_) if self.volume => self.packed(level),
+            Some(_) if self.gfx9 => self.padded().packed(level),
+            None if self.gfx9 => self.stacked(level),
             _ => self.chained(level),
         };
         let alignment = 1 << self.tile_log2().unwrap_or(0);
@@ -173,8 +184,29 @@ impl Surface {
         }
     }
 
-    /// Tiled 3D images are only ever addressed from their base, so their levels are not padded.
-    fn packed_volume(&self, level: u32) -> (u64, u32, u64) {
+    /// The image grown to whole tiles, or to the half tile that all its levels share. That is all
+    /// that its views on GFX9 agree on: those of a compressed image differ in size.
+    fn padded(&self) -> Self {
+        let (tile_width, tile_height) = self.tile_size();
+        let shares_tile = self.tile_log2() > Some(8) && self.width <= tile_width / 2 && self.height <= tile_height;
+        Self {
+            width: self.width.next_multiple_of(tile_width >> u32::from(shares_tile && self.levels > 1)),
+            height: self.height.next_multiple_of(tile_height),
+            ..*self
+        }
+    }
+
+    /// GFX9's linear images: each level is below the last, at the same pitch.
+    fn stacked(&self, level: u32) -> (u64, u32, u64) {
+        let pitch = self.pitch.max(self.width.next_multiple_of(self.tile_size().0));
+        let row_bytes = u64::from(pitch) * u64::from(self.pixel_bytes());
+        let bytes_before = |level| (0..level).map(|level| row_bytes * u64::from(self.stored_size(level).1)).sum();
+        (bytes_before(level), pitch, bytes_before(self.levels.max(1)))
+    }
+
+    /// For an image that is only ever addressed from its base, as tiled 3D images are. Its levels
+    /// are not padded.
+    fn packed(&self, level: u32) -> (u64, u32, u64) {
         let bytes = |level| {
             let (width, height) = self.stored_size(level);
             u64::from(width) * u64::from(height) * u64::from(self.pixel_bytes())

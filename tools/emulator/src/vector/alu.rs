@@ -58,12 +58,15 @@ pub struct Alu {
     pub clamp: bool,
     /// `omod`.
     pub scale: Option<f64>,
-    pub toward_zero: bool,
+    /// Bits of the float mode that are set for this operation, whatever the wave's are.
+    pub forced_mode: u8,
     /// It computes one value, whatever EXEC is.
     pub uniform: bool,
     pub result: Option<Register>,
     pub placement: Option<Placement>,
     pub mask_result: Option<Register>,
+    /// `v_cmpx`. Before GFX10 it has a `mask_result` too.
+    pub exec_result: Option<Register>,
 }
 
 /// Results that are computed but not yet written.
@@ -78,11 +81,7 @@ impl Alu {
         let registers = &wave.registers;
         let mut written = if self.uniform { 1 } else { registers.exec() };
         let count = (64 - written.leading_zeros() as usize).next_multiple_of(4);
-        let mode = if self.toward_zero {
-            Mode(wave.mode.0 | 0xf)
-        } else {
-            wave.mode
-        };
+        let mode = Mode(wave.mode.0 | self.forced_mode);
         (sources.lanes, sources.mode, sources.clamp) = (count, mode, self.clamp);
 
         let mut poisons = [0; 3];
@@ -164,7 +163,7 @@ impl Alu {
         results: &mut Results,
         Computed { written, poison }: Computed,
     ) {
-        if let Some(register) = self.mask_result {
+        for register in [self.mask_result, self.exec_result].into_iter().flatten() {
             registers.set_scalar(register, results.mask & written, poison & written);
         }
         let Some(index) = self.result.map(|register| usize::from(register.number())) else {

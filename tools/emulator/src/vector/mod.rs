@@ -16,6 +16,7 @@ pub mod source;
 
 use raddle_isa::{Instruction, Opcode, Register, WaveSize};
 
+use crate::Generation;
 use crate::bits::all_if;
 use crate::program::{Binding, executor};
 use alu::Alu;
@@ -29,7 +30,7 @@ pub struct Workspace {
     results: [Results; 2],
 }
 
-pub fn bind(instruction: &Instruction, wave: WaveSize) -> Binding {
+pub fn bind(instruction: &Instruction, generation: Generation, wave: WaveSize) -> Binding {
     if let Some(binding) = lanes::bind(instruction) {
         return binding;
     }
@@ -37,15 +38,15 @@ pub fn bind(instruction: &Instruction, wave: WaveSize) -> Binding {
         return matrix::bind(instruction);
     }
     if let Some([x, y]) = instruction.halves() {
-        return pair([modifiers::single(&x, wave)?, modifiers::single(&y, wave)?]);
+        return pair([modifiers::single(&x, generation, wave)?, modifiers::single(&y, generation, wave)?]);
     }
     if instruction.opcode.name().starts_with("v_pk_") {
         return pair([
-            modifiers::packed(instruction, false)?,
-            modifiers::packed(instruction, true)?,
+            modifiers::packed(instruction, generation, false)?,
+            modifiers::packed(instruction, generation, true)?,
         ]);
     }
-    let alu = modifiers::single(instruction, wave)?;
+    let alu = modifiers::single(instruction, generation, wave)?;
     executor(move |context| {
         let Workspace {
             sources,
@@ -58,8 +59,8 @@ pub fn bind(instruction: &Instruction, wave: WaveSize) -> Binding {
 }
 
 /// The scalar float instructions of GFX11.5 and GFX12: vector kernels, on one lane.
-pub fn bind_uniform(instruction: &Instruction, wave: WaveSize) -> Binding {
-    let mut alu = modifiers::single(instruction, wave)?;
+pub fn bind_uniform(instruction: &Instruction, generation: Generation, wave: WaveSize) -> Binding {
+    let mut alu = modifiers::single(instruction, generation, wave)?;
     alu.uniform = true;
     if instruction.opcode == Opcode::SCvtHiF32F16 {
         alu.sources[0].part = source::Part::half(true);

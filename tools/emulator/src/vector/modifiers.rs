@@ -8,12 +8,12 @@ use super::alu::{Alu, Placement, Rest, Taint};
 use super::kernel::{Kernel, Type};
 use super::source::{Origin, Part, Shuffle, Source};
 use super::{compare, integer, real};
-use crate::FaultKind;
+use crate::{FaultKind, Generation};
 use crate::bits::bit;
 use crate::program::unsupported;
 
 /// The kernel of an opcode. Forms that differ only in where operands come from share one.
-fn find_kernel(opcode: Opcode, valu: Valu) -> Result<Kernel, FaultKind> {
+fn find_kernel(opcode: Opcode, generation: Generation, valu: Valu) -> Result<Kernel, FaultKind> {
     let name = opcode
         .name()
         .trim_start_matches("v_")
@@ -30,6 +30,13 @@ fn find_kernel(opcode: Opcode, valu: Valu) -> Result<Kernel, FaultKind> {
         "dot8_i32_iu4" => return Ok(integer::dot(4, by_neg, true)),
         "cvt_hi_f32_f16" => "cvt_f32_f16",
         "mac_f32" | "madak_f32" | "madmk_f32" => "mad_f32",
+        "mac_f16" | "madak_f16" | "madmk_f16" | "mad_legacy_f16" => "mad_f16",
+        "mad_legacy_u16" => "mad_u16",
+        "mad_legacy_i16" => "mad_i16",
+        "fma_legacy_f16" => "fma_f16",
+        "div_fixup_legacy_f16" => "div_fixup_f16",
+        "sin_f32" if generation < Generation::Gfx9 => "bounded_sin_f32",
+        "cos_f32" if generation < Generation::Gfx9 => "bounded_cos_f32",
         "mac_legacy_f32" => "mad_legacy_f32",
         "dot2acc_f32_f16" => "dot2_f32_f16",
         "fmac_f32" | "fmaak_f32" | "fmamk_f32" | "fma_mix_f32" => "fma_f32",
@@ -52,10 +59,36 @@ fn find_kernel(opcode: Opcode, valu: Valu) -> Result<Kernel, FaultKind> {
     .ok_or_else(|| unsupported(opcode.name()))
 }
 
+/// Whether a 16-bit result leaves the other half of its register alone, and does not clear it.
+fn keeps_other_half(opcode: Opcode, generation: Generation) -> bool {
+    use Opcode::*;
+    match generation {
+        Generation::Gfx7 | Generation::Gfx8 => false,
+        Generation::Gfx9 => {
+            opcode.takes_opsel(generation.isa()) || matches!(opcode, VMacF16 | VMadakF16 | VMadmkF16 | VInterpP2F16)
+        }
+        _ => true,
+    }
+}
+
+fn forced_mode(opcode: Opcode, generation: Generation) -> u8 {
+    const TOWARD_ZERO: u8 = 0x0f;
+    const KEEP_DENORMALS: u8 = 0xf0;
+    let name = opcode.name();
+    let only_picks = ["v_min", "v_max", "v_med3"].iter().any(|stem| name.starts_with(stem));
+    if name.starts_with("v_interp") && name.contains("rtz") {
+        TOWARD_ZERO
+    } else if only_picks && generation < Generation::Gfx9 {
+        KEEP_DENORMALS
+    } else {
+        0
+    }
+}
+
 /// The operation with its registers, its clamp and `omod`, but no other modifier.
-fn plain(instruction: &Instruction) -> Result<Alu, FaultKind> {
+fn plain(instruction: &Instruction, generation: Generation) -> Result<Alu, FaultKind> {
     let (opcode, valu) = (instruction.opcode, instruction.modifiers.valu());
-    let kernel = find_kernel(opcode, valu)?;
+    let kernel = find_kernel(opcode, generation, valu)?;
     let float = kernel.result.is_float();
     if valu.clamp && !(float || kernel.saturates || kernel.result == Type::Absent) {
         return Err(unsupported("clamp on this opcode"));
@@ -80,11 +113,12 @@ fn plain(instruction: &Instruction) -> Result<Alu, FaultKind> {
         )
     });
     let definitions = instruction.definitions();
+    let rest = if keeps_other_half(opcode, generation) { Rest::Kept } else { Rest::Zero };
     Ok(Alu {
         sources: sources.collect(),
         shuffle: match valu.swizzle {
             dpp if dpp.is_dpp() => {
-                Some(Shuffle::dpp(dpp).ok_or_else(|| unsupported("this DPP control"))?)
+                Some(Shuffle::dpp(dpp, generation).ok_or_else(|| unsupported("this DPP control"))?)
             }
             _ => None,
         },
@@ -106,23 +140,24 @@ fn plain(instruction: &Instruction) -> Result<Alu, FaultKind> {
             Omod::Half => Some(0.5),
         },
         uniform: false,
-        toward_zero: opcode.name().starts_with("v_interp") && opcode.name().contains("rtz"),
+        forced_mode: forced_mode(opcode, generation),
         result: definitions
             .first()
             .copied()
             .filter(|_| kernel.result != Type::Absent),
         placement: (kernel.result.bits() == 16)
-            .then(|| Placement::half(valu.opsel & Valu::OPSEL_DEFINITION != 0)),
+            .then(|| Placement { rest, ..Placement::half(valu.opsel & Valu::OPSEL_DEFINITION != 0) }),
+exec_result: None,
         mask_result: definitions.last().copied().filter(|_| kernel.writes_mask),
         kernel,
     })
 }
 
-pub fn single(instruction: &Instruction, wave: WaveSize) -> Result<Alu, FaultKind> {
+pub fn single(instruction: &Instruction, generation: Generation, wave: WaveSize) -> Result<Alu, FaultKind> {
     let (opcode, valu) = (instruction.opcode, instruction.modifiers.valu());
-    let mut alu = plain(instruction)?;
+    let mut alu = plain(instruction, generation)?;
     if opcode.has(Flags::WRITES_EXEC) {
-        alu.mask_result = Some(Register::exec(wave));
+        alu.exec_result = Some(Register::exec(wave));
     }
     if opcode.name().starts_with("v_fma_mix") {
         mix(&mut alu, opcode, valu);
@@ -161,7 +196,7 @@ fn ordinary(alu: &mut Alu, opcode: Opcode, valu: Valu) -> Result<(), FaultKind> 
 }
 
 /// One half of a packed instruction.
-pub fn packed(instruction: &Instruction, high: bool) -> Result<Alu, FaultKind> {
+pub fn packed(instruction: &Instruction, generation: Generation, high: bool) -> Result<Alu, FaultKind> {
     let valu = match instruction.opcode.format() {
         Format::Vop3p => instruction.modifiers.valu(),
         _ => Valu::PACKED,
@@ -171,7 +206,7 @@ pub fn packed(instruction: &Instruction, high: bool) -> Result<Alu, FaultKind> {
     } else {
         (valu.opsel, valu.neg)
     };
-    let mut alu = plain(instruction)?;
+    let mut alu = plain(instruction, generation)?;
     for (index, source) in alu.sources.iter_mut().enumerate() {
         source.part = Part::half(bit(select, index));
         source.set_signs(false, bit(negate, index));

@@ -19,7 +19,7 @@ pub fn find(name: &str) -> Option<Kernel> {
         "mul_dx9_zero_f32" => kernel(|a: f32, b: f32, mode: Mode| if a == 0.0 || b == 0.0 { 0.0 } else { mode.mul(a, b) }),
         "fma_dx9_zero_f32" => kernel(|a: f32, b: f32, c: f32, mode: Mode| if a == 0.0 || b == 0.0 { c } else { mode.fma(a, b, c) }),
 
-        // GFX10's multiply-adds round twice, and flush denormals whatever the mode.
+        // Up to GFX10, multiply-adds round twice, and flush denormals whatever the mode.
         "mad_f32" => kernel(|a: f32, b: f32, c: f32, mode: Mode| flush(mode.add(flush(mode.mul(flush(a), flush(b))), flush(c)))),
         "mad_legacy_f32" => kernel(|a: f32, b: f32, c: f32, mode: Mode| if flush(a) == 0.0 || flush(b) == 0.0 { flush(c) + 0.0 } else { flush(mode.add(flush(mode.mul(a, b)), flush(c))) }),
 
@@ -29,6 +29,7 @@ pub fn find(name: &str) -> Option<Kernel> {
         "subrev_f16" => kernel(|a: Half, b: Half| Half(b.0 - a.0)),
         "mul_f16" => kernel(|a: Half, b: Half| Half(a.0 * b.0)),
         "fma_f16" => kernel(|a: Half, b: Half, c: Half| Half(sum_to_odd(a.0 * b.0, c.0))),
+        "mad_f16" => kernel(|a: Half, b: Half, c: Half, mode: Mode| Half(flush_half(flush_half(flush_half(a.0, mode) * flush_half(b.0, mode), mode) + flush_half(c.0, mode), mode))),
         "fma_mix_f16" => kernel(|a: Single, b: Single, c: Single| Half(sum_to_odd(a.0 * b.0, c.0))),
 
         "add_f64" => kernel(|a: f64, b: f64, mode: Mode| mode.fma_double(a, 1.0, b)),
@@ -48,6 +49,10 @@ pub fn find(name: &str) -> Option<Kernel> {
         "sqrt_f32" => kernel(|a: f32| flush(a).sqrt()),
         "exp_f32" => kernel(|a: f32| flush(a.exp2())),
         "log_f32" => kernel(|a: f32| flush(a).log2()),
+
+        // Before GFX9 these give up beyond 256 turns.
+        "bounded_sin_f32" => kernel(|a: Single| Single(sine_of_turns(within_256_turns(a.0)))),
+        "bounded_cos_f32" => kernel(|a: Single| Single(sine_of_turns(0.25 - within_256_turns(a.0).fract()))),
 
         "cubeid_f32" => kernel(|x: f32, y: f32, z: f32| project([x, y, z]).face as f32),
         "cubesc_f32" => kernel(|x: f32, y: f32, z: f32| project([x, y, z]).s),
@@ -226,6 +231,17 @@ fn sine_of_turns(turns: f64) -> f64 {
         angle
     };
     (mirrored * TAU).sin()
+}
+
+fn within_256_turns(turns: f64) -> f64 {
+    if turns.is_finite() && turns.abs() > 256.0 { 0.0 } else { turns }
+}
+
+/// Rounds to a half, and turns a denormal into zero.
+fn flush_half(value: f64, mode: Mode) -> f64 {
+    let half = mode.to_half(value);
+    let kept = if half & 0x7c00 == 0 { 0x8000 } else { 0xffff };
+    from_half((half & kept).into()).into()
 }
 
 fn byte_to_float(byte: u32) -> Kernel {

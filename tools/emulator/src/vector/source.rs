@@ -3,7 +3,7 @@
 use raddle_isa::{Operand, Register, Swizzle};
 
 use super::kernel::{Planes, Type};
-use crate::Wave;
+use crate::{Generation, Wave};
 use crate::bits::{all_if, bit, field, lanes, signed_field};
 use crate::float::from_half;
 use crate::registers::{Lanes, Registers};
@@ -226,13 +226,14 @@ impl Shuffle {
         }
     }
 
-    /// `None` if it is no DPP of these generations.
-    pub fn dpp(swizzle: Swizzle) -> Option<Self> {
+    /// `None` if it is no DPP of this generation.
+    pub fn dpp(swizzle: Swizzle, generation: Generation) -> Option<Self> {
+let rdna = generation >= Generation::Gfx10;
         match swizzle {
             Swizzle::Dpp8 {
                 lanes: [a, b, c],
                 fetch_inactive,
-            } => {
+            } if rdna => {
                 let selects = u32::from_le_bytes([a, b, c, 0]);
                 Some(Self::new(
                     |lane| Some(lane & !7 | field(selects, lane % 8 * 3, 3)),
@@ -248,30 +249,34 @@ impl Shuffle {
                 fetch_inactive,
             } => {
                 let (control, amount) = (u32::from(control), u32::from(control) % 16);
-                let in_row: &dyn Fn(u32) -> u32 = match control {
-                    0..=0xff => &|lane| lane & !3 | field(control, lane % 4 * 2, 2),
-                    0x101..=0x10f => &|lane| lane + amount,
-                    0x111..=0x11f => &|lane| lane.wrapping_sub(amount),
-                    0x121..=0x12f => &|lane| lane.wrapping_sub(amount) % 16,
-                    0x140 => &|lane| lane ^ 15,
-                    0x141 => &|lane| lane ^ 7,
-                    0x150..=0x15f => &|_| amount,
-                    0x160..=0x16f => &|lane| lane ^ amount,
+                let in_row = |lane: u32, from: u32| (from < 16).then_some(lane & !15 | from);
+                let from: &dyn Fn(u32) -> Option<u32> = match control {
+                    0..=0xff => &|lane| Some(lane & !3 | field(control, lane % 4 * 2, 2)),
+                    0x101..=0x10f => &|lane| in_row(lane, lane % 16 + amount),
+                    0x111..=0x11f => &|lane| in_row(lane, (lane % 16).wrapping_sub(amount)),
+                    0x121..=0x12f => &|lane| in_row(lane, lane.wrapping_sub(amount) % 16),
+                    0x140 => &|lane| Some(lane ^ 15),
+                    0x141 => &|lane| Some(lane ^ 7),
+                    0x150..=0x15f if rdna => &|lane| in_row(lane, amount),
+                    0x160..=0x16f if rdna => &|lane| Some(lane ^ amount),
+                    _ if rdna => return None,
+                    // Shifts and rotations of the whole wave, and broadcasts into later rows.
+                    0x130 => &|lane| (lane < 63).then_some(lane + 1),
+                    0x134 => &|lane| Some(lane + 1),
+                    0x138 => &|lane| lane.checked_sub(1),
+                    0x13c => &|lane| Some(lane + 63),
+                    0x142 => &|lane| (lane & !15).checked_sub(1),
+                    0x143 => &|lane| (lane & !31).checked_sub(1),
                     _ => return None,
-                };
-                let from = |lane: u32| {
-                    Some(in_row(lane % 16))
-                        .filter(|&from| from < 16)
-                        .map(|from| lane & !15 | from)
                 };
                 let enabled =
                     (0..64).filter(|lane| bit(row_mask, lane / 16) && bit(bank_mask, lane / 4 % 4));
                 Some(Self {
                     enabled: enabled.map(|lane| 1 << lane).sum(),
-                    ..Self::new(from, bound_control, fetch_inactive)
+                    ..Self::new(from, bound_control, fetch_inactive && rdna)
                 })
             }
-            Swizzle::None | Swizzle::Sdwa(_) => None,
+            _ => None,
         }
     }
 
