@@ -16,7 +16,10 @@ use tempfile::TempDir;
 use crate::gpu::shim;
 use crate::libraries::{self, LAYER_32, LAYER_64, MANIFESTS, VIRTUAL_GPU};
 
-const EMULATED: [Chip; 5] = [
+const EMULATED: [Chip; 8] = [
+    Chip::BONAIRE,
+    Chip::POLARIS10,
+    Chip::VEGA10,
     Chip::NAVI10,
     Chip::NAVI21,
     Chip::NAVI31,
@@ -85,7 +88,7 @@ impl Launch {
     pub fn add_virtual_gpu(&mut self, chip: Chip) -> anyhow::Result<()> {
         ensure!(
             EMULATED.contains(&chip),
-            "the virtual GPU can be navi10, navi21, navi31, strix1 or gfx1201"
+            "the virtual GPU can be bonaire, polaris10, vega10, navi10, navi21, navi31, strix1 or gfx1201"
         );
         ensure!(
             shim::is_installed(),

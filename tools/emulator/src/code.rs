@@ -82,7 +82,9 @@ impl Code {
         };
         let named = self.instructions.iter().flat_map(|located| {
             let instruction = &located.instruction;
-            instruction.reads(self.wave).chain(instruction.writes(self.wave))
+            instruction
+                .reads(self.wave)
+                .chain(instruction.writes(self.wave))
         });
         let (mut highest, mut special) = (0, 0);
         for register in named {

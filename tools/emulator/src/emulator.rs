@@ -102,7 +102,11 @@ impl Emulator {
     }
 
     /// Runs waves on the LDS that the last workgroup left, as hull shaders do before GFX9.
-    pub fn run_on_same_lds(&mut self, waves: &mut [Wave], memory: &mut dyn Memory) -> Result<(), Fault> {
+    pub fn run_on_same_lds(
+        &mut self,
+        waves: &mut [Wave],
+        memory: &mut dyn Memory,
+    ) -> Result<(), Fault> {
         let mut reversed = false;
         while waves.iter().any(|wave| wave.status != Status::Ended) {
             // The order changes from round to round, so that a missing barrier shows.
@@ -167,9 +171,18 @@ impl Emulator {
         let mut entry = context.wave.entry;
         let program = load(&mut self.programs, entry, &mut context)
             .map_err(|kind| fault(entry, String::new(), kind.into()))?;
-        if let Some(declared) = context.wave.shader.sgprs.filter(|&declared| declared < program.sgprs) {
+        if let Some(declared) = context
+            .wave
+            .shader
+            .sgprs
+            .filter(|&declared| declared < program.sgprs)
+        {
             let needed = program.sgprs;
-            return Err(fault(entry, String::new(), FaultKind::TooFewSgprs { needed, declared }.into()));
+            return Err(fault(
+                entry,
+                String::new(),
+                FaultKind::TooFewSgprs { needed, declared }.into(),
+            ));
         }
         let mut index = context.wave.index;
         let before = context.wave.executed;

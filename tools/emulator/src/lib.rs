@@ -52,7 +52,9 @@ impl Generation {
     /// `None` for a generation that is not emulated.
     pub fn of(chip: Chip) -> Option<Self> {
         let all = [
- Self::Gfx7, Self::Gfx8, Self::Gfx9,
+            Self::Gfx7,
+            Self::Gfx8,
+            Self::Gfx9,
             Self::Gfx10,
             Self::Gfx10_3,
             Self::Gfx11,

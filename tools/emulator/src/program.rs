@@ -8,7 +8,9 @@ use crate::fault::Trap;
 use crate::memory::Tracked;
 use crate::vector::Workspace;
 use crate::waits::Counting;
-use crate::{FaultKind, Gds, Generation, Memory, Peculiarities, Wave, access, image, scalar, vector};
+use crate::{
+    FaultKind, Gds, Generation, Memory, Peculiarities, Wave, access, image, scalar, vector,
+};
 
 /// All that an instruction can touch.
 pub struct Context<'a> {
@@ -76,9 +78,8 @@ impl Program {
         let steps = code.instructions.iter().map(|located| {
             let action = match control::classify(located, &code) {
                 Some(control) => Action::Control(control),
-                None => {
-                    bind(&located.instruction, generation, wave).map_or_else(Action::Refuse, Action::Execute)
-                }
+                None => bind(&located.instruction, generation, wave)
+                    .map_or_else(Action::Refuse, Action::Execute),
             };
             Step {
                 action,
@@ -121,7 +122,9 @@ pub fn bind(instruction: &Instruction, generation: Generation, wave: WaveSize) -
         return Err(unsupported(register.to_string()));
     }
     let (name, format) = (instruction.opcode.name(), instruction.opcode.format());
-    if generation == Generation::Gfx8 && (name.contains("_d16_") || instruction.modifiers.image().d16) {
+    if generation == Generation::Gfx8
+        && (name.contains("_d16_") || instruction.modifiers.image().d16)
+    {
         return Err(unsupported("GFX8's unpacked d16"));
     }
     match format {

@@ -62,7 +62,7 @@ impl Event {
     }
 
     fn of(instruction: &Instruction, generation: Generation) -> Option<Self> {
-let split = generation >= Generation::Gfx12;
+        let split = generation >= Generation::Gfx12;
         let opcode = instruction.opcode;
         // Before GFX10, stores have no counter of their own, and finish in order with loads.
         let counts = !instruction.definitions().is_empty() || generation < Generation::Gfx10;
@@ -201,7 +201,9 @@ impl Outstanding {
     /// Whether any of these lanes of a vector register are still to be loaded.
     pub fn is_loading(&self, register: Register, lanes: u64) -> bool {
         self.pending.iter().any(|pending| {
-            !pending.event.only_reads() && pending.register.overlaps(register) && pending.lanes & lanes != 0
+            !pending.event.only_reads()
+                && pending.register.overlaps(register)
+                && pending.lanes & lanes != 0
         })
     }
 

@@ -90,18 +90,15 @@ fn launch(
         let in_sgpr =
             |axis| !registers.is_gfx12() && registers.flag(compute_pgm_rsrc2::TGID_X_EN.nth(axis));
         let ids = (0..).zip(group).filter(|&(axis, _)| in_sgpr(axis));
-        // The wave's index is there twice: as an ordered append id, and as itself.
-        let group_size = count | index << 6 | index << 20 | u32::from(index == 0) << 31;
-        let system = (ids.map(|(_, id)| id))
-            .chain(
-                registers
-                    .flag(compute_pgm_rsrc2::TG_SIZE_EN)
-                    .then_some(group_size),
-            )
-            .chain((program.uses_scratch && !machine.is_gfx11()).then_some(0));
-        for (sgpr, value) in (program.next_sgpr()..).zip(system) {
-            wave.set_sgpr(sgpr, value);
-        }
+        // The wave's index is there as an ordered append id and, from GFX10, as itself.
+        let own_index = if machine.is_gcn() { 0 } else { index };
+        let group_size = count | index << 6 | own_index << 20 | u32::from(index == 0) << 31;
+        let system = (ids.map(|(_, id)| id)).chain(
+            registers
+                .flag(compute_pgm_rsrc2::TG_SIZE_EN)
+                .then_some(group_size),
+        );
+        program.set_system_sgprs(&mut wave, system);
 
         let first = index * program.shader.wave_size;
         wave.set_exec(first_lanes((threads - first as usize).min(program.lanes())));

@@ -18,4 +18,5 @@ mod machine;
 mod memory;
 mod preload;
 mod registers;
+mod stage;
 mod survey;

@@ -2,44 +2,26 @@
 //! registers, and running its waves.
 
 use std::collections::HashSet;
-use std::fmt;
 
-use raddle_emulator::{Emulator, Generation, Memory, Shader, Wave};
+use raddle_emulator::{Emulator, Generation, Memory, Peculiarities, Shader, Wave};
 
 use crate::fault::{Fault, Result};
 use crate::memory::AddressSpace;
 use crate::registers::*;
+use crate::stage::ProgramRegisters;
+pub use crate::stage::Stage;
 use crate::survey::Survey;
 
 /// What the DRM shim says of the chip.
 #[derive(Clone, Copy)]
 pub struct Chip {
     pub generation: Generation,
+    pub peculiarities: Peculiarities,
+    /// In a merged wave with no hull shader threads, the vertex inputs start at the first VGPR.
+    pub shifts_vertex_inputs: bool,
     /// A bit for each render back end.
     pub back_ends: u32,
     pub clock_kilohertz: u32,
-}
-
-/// The hardware's shader stages. Vertex and evaluation shaders run merged into the next one.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Stage {
-    Compute,
-    Hull,
-    Geometry,
-    /// The last stage before the rasteriser, where that is not NGG.
-    Vertex,
-    Fragment,
-}
-
-impl fmt::Display for Stage {
-    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        f.write_str(match self {
-            Stage::Compute => "compute",
-            Stage::Hull => "hull",
-            Stage::Geometry | Stage::Vertex => "vertex",
-            Stage::Fragment => "fragment",
-        })
-    }
 }
 
 /// The pipeline statistics, in the order that the hardware writes them.
@@ -93,14 +75,19 @@ pub struct Counters {
 pub struct Program {
     pub stage: Stage,
     pub shader: Shader,
-    pub uses_scratch: bool,
+    /// Whether a wave is told where its scratch is, in an SGPR after all others.
+    has_scratch_offset: bool,
     sgprs: Vec<(usize, u32)>,
 }
 
 impl Program {
-    /// The first SGPR after the user data.
-    pub fn next_sgpr(&self) -> usize {
-        self.sgprs.last().map_or(0, |(index, _)| index + 1)
+    /// Sets the SGPRs that follow the user data of a stage that is not merged.
+    pub fn set_system_sgprs(&self, wave: &mut Wave, values: impl IntoIterator<Item = u32>) {
+        let first = self.sgprs.last().map_or(0, |(index, _)| index + 1);
+        let scratch = self.has_scratch_offset.then_some(Shader::SCRATCH_OFFSET);
+        for (sgpr, value) in (first..).zip(values.into_iter().chain(scratch)) {
+            wave.set_sgpr(sgpr, value);
+        }
     }
 
     pub fn lanes(&self) -> usize {
@@ -136,6 +123,16 @@ impl Machine<'_> {
         self.chip.generation >= Generation::Gfx11
     }
 
+    /// Before GFX10.
+    pub fn is_gcn(&self) -> bool {
+        self.chip.generation < Generation::Gfx10
+    }
+
+    /// Whether the stages ahead of hull and geometry shaders run in waves of their own.
+    pub fn is_unmerged(&self) -> bool {
+        self.chip.generation < Generation::Gfx9
+    }
+
     /// One of two things, by generation.
     pub fn either<T>(&self, gfx10: T, gfx11: T) -> T {
         if self.is_gfx11() { gfx11 } else { gfx10 }
@@ -166,38 +163,13 @@ impl Machine<'_> {
     }
 
     pub fn program(&self, stage: Stage, wave32: bool) -> Program {
-        let (code, lds_size, user_data, ring_table) = match stage {
-            Stage::Vertex => (
-                [SPI_SHADER_PGM_LO_VS, SPI_SHADER_PGM_HI_VS],
-                spi_shader_pgm_rsrc2_vs::NO_LDS,
-                SPI_SHADER_USER_DATA_VS_0,
-                None,
-            ),
-            Stage::Compute => (
-                [COMPUTE_PGM_LO, COMPUTE_PGM_HI],
-                compute_pgm_rsrc2::LDS_SIZE,
-                COMPUTE_USER_DATA_0,
-                None,
-            ),
-            Stage::Fragment => (
-                [SPI_SHADER_PGM_LO_PS, SPI_SHADER_PGM_HI_PS],
-                spi_shader_pgm_rsrc2_ps::EXTRA_LDS_SIZE,
-                SPI_SHADER_USER_DATA_PS_0,
-                None,
-            ),
-            Stage::Hull => (
-                [SPI_SHADER_PGM_LO_LS, SPI_SHADER_PGM_HI_LS],
-                spi_shader_pgm_rsrc2_hs::LDS_SIZE,
-                SPI_SHADER_USER_DATA_HS_0,
-                Some(self.either(SPI_SHADER_USER_DATA_ADDR_LO_HS, SPI_SHADER_PGM_LO_HS)),
-            ),
-            Stage::Geometry => (
-                [SPI_SHADER_PGM_LO_ES, SPI_SHADER_PGM_HI_ES],
-                spi_shader_pgm_rsrc2_gs::LDS_SIZE,
-                SPI_SHADER_USER_DATA_GS_0,
-                Some(self.either(SPI_SHADER_USER_DATA_ADDR_LO_GS, SPI_SHADER_PGM_LO_GS)),
-            ),
-        };
+        let generation = self.chip.generation;
+        let ProgramRegisters {
+            code,
+            lds_size,
+            user_data,
+            ring_table,
+        } = stage.registers(generation);
         let (scratch_size, border_colours) = match stage {
             Stage::Compute => (compute_tmpring_size::WAVESIZE, TA_CS_BC_BASE_ADDR),
             _ => (spi_tmpring_size::WAVESIZE, TA_BC_BASE_ADDR),
@@ -207,10 +179,22 @@ impl Machine<'_> {
         let [rsrc1, rsrc2] = [4, 0].map(|back| registers.word(registers.locate(lds_size) - back));
         let (vgpr_granules, float_mode) = (bits(rsrc1, 0, 5) + 1, bits(rsrc1, 12, 19));
         let uses_scratch = bit(rsrc2, 0);
-        let user_sgprs =
-            bits(rsrc2, 1, 5) + 32 * u32::from(stage != Stage::Compute && bit(rsrc2, 27));
+        let many_user_sgprs = match generation {
+            _ if stage == Stage::Compute => false,
+            Generation::Gfx7 | Generation::Gfx8 => false,
+            Generation::Gfx9 => bit(rsrc2, 28),
+            _ => bit(rsrc2, 27),
+        };
+        let user_sgprs = bits(rsrc2, 1, 5) + 32 * u32::from(many_user_sgprs);
+        let sgpr_granule = if generation == Generation::Gfx7 {
+            8
+        } else {
+            16
+        };
+        let sgprs = (8 * (bits(rsrc1, 6, 9) + 1)).next_multiple_of(sgpr_granule);
 
         let shared_granules = match stage {
+            _ if self.is_gcn() => 0,
             Stage::Compute => registers.get(compute_pgm_rsrc3::SHARED_VGPR_CNT),
             _ => bits(rsrc2, 28, 31),
         };
@@ -226,9 +210,11 @@ impl Machine<'_> {
             wave_size,
             vgprs: vgpr_granules * vgpr_granule,
             shared_vgprs: self.either(8, 0) * u32::from(!wave32) * shared_granules,
+            sgprs: self.is_gcn().then_some(sgprs),
             float_mode: float_mode as u8,
             lds_bytes: registers.get(lds_size) * lds_granule,
             scratch_bytes: u32::from(uses_scratch) * wave_scratch / wave_size,
+            scratch_ring: 0,
             stores_padding: stage == Stage::Hull,
             border_colors: registers.address(border_colours, border_colours.after(1)),
         };
@@ -243,13 +229,27 @@ impl Machine<'_> {
         Program {
             stage,
             shader,
-            uses_scratch,
+            has_scratch_offset: uses_scratch && !self.is_gfx11(),
             sgprs: sgprs.collect(),
         }
     }
 
+    /// The first two SGPRs are the ring's address in a dispatch, and point to it in a draw.
+    fn scratch_ring(&mut self, program: &Program) -> Option<u64> {
+        let &[(_, low), (_, high)] = program.sgprs.first_chunk()?;
+        let [low, high] = match program.stage {
+            Stage::Compute => [low, high],
+            _ => self.memory.read(join(low, high)).ok()?,
+        };
+        Some(join(low, bits(high, 0, 15)))
+    }
+
     pub fn wave(&mut self, program: &Program) -> Wave {
-        let mut wave = self.emulator.wave(&program.shader);
+        let mut shader = program.shader;
+        if program.has_scratch_offset {
+            shader.scratch_ring = self.scratch_ring(program).unwrap_or_default();
+        }
+        let mut wave = self.emulator.wave(&shader);
         for &(index, value) in &program.sgprs {
             wave.set_sgpr(index, value);
         }
@@ -259,7 +259,10 @@ impl Machine<'_> {
     /// Runs one workgroup.
     pub fn run(&mut self, program: &Program, waves: &mut [Wave]) -> Result {
         self.trace(program);
-        let result = self.emulator.run(waves, self.memory);
+        let result = match program.stage {
+            Stage::Hull if self.is_unmerged() => self.emulator.run_on_same_lds(waves, self.memory),
+            _ => self.emulator.run(waves, self.memory),
+        };
         result.map_err(|fault| Fault::Shader {
             stage: program.stage,
             fault: Box::new(fault),

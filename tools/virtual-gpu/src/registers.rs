@@ -1,5 +1,5 @@
 //! The register file, and the fields of it that the virtual GPU obeys. Names are AMD's. Where
-//! GFX10 and GFX11 differ, a name ends in `GFX10` or `GFX11`.
+//! generations before GFX12 differ, a name ends in the last one that has it, or in `GFX11`.
 
 #[derive(Clone, Copy)]
 struct Place {
@@ -17,6 +17,14 @@ impl Field {
     #[inline]
     pub fn after(self, count: u32) -> Field {
         self.element(count, [1, 1])
+    }
+
+    /// The same field of the register that is `count` dwords back.
+    pub fn before(mut self, count: u32) -> Field {
+        self.0
+            .iter_mut()
+            .for_each(|place| place.address -= 4 * count);
+        self
     }
 
     /// The same field in an array of registers, whose stride GFX12 may have changed.
@@ -166,7 +174,6 @@ registers! {
     COMPUTE_START_X = 0xb810;
     compute_num_thread_x = 0xb81c { FULL: 0 to 12, PARTIAL: 16 to 31 }
     COMPUTE_PGM_LO = 0xb830;
-    COMPUTE_PGM_HI = 0xb834;
     compute_pgm_rsrc2 = 0xb84c {
         TGID_X_EN: 7, TG_SIZE_EN: 10, TIDIG_COMP_CNT: 11 to 12, LDS_SIZE: 15 to 23
     }
@@ -174,12 +181,10 @@ registers! {
     compute_tmpring_size = 0xb860 { WAVESIZE: 12 to 26 }
     COMPUTE_USER_DATA_0 = 0xb900;
     SPI_SHADER_PGM_LO_PS = 0xb020;
-    SPI_SHADER_PGM_HI_PS = 0xb024;
     spi_shader_pgm_rsrc1_ps = 0xb028 { LOAD_PROVOKING_VTX: 27 }
     spi_shader_pgm_rsrc2_ps = 0xb02c { EXTRA_LDS_SIZE: 8 to 15, LOAD_COLLISION_WAVEID: 25 }
     SPI_SHADER_USER_DATA_PS_0 = 0xb030;
     SPI_SHADER_PGM_LO_VS = 0xb120;
-    SPI_SHADER_PGM_HI_VS = 0xb124;
     spi_shader_pgm_rsrc1_vs = 0xb128 { VGPR_COMP_CNT: 24 to 25 }
     // Bit 23 is reserved: the stage has no LDS.
     spi_shader_pgm_rsrc2_vs = 0xb12c { OC_LDS_EN: 7, SO_BASE0_EN: 8, SO_EN: 12, NO_LDS: 23 }
@@ -195,7 +200,7 @@ registers! {
     SPI_SHADER_USER_DATA_ADDR_LO_HS = 0xb408;
     SPI_SHADER_PGM_LO_HS = 0xb420 | 0xb410;
     spi_shader_pgm_rsrc1_hs = 0xb428 { LS_VGPR_COMP_CNT: 28 to 29 }
-    spi_shader_pgm_rsrc2_hs = 0xb42c { LDS_SIZE: 18 to 26 }
+    spi_shader_pgm_rsrc2_hs = 0xb42c { OC_LDS_EN_GFX8: 7, LDS_SIZE_GFX9: 16 to 24, LDS_SIZE: 18 to 26 }
     SPI_SHADER_USER_DATA_HS_0 = 0xb430;
     SPI_SHADER_PGM_LO_LS = 0xb520 | 0xb424;
     SPI_SHADER_PGM_HI_LS = 0xb524 | 0xb418;
@@ -204,12 +209,25 @@ registers! {
     TA_CS_BC_BASE_ADDR = 0x30e00;
 }
 
+// The programs of GFX9's merged stages, and of the stages that are separate before it.
+registers! {
+    SPI_SHADER_PGM_LO_ES_GFX9 = 0xb210;
+    SPI_SHADER_PGM_LO_LS_GFX9 = 0xb410;
+    spi_shader_pgm_rsrc1_es = 0xb328 { VGPR_COMP_CNT: 24 to 25 }
+    spi_shader_pgm_rsrc2_es = 0xb32c { OC_LDS_EN: 7, LDS_SIZE: 20 to 28 }
+    SPI_SHADER_USER_DATA_ES_0 = 0xb330;
+    spi_shader_pgm_rsrc1_ls = 0xb528 { VGPR_COMP_CNT: 24 to 25 }
+    spi_shader_pgm_rsrc2_ls = 0xb52c { LDS_SIZE: 7 to 15 }
+    SPI_SHADER_USER_DATA_LS_0 = 0xb530;
+}
+
 // Primitive assembly, tessellation and geometry.
 registers! {
     vgt_primitive_type = 0x30908 { PRIM_TYPE: 0 to 5 }
     vgt_index_type = 0x3090c { INDEX_TYPE: 0 to 1 }
     VGT_NUM_INSTANCES = 0x30934;
     VGT_MULTI_PRIM_IB_RESET_INDX = 0x2840c;
+    vgt_multi_prim_ib_reset_en_gfx8 = 0x28a94 { RESET_EN: 0 }
     ge_multi_prim_ib_reset_en = 0x3092c { RESET_EN: 0 }
     vgt_shader_stages_en = 0x28b54 | 0x28a98 {
         HS_EN: 2, GS_EN: 5, PRIMGEN_EN: 13, GS_FAST_LAUNCH: 19 to 20,
@@ -325,6 +343,9 @@ registers! {
     }
     db_stencil_info = 0x28044 | 0x2801c { FORMAT: 0 }
     DB_Z_READ_BASE = 0x28048 | 0x28020;
+    DB_Z_READ_BASE_GFX9 = 0x28040;
+    db_depth_size = 0x28058 { PITCH_TILE_MAX: 0 to 10 }
+    db_depth_slice = 0x2805c { SLICE_TILE_MAX: 0 to 21 }
     DB_Z_READ_BASE_HI = 0x28068 | 0x28024;
     db_stencil_control = 0x2842c | 0x28074 { STENCILFAIL: 0 to 3 }
     db_stencilrefmask = 0x28430 {
@@ -354,14 +375,22 @@ registers! {
     }
     cb_color_control = 0x28808 | 0x28858 { MODE: 4 to 6, ROP3: 16 to 23 }
     CB_COLOR0_BASE = 0x28c60;
+    cb_color0_pitch = 0x28c64 { TILE_MAX: 0 to 10 }
+    cb_color0_slice = 0x28c68 { TILE_MAX: 0 to 21 }
+    CB_COLOR0_BASE_EXT_GFX9 = 0x28c64;
+    cb_color0_attrib2_gfx9 = 0x28c68 { MIP0_HEIGHT: 0 to 13, MIP0_WIDTH: 14 to 27, MAX_MIP: 28 to 31 }
     cb_color0_view = 0x28c6c {
+        SLICE_MAX_GFX9: 13 to 23, MIP_LEVEL_GFX9: 24 to 27,
         SLICE_START: 0 to 12 | 0x28c64: 0 to 13, SLICE_MAX: 13 to 25 | 0x28c64: 14 to 27,
         MIP_LEVEL: 26 to 29 | 0x28c68: 0 to 4
     }
     cb_color0_info = 0x28c70 | 0x28ec0 {
         FORMAT_GFX11: 0 to 4, FORMAT_GFX10: 2 to 6, NUMBER_TYPE: 8 to 10, COMP_SWAP: 11 to 12
     }
-    cb_color0_attrib = 0x28c74 | 0x28c6c { NUM_FRAGMENTS_GFX11: 0 to 1, NUM_FRAGMENTS_GFX10: 15 to 16 }
+    cb_color0_attrib = 0x28c74 | 0x28c6c {
+        NUM_FRAGMENTS_GFX11: 0 to 1, NUM_FRAGMENTS_GFX10: 15 to 16, TILE_MODE_INDEX_GFX8: 0 to 4,
+        COLOR_SW_MODE_GFX9: 18 to 22, RESOURCE_TYPE_GFX9: 28 to 29
+    }
     CB_COLOR0_BASE_EXT = 0x28e40;
     cb_color0_attrib2 = 0x28ec0 {
         MIP0_HEIGHT: 0 to 13 | 0x28c78: 0 to 15, MIP0_WIDTH: 14 to 27 | 0x28c78: 16 to 31,

@@ -83,7 +83,12 @@ impl Descriptor {
         self.add_lane && self.stride == 0
     }
 
-    fn range_check(&self, generation: Generation, fields: raddle_isa::Memory, scalar_offset: u32) -> RangeCheck {
+    fn range_check(
+        &self,
+        generation: Generation,
+        fields: raddle_isa::Memory,
+        scalar_offset: u32,
+    ) -> RangeCheck {
         use Generation::*;
         let (strided, swizzled) = (self.stride != 0, self.swizzle.is_some());
         match generation {
@@ -164,7 +169,8 @@ impl<'a> Buffer<'a> {
     }
 
     fn in_range(&self, index: u32, end: u64) -> bool {
-        let [index, stride, records] = [index, self.descriptor.stride, self.descriptor.records].map(u64::from);
+        let [index, stride, records] =
+            [index, self.descriptor.stride, self.descriptor.records].map(u64::from);
         match self.range_check {
             RangeCheck::Nothing => true,
             RangeCheck::NotEmpty => records != 0,
@@ -228,8 +234,15 @@ pub fn bind(instruction: &Instruction) -> Binding {
             return Ok(());
         }
         let mut buffer = Buffer::new(&instruction, context.generation, registers, context.memory)?;
-        if context.generation < Generation::Gfx10 && scratch::is_ring(&buffer.descriptor, &context.wave.shader) {
-            return scratch::through_buffer(context.wave, &instruction, &transfer, &buffer.descriptor);
+        if context.generation < Generation::Gfx10
+            && scratch::is_ring(&buffer.descriptor, &context.wave.shader)
+        {
+            return scratch::through_buffer(
+                context.wave,
+                &instruction,
+                &transfer,
+                &buffer.descriptor,
+            );
         }
         buffer.padded = context.wave.shader.stores_padding;
         let unknown = buffer.unknown;
@@ -283,9 +296,8 @@ fn bind_typed(instruction: Instruction) -> Binding {
             let unknown = bit(buffer.unknown, lane);
             buffer.memory.met_hole();
             let texel = match format.filter(|_| !unknown) {
-                Some(format) => {
-                    load(&mut buffer, lane, format, selects, unsigned_alpha).map_err(|kind| kind.in_lane(lane))?
-                }
+                Some(format) => load(&mut buffer, lane, format, selects, unsigned_alpha)
+                    .map_err(|kind| kind.in_lane(lane))?,
                 None => [0; 4],
             };
             if fields.tfe && buffer.memory.met_hole() {

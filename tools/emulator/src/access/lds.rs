@@ -5,12 +5,12 @@ use raddle_isa::{Flags, Instruction, Opcode, Operand, Register};
 use super::atomic::Atomic;
 use super::flat::Local;
 use super::transfer::{Place, Space, Transfer};
-use crate::{FaultKind, Generation};
 use crate::bits::{all_if, bit, field, lanes};
 use crate::memory::Tracked;
 use crate::program::{Binding, Context, executor, unsupported};
 use crate::registers::{Lanes, vgprs_of};
 use crate::vector::{self, source::Shuffle};
+use crate::{FaultKind, Generation};
 
 fn space(storage: &mut Tracked, limit: u32, addresses: Lanes) -> Local<'_> {
     Local {
@@ -27,7 +27,10 @@ fn limit(context: &Context) -> Result<u32, FaultKind> {
     if context.generation >= Generation::Gfx9 {
         return Ok(u32::MAX);
     }
-    let m0 = context.wave.registers.defined(Register::M0.into(), "the LDS limit")?;
+    let m0 = context
+        .wave
+        .registers
+        .defined(Register::M0.into(), "the LDS limit")?;
     Ok(field(m0 as u32, 0, 17))
 }
 
@@ -92,7 +95,11 @@ pub fn bind(instruction: &Instruction) -> Binding {
         };
         parts.iter().try_for_each(|(transfer, offset)| {
             let addresses = addresses.map(|address| address.wrapping_add(*offset));
-            transfer.run(registers, &mut space(context.lds, limit, addresses), unknown)
+            transfer.run(
+                registers,
+                &mut space(context.lds, limit, addresses),
+                unknown,
+            )
         })
     })
 }

@@ -15,6 +15,6 @@ mod transfer;
 
 pub use buffer::bind as bind_buffer;
 pub use flat::bind_global;
-pub use scratch::bind as bind_scratch;
 pub use lds::bind as bind_lds;
 pub use scalar::bind as bind_scalar;
+pub use scratch::bind as bind_scratch;

@@ -11,7 +11,12 @@ const PADDING_WORDS: usize = 5;
 
 pub fn check(flow: &Flow, bytes: &[u8], declared: &Declared, findings: &mut Findings) {
     let after = bytes[flow.code.bytes()..].as_chunks().0;
-    if after.iter().take_while(|&&word| word == CODE_END.to_le_bytes()).count() < PADDING_WORDS {
+    if after
+        .iter()
+        .take_while(|&&word| word == CODE_END.to_le_bytes())
+        .count()
+        < PADDING_WORDS
+    {
         findings.insert((flow.code.instructions.len(), Rule::Padding));
     }
     for (index, located) in flow.instructions() {

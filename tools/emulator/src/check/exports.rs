@@ -38,7 +38,8 @@ pub fn check(flow: &Flow, findings: &mut Findings) {
                 export.target <= Export::NULL && (export.valid_mask || !export.done)
             }
             Generation::Gfx7 | Generation::Gfx8 | Generation::Gfx9 => {
- kind != Some(Kind::Primitive) && export.target != Export::POSITION0 + 4 }
+                kind != Some(Kind::Primitive) && export.target != Export::POSITION0 + 4
+            }
             Generation::Gfx10 | Generation::Gfx10_3 => true,
             _ => kind.is_some() && export.target != Export::NULL,
         };

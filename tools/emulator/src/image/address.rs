@@ -2,10 +2,10 @@
 
 use raddle_isa::{Flags, Instruction, Opcode};
 
-use crate::{FaultKind, Generation};
 use crate::bits::field;
 use crate::float::from_half;
 use crate::registers::{Registers, vgprs_of};
+use crate::{FaultKind, Generation};
 
 const LONGEST: usize = 16;
 
@@ -50,7 +50,11 @@ pub struct Address {
 }
 
 impl Address {
-    pub fn new(instruction: &Instruction, fields: raddle_isa::Image, generation: Generation) -> Result<Self, FaultKind> {
+    pub fn new(
+        instruction: &Instruction,
+        fields: raddle_isa::Image,
+        generation: Generation,
+    ) -> Result<Self, FaultKind> {
         let opcode = instruction.opcode;
         // Before GFX10 an address takes as many registers as it needs, from the first.
         let following = match generation < Generation::Gfx10 {

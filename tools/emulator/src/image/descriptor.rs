@@ -15,7 +15,10 @@ const TYPE_2D_MSAA: u32 = 14;
 /// Nothing here compresses colours, so an FMASK maps each sample to itself.
 const IDENTITY_FMASK: u32 = 0x7654_3210;
 
-const FMASK_FORMAT: Format = Format { layout: Layout::Channels([32, 0, 0, 0]), number: Number::Uint };
+const FMASK_FORMAT: Format = Format {
+    layout: Layout::Channels([32, 0, 0, 0]),
+    number: Number::Uint,
+};
 
 /// Where the levels are: before GFX9, or from it.
 enum Storage {
@@ -99,7 +102,11 @@ impl Fields {
         };
         match generation {
             Generation::Gfx7 | Generation::Gfx8 => Self {
-                last_slice: if at(3, 28, 4) == TYPE_3D { gfx9.last_slice } else { at(5, 13, 13) },
+                last_slice: if at(3, 28, 4) == TYPE_3D {
+                    gfx9.last_slice
+                } else {
+                    at(5, 13, 13)
+                },
                 border_swizzle: 0,
                 ..gfx9
             },
@@ -131,7 +138,11 @@ impl Fields {
 
 impl Image {
     /// `None` is a null descriptor, which loads zeros and drops stores.
-    pub fn decode(generation: Generation, tiling: &Tiling, words: [u32; 8]) -> Result<Option<Self>, FaultKind> {
+    pub fn decode(
+        generation: Generation,
+        tiling: &Tiling,
+        words: [u32; 8],
+    ) -> Result<Option<Self>, FaultKind> {
         let Fields {
             format,
             max_mip,
@@ -158,15 +169,18 @@ impl Image {
         };
         let known = match generation {
             _ if sample_map => Some(FMASK_FORMAT),
-            Generation::Gfx7 | Generation::Gfx8 | Generation::Gfx9 => Format::from_parts(format, field(words[1], 26, 4)),
+            Generation::Gfx7 | Generation::Gfx8 | Generation::Gfx9 => {
+                Format::from_parts(format, field(words[1], 26, 4))
+            }
             _ => Format::from_descriptor(generation, format),
         };
-        let format = known
-            .ok_or_else(|| FaultKind::Unsupported(format!("image format {format}")))?;
+        let format =
+            known.ok_or_else(|| FaultKind::Unsupported(format!("image format {format}")))?;
         // A multisampled image has its sample count where others have their last level.
         let multisampled = kind >= TYPE_2D_MSAA;
         // A linear image with no layers has its pitch where others have their depth.
-        let pitched = generation >= Generation::Gfx10 && kind <= TYPE_2D
+        let pitched = generation >= Generation::Gfx10
+            && kind <= TYPE_2D
             && Surface::is_linear(swizzle_mode)
             && base_layer == 0
             && last_slice > 0;
@@ -180,7 +194,8 @@ impl Image {
         let samples = if multisampled { 1 << last_level } else { 1 };
         let storage = if generation <= Generation::Gfx8 {
             let faces = if kind == TYPE_CUBE { 6 } else { 1 };
-            let [slices, pitch] = [(0, 13), (13, 14)].map(|(first, width)| field(words[4], first, width) + 1);
+            let [slices, pitch] =
+                [(0, 13), (13, 14)].map(|(first, width)| field(words[4], first, width) + 1);
             Storage::Stack(Stack {
                 address,
                 tiles: tiling.tiles(swizzle_mode, element_bytes, samples),
@@ -262,9 +277,9 @@ impl Image {
 
     pub fn mip(&self, level: u32) -> Mip {
         let mut storage = match &self.storage {
-Storage::Stack(stack) => stack.level(self.base_level + level),
-Storage::Surface(surface) => surface.level(self.base_level + level),
-};
+            Storage::Stack(stack) => stack.level(self.base_level + level),
+            Storage::Surface(surface) => surface.level(self.base_level + level),
+        };
         if !self.whole_volume {
             storage.address = storage.texel(0, 0, self.base_layer, 0);
         }

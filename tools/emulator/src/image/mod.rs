@@ -51,9 +51,14 @@ impl Access {
 /// Before GFX10 the size of the address is not in the instruction, so neither is its wait.
 fn require_loaded(address: &Address, context: &Context) -> Result<(), FaultKind> {
     let wave = &*context.wave;
-    let mut registers = address.used.iter().map(|&index| Register::vgpr(index as u16, 1));
+    let mut registers = address
+        .used
+        .iter()
+        .map(|&index| Register::vgpr(index as u16, 1));
     match registers.find(|&register| wave.outstanding.is_loading(register, wave.registers.exec())) {
-        Some(register) => Err(FaultKind::MissingWait { register: register.to_string() }),
+        Some(register) => Err(FaultKind::MissingWait {
+            register: register.to_string(),
+        }),
         None => Ok(()),
     }
 }
@@ -80,12 +85,25 @@ pub fn bind(instruction: &Instruction, generation: Generation) -> Binding {
     let access = |dim| {
         let fields = raddle_isa::Image { dim, ..fields };
         let address = Address::new(&instruction, fields, generation)?;
-        Ok(Access { instruction, fields, address, channels })
+        Ok(Access {
+            instruction,
+            fields,
+            address,
+            channels,
+        })
     };
     // Before GFX10 the descriptor decides which of these it is.
     let by_descriptor = generation < Generation::Gfx10;
-    let dims = if by_descriptor { &Dim::ALL[..] } else { &[fields.dim] };
-    let accesses = dims.iter().copied().map(access).collect::<Result<Vec<_>, FaultKind>>()?;
+    let dims = if by_descriptor {
+        &Dim::ALL[..]
+    } else {
+        &[fields.dim]
+    };
+    let accesses = dims
+        .iter()
+        .copied()
+        .map(access)
+        .collect::<Result<Vec<_>, FaultKind>>()?;
     let run: fn(&Access, &Image, &mut Context) -> Result<(), Trap> = match opcode {
         raddle_isa::Opcode::ImageGetResinfo => direct::query,
         _ if opcode.has(Flags::SAMPLER) => sampled::sample,

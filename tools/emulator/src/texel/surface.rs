@@ -43,10 +43,21 @@ pub struct Level {
 
 impl Level {
     /// A level whose slices have this many pixels across and down.
-    pub fn of_rows(address: u64, element_bytes: u32, samples: u32, [pitch, rows]: [u32; 2]) -> Self {
+    pub fn of_rows(
+        address: u64,
+        element_bytes: u32,
+        samples: u32,
+        [pitch, rows]: [u32; 2],
+    ) -> Self {
         let pixel_bytes = element_bytes * samples;
         let row_bytes = u64::from(pitch) * u64::from(pixel_bytes);
-        Self { address, element_bytes, pixel_bytes, row_bytes, slice_bytes: row_bytes * u64::from(rows) }
+        Self {
+            address,
+            element_bytes,
+            pixel_bytes,
+            row_bytes,
+            slice_bytes: row_bytes * u64::from(rows),
+        }
     }
 
     #[inline]
@@ -188,9 +199,13 @@ impl Surface {
     /// that its views on GFX9 agree on: those of a compressed image differ in size.
     fn padded(&self) -> Self {
         let (tile_width, tile_height) = self.tile_size();
-        let shares_tile = self.tile_log2() > Some(8) && self.width <= tile_width / 2 && self.height <= tile_height;
+        let shares_tile = self.tile_log2() > Some(8)
+            && self.width <= tile_width / 2
+            && self.height <= tile_height;
         Self {
-            width: self.width.next_multiple_of(tile_width >> u32::from(shares_tile && self.levels > 1)),
+            width: self
+                .width
+                .next_multiple_of(tile_width >> u32::from(shares_tile && self.levels > 1)),
             height: self.height.next_multiple_of(tile_height),
             ..*self
         }
@@ -198,9 +213,15 @@ impl Surface {
 
     /// GFX9's linear images: each level is below the last, at the same pitch.
     fn stacked(&self, level: u32) -> (u64, u32, u64) {
-        let pitch = self.pitch.max(self.width.next_multiple_of(self.tile_size().0));
+        let pitch = self
+            .pitch
+            .max(self.width.next_multiple_of(self.tile_size().0));
         let row_bytes = u64::from(pitch) * u64::from(self.pixel_bytes());
-        let bytes_before = |level| (0..level).map(|level| row_bytes * u64::from(self.stored_size(level).1)).sum();
+        let bytes_before = |level| {
+            (0..level)
+                .map(|level| row_bytes * u64::from(self.stored_size(level).1))
+                .sum()
+        };
         (bytes_before(level), pitch, bytes_before(self.levels.max(1)))
     }
 

@@ -38,7 +38,10 @@ pub fn bind(instruction: &Instruction, generation: Generation, wave: WaveSize) -
         return matrix::bind(instruction);
     }
     if let Some([x, y]) = instruction.halves() {
-        return pair([modifiers::single(&x, generation, wave)?, modifiers::single(&y, generation, wave)?]);
+        return pair([
+            modifiers::single(&x, generation, wave)?,
+            modifiers::single(&y, generation, wave)?,
+        ]);
     }
     if instruction.opcode.name().starts_with("v_pk_") {
         return pair([

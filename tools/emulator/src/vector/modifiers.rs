@@ -8,9 +8,9 @@ use super::alu::{Alu, Placement, Rest, Taint};
 use super::kernel::{Kernel, Type};
 use super::source::{Origin, Part, Shuffle, Source};
 use super::{compare, integer, real};
-use crate::{FaultKind, Generation};
 use crate::bits::bit;
 use crate::program::unsupported;
+use crate::{FaultKind, Generation};
 
 /// The kernel of an opcode. Forms that differ only in where operands come from share one.
 fn find_kernel(opcode: Opcode, generation: Generation, valu: Valu) -> Result<Kernel, FaultKind> {
@@ -65,7 +65,8 @@ fn keeps_other_half(opcode: Opcode, generation: Generation) -> bool {
     match generation {
         Generation::Gfx7 | Generation::Gfx8 => false,
         Generation::Gfx9 => {
-            opcode.takes_opsel(generation.isa()) || matches!(opcode, VMacF16 | VMadakF16 | VMadmkF16 | VInterpP2F16)
+            opcode.takes_opsel(generation.isa())
+                || matches!(opcode, VMacF16 | VMadakF16 | VMadmkF16 | VInterpP2F16)
         }
         _ => true,
     }
@@ -75,7 +76,9 @@ fn forced_mode(opcode: Opcode, generation: Generation) -> u8 {
     const TOWARD_ZERO: u8 = 0x0f;
     const KEEP_DENORMALS: u8 = 0xf0;
     let name = opcode.name();
-    let only_picks = ["v_min", "v_max", "v_med3"].iter().any(|stem| name.starts_with(stem));
+    let only_picks = ["v_min", "v_max", "v_med3"]
+        .iter()
+        .any(|stem| name.starts_with(stem));
     if name.starts_with("v_interp") && name.contains("rtz") {
         TOWARD_ZERO
     } else if only_picks && generation < Generation::Gfx9 {
@@ -113,7 +116,11 @@ fn plain(instruction: &Instruction, generation: Generation) -> Result<Alu, Fault
         )
     });
     let definitions = instruction.definitions();
-    let rest = if keeps_other_half(opcode, generation) { Rest::Kept } else { Rest::Zero };
+    let rest = if keeps_other_half(opcode, generation) {
+        Rest::Kept
+    } else {
+        Rest::Zero
+    };
     Ok(Alu {
         sources: sources.collect(),
         shuffle: match valu.swizzle {
@@ -145,15 +152,21 @@ fn plain(instruction: &Instruction, generation: Generation) -> Result<Alu, Fault
             .first()
             .copied()
             .filter(|_| kernel.result != Type::Absent),
-        placement: (kernel.result.bits() == 16)
-            .then(|| Placement { rest, ..Placement::half(valu.opsel & Valu::OPSEL_DEFINITION != 0) }),
-exec_result: None,
+        placement: (kernel.result.bits() == 16).then(|| Placement {
+            rest,
+            ..Placement::half(valu.opsel & Valu::OPSEL_DEFINITION != 0)
+        }),
+        exec_result: None,
         mask_result: definitions.last().copied().filter(|_| kernel.writes_mask),
         kernel,
     })
 }
 
-pub fn single(instruction: &Instruction, generation: Generation, wave: WaveSize) -> Result<Alu, FaultKind> {
+pub fn single(
+    instruction: &Instruction,
+    generation: Generation,
+    wave: WaveSize,
+) -> Result<Alu, FaultKind> {
     let (opcode, valu) = (instruction.opcode, instruction.modifiers.valu());
     let mut alu = plain(instruction, generation)?;
     if opcode.has(Flags::WRITES_EXEC) {
@@ -196,7 +209,11 @@ fn ordinary(alu: &mut Alu, opcode: Opcode, valu: Valu) -> Result<(), FaultKind> 
 }
 
 /// One half of a packed instruction.
-pub fn packed(instruction: &Instruction, generation: Generation, high: bool) -> Result<Alu, FaultKind> {
+pub fn packed(
+    instruction: &Instruction,
+    generation: Generation,
+    high: bool,
+) -> Result<Alu, FaultKind> {
     let valu = match instruction.opcode.format() {
         Format::Vop3p => instruction.modifiers.valu(),
         _ => Valu::PACKED,

@@ -234,7 +234,11 @@ fn sine_of_turns(turns: f64) -> f64 {
 }
 
 fn within_256_turns(turns: f64) -> f64 {
-    if turns.is_finite() && turns.abs() > 256.0 { 0.0 } else { turns }
+    if turns.is_finite() && turns.abs() > 256.0 {
+        0.0
+    } else {
+        turns
+    }
 }
 
 /// Rounds to a half, and turns a denormal into zero.

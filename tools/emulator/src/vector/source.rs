@@ -3,10 +3,10 @@
 use raddle_isa::{Operand, Register, Swizzle};
 
 use super::kernel::{Planes, Type};
-use crate::{Generation, Wave};
 use crate::bits::{all_if, bit, field, lanes, signed_field};
 use crate::float::from_half;
 use crate::registers::{Lanes, Registers};
+use crate::{Generation, Wave};
 
 #[derive(Clone, Copy)]
 pub enum Origin {
@@ -228,7 +228,7 @@ impl Shuffle {
 
     /// `None` if it is no DPP of this generation.
     pub fn dpp(swizzle: Swizzle, generation: Generation) -> Option<Self> {
-let rdna = generation >= Generation::Gfx10;
+        let rdna = generation >= Generation::Gfx10;
         match swizzle {
             Swizzle::Dpp8 {
                 lanes: [a, b, c],

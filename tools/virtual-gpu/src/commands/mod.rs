@@ -101,7 +101,12 @@ impl<'a> Processor<'a> {
         let machine = &mut self.machine;
         match (opcode, body) {
             (
-                NOP | CONTEXT_CONTROL | PFP_SYNC_ME | ACQUIRE_MEM | UPDATE_DB_SUMMARIZER_TIMEOUT,
+                NOP
+                | CONTEXT_CONTROL
+                | PFP_SYNC_ME
+                | SURFACE_SYNC
+                | ACQUIRE_MEM
+                | UPDATE_DB_SUMMARIZER_TIMEOUT,
                 _,
             ) => {}
             (CLEAR_STATE, _) => machine.registers.clear_context(),
@@ -117,6 +122,9 @@ impl<'a> Processor<'a> {
                 if machine.memory.read(join(low, high))? == [0] {
                     return Ok(Next::Skip(bits(count, 0, 13) as usize));
                 }
+            }
+            (SET_PREDICATION, &[low, control]) => {
+                self.predicate(control, join(low, bits(control, 0, 7)))?
             }
             (SET_PREDICATION, &[control, low, high]) => self.predicate(control, join(low, high))?,
 

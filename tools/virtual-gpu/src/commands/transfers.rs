@@ -1,5 +1,7 @@
 //! Packets that write or wait on memory: copies, fences and queries.
 
+use raddle_emulator::Generation;
+
 use super::packets::*;
 use crate::fault::{Fault, Result, unsupported};
 use crate::machine::Machine;
@@ -60,22 +62,33 @@ pub fn packet(machine: &mut Machine, opcode: u32, body: &[u32]) -> Result {
             )
         }
         (RELEASE_MEM, &[_, control, low, high, data_low, data_high, ..]) => {
-            let values = match bits(control, 29, 31) {
-                0 => return Ok(()),
-                1 => &[data_low][..],
-                2 => &[data_low, data_high],
-                3 => &now(machine),
-                source => return unsupported(format!("RELEASE_MEM of data {source}")),
-            };
-            store(machine, MEMORY[0], join(low, high), values)
+            release(machine, control, join(low, high), [data_low, data_high])
         }
-        (DMA_DATA, &[control, low, high, to_low, to_high, command]) => dma(
+        (EVENT_WRITE_EOP, &[_, low, control, data_low, data_high]) => release(
             machine,
             control,
-            join(low, high),
-            join(to_low, to_high),
-            bits(command, 0, 25) as usize,
+            join(low, bits(control, 0, 15)),
+            [data_low, data_high],
         ),
+        (EVENT_WRITE_EOS, &[_, low, control, value]) => store(
+            machine,
+            MEMORY[0],
+            join(low, bits(control, 0, 15)),
+            &[value],
+        ),
+        (DMA_DATA, &[control, low, high, to_low, to_high, command]) => {
+            let size = match machine.chip.generation {
+                Generation::Gfx7 | Generation::Gfx8 => bits(command, 0, 20),
+                _ => bits(command, 0, 25),
+            };
+            dma(
+                machine,
+                control,
+                join(low, high),
+                join(to_low, to_high),
+                size as usize,
+            )
+        }
         (WAIT_REG_MEM, &[control, low, high, reference, mask, _]) => {
             wait(machine, control, join(low, high), reference, mask)
         }
@@ -118,6 +131,18 @@ fn now(machine: &Machine) -> [u32; 2] {
     [ticks as u32, (ticks >> 32) as u32]
 }
 
+/// Writes a fence or a timestamp.
+fn release(machine: &mut Machine, control: u32, address: u64, data: [u32; 2]) -> Result {
+    let values = match bits(control, 29, 31) {
+        0 => return Ok(()),
+        1 => &data[..1],
+        2 => &data,
+        3 => &now(machine),
+        source => return unsupported(format!("a fence of kind {source}")),
+    };
+    store(machine, MEMORY[0], address, values)
+}
+
 fn store(machine: &mut Machine, destination: u32, address: u64, values: &[u32]) -> Result {
     if destination == REGISTER {
         for (index, &value) in (address as u32..).zip(values) {
@@ -147,6 +172,8 @@ fn dma(machine: &mut Machine, control: u32, source: u64, destination: u64, size:
             let (words, _) = machine.memory.bytes(destination, size)?.as_chunks_mut();
             words.fill((source as u32).to_le_bytes());
         }
+        // A prefetch before GFX9.
+        _ if source == destination => {}
         _ => {
             let bytes = machine.memory.bytes(source, size)?.to_vec();
             machine.memory.write(destination, &bytes)?;

@@ -1,5 +1,7 @@
 //! Index fetch, and which vertices make each primitive.
 
+use raddle_emulator::Generation;
+
 use crate::fault::{Result, unsupported};
 use crate::machine::Machine;
 use crate::registers::*;
@@ -23,7 +25,10 @@ pub fn runs(machine: &mut Machine, count: u32, indices: Option<Indices>) -> Resu
     };
     let registers = &machine.registers;
     let size = [2, 4, 1, 1][registers.get(vgt_index_type::INDEX_TYPE) as usize];
-    let restarts = registers.flag(ge_multi_prim_ib_reset_en::RESET_EN);
+    let restarts = registers.flag(match machine.chip.generation {
+        Generation::Gfx7 | Generation::Gfx8 => vgt_multi_prim_ib_reset_en_gfx8::RESET_EN,
+        _ => ge_multi_prim_ib_reset_en::RESET_EN,
+    });
     let restart = restarts.then(|| {
         bits(
             registers.get(VGT_MULTI_PRIM_IB_RESET_INDX),

@@ -2,22 +2,18 @@
 
 use std::array::from_fn;
 
-use raddle_emulator::texel::{Format, Level, Number, Surface, Texel};
+use raddle_emulator::texel::{Format, Number, Texel};
 
+use super::attachments::{Attachment, INFO_STRIDES};
 use super::blend::{self, Equation, Operands};
 use super::exports::Exports;
 use super::fragment::Pixel;
 use super::raster::samples;
-use super::swizzle_mode;
 use crate::fault::{Result, unsupported};
 use crate::machine::Machine;
 use crate::registers::*;
 
 const TARGETS: u32 = 8;
-/// The dwords from one target's registers to the next one's, before GFX12 and on it.
-const MAIN_STRIDES: [u32; 2] = [15, 9];
-const INFO_STRIDES: [u32; 2] = [15, 1];
-const SIZE_STRIDES: [u32; 2] = [1, 9];
 
 /// Modes. The others tidy up compression, of which there is none here.
 const NORMAL: u32 = 1;
@@ -33,10 +29,7 @@ const SWAPS: [[&[usize]; 4]; 4] = [
 ];
 
 struct Target {
-    level: Level,
-    size: [u32; 2],
-    slices: [u32; 2],
-    samples: u32,
+    attachment: Attachment,
     format: Format,
     order: &'static [usize],
     /// The shader's exports leave no gaps for unused targets.
@@ -51,36 +44,13 @@ struct Target {
 impl Target {
     fn new(machine: &Machine, index: u32, export: usize) -> Result<Option<Target>> {
         let registers = &machine.registers;
-        let main = |field: Field| registers.get(field.element(index, MAIN_STRIDES));
         let info = |field: Field| registers.get(field.element(index, INFO_STRIDES));
-        let size = |field: Field| registers.get(field.element(index, SIZE_STRIDES));
         let own = |field: Field| registers.get(field.after(index));
         let code = info(machine.either(cb_color0_info::FORMAT_GFX10, cb_color0_info::FORMAT_GFX11));
         let format = match Format::from_color_target(code, info(cb_color0_info::NUMBER_TYPE)) {
             Some(format) => format,
             None if code == 0 => return Ok(None),
             None => return unsupported(format!("colour format {code}")),
-        };
-        let surface = Surface {
-            address: registers.address(
-                CB_COLOR0_BASE.element(index, MAIN_STRIDES),
-                CB_COLOR0_BASE_EXT.after(index),
-            ),
-            swizzle_mode: swizzle_mode(
-                registers,
-                cb_color0_attrib3::COLOR_SW_MODE.element(index, SIZE_STRIDES),
-            ),
-            element_bytes: format.bytes() as u32,
-            width: size(cb_color0_attrib2::MIP0_WIDTH) + 1,
-            height: size(cb_color0_attrib2::MIP0_HEIGHT) + 1,
-            volume: size(cb_color0_attrib3::RESOURCE_TYPE) == 2,
-            levels: size(cb_color0_attrib2::MAX_MIP) + 1,
-            samples: 1
-                << main(machine.either(
-                    cb_color0_attrib::NUM_FRAGMENTS_GFX10,
-                    cb_color0_attrib::NUM_FRAGMENTS_GFX11,
-                )),
-            pitch: 0,
         };
         let alpha = match own(cb_blend0_control::SEPARATE_ALPHA_BLEND) {
             0 => cb_blend0_control::COLOR,
@@ -92,12 +62,8 @@ impl Target {
         let has_logic = logic != ROP_COPY
             && own(cb_blend0_control::DISABLE_ROP3) == 0
             && !matches!(format.number, Number::Float | Number::Srgb);
-        let mip = main(cb_color0_view::MIP_LEVEL);
         Ok(Some(Target {
-            level: surface.level(mip),
-            size: [surface.width, surface.height].map(|side| side.div_ceil(1 << mip)),
-            slices: [cb_color0_view::SLICE_START, cb_color0_view::SLICE_MAX].map(main),
-            samples: surface.samples,
+            attachment: Attachment::colour(machine, index, format.bytes() as u32),
             format,
             order: SWAPS[format.channels() - 1][info(cb_color0_info::COMP_SWAP) as usize],
             export,
@@ -107,20 +73,6 @@ impl Target {
                 .filter(|_| own(cb_blend0_control::ENABLE) != 0 && !format.is_integer()),
             logic: has_logic.then_some(logic),
         }))
-    }
-
-    #[inline]
-    fn bytes<'m>(
-        &self,
-        machine: &'m mut Machine,
-        pixel: &Pixel,
-        sample: u32,
-    ) -> Result<&'m mut [u8]> {
-        let slice = (self.slices[0] + pixel.layer).min(self.slices[1]);
-        let address = self.level.texel(pixel.at[0], pixel.at[1], slice, sample);
-        machine
-            .memory
-            .bytes(address, self.level.element_bytes as usize)
     }
 
     fn load(&self, bytes: &[u8]) -> Texel {
@@ -237,16 +189,8 @@ impl Colour {
 
     /// Shrinks a scissor to the targets.
     pub fn confine(&self, scissor: [i32; 4]) -> [i32; 4] {
-        self.targets
-            .iter()
-            .fold(scissor, |[left, top, right, bottom], target| {
-                [
-                    left,
-                    top,
-                    right.min(target.size[0] as i32),
-                    bottom.min(target.size[1] as i32),
-                ]
-            })
+        let attachments = self.targets.iter().map(|target| &target.attachment);
+        attachments.fold(scissor, |scissor, attachment| attachment.confine(scissor))
     }
 
     /// Writes what each lane of a wave exported.
@@ -269,10 +213,10 @@ impl Colour {
                 if replaces && last.replace(exported) != Some(exported) {
                     target.store(exported.unpack(), &mut encoded);
                 }
-                for sample in
-                    samples(pixel.mask).take_while(|&sample| sample < target.samples as usize)
+                for sample in samples(pixel.mask)
+                    .take_while(|&sample| sample < target.attachment.samples as usize)
                 {
-                    let bytes = target.bytes(machine, pixel, sample as u32)?;
+                    let bytes = target.attachment.bytes(machine, pixel, sample as u32)?;
                     match bytes.len() {
                         // The usual size, with no call.
                         4 if replaces => bytes.copy_from_slice(&encoded[..4]),
@@ -296,12 +240,12 @@ impl Colour {
             return Ok(());
         };
         let mut sum = [0.0; 4];
-        for sample in 0..source.samples {
-            let colour = source.load(source.bytes(machine, pixel, sample)?);
+        for sample in 0..source.attachment.samples {
+            let colour = source.load(source.attachment.bytes(machine, pixel, sample)?);
             sum = from_fn(|channel| sum[channel] + f32::from_bits(colour[channel]));
         }
-        let mean = sum.map(|total: f32| (total / source.samples as f32).to_bits());
-        destination.store(mean, destination.bytes(machine, pixel, 0)?);
+        let mean = sum.map(|total: f32| (total / source.attachment.samples as f32).to_bits());
+        destination.store(mean, destination.attachment.bytes(machine, pixel, 0)?);
         Ok(())
     }
 }

@@ -2,11 +2,9 @@
 
 use std::cmp::Ordering;
 
-use raddle_emulator::texel::{Level, Surface};
-
+use super::attachments::Attachment;
 use super::fragment::Pixel;
 use super::raster::samples;
-use super::swizzle_mode;
 use crate::fault::Result;
 use crate::machine::Machine;
 use crate::registers::*;
@@ -120,53 +118,30 @@ impl Face {
 }
 
 pub struct DepthStencil {
-    depth: Option<(Level, DepthFormat)>,
-    stencil: Option<Level>,
+    depth: Option<(Attachment, DepthFormat)>,
+    stencil: Option<Attachment>,
     faces: [Face; 2],
     function: Option<u32>,
     writes: bool,
     bounds: Option<[f32; 2]>,
     clamps: bool,
     counts: bool,
-    size: [u32; 2],
-    slices: [u32; 2],
-    samples: u32,
 }
 
 impl DepthStencil {
-    pub fn new(registers: &Registers) -> DepthStencil {
+    pub fn new(machine: &Machine) -> DepthStencil {
         use db_depth_control::*;
-        let size =
-            [db_depth_size_xy::X_MAX, db_depth_size_xy::Y_MAX].map(|most| registers.get(most) + 1);
-        let (samples, mip) = (
-            1 << registers.get(db_z_info::NUM_SAMPLES),
-            registers.get(db_depth_view::MIPID),
-        );
-        // Each of the stencil's registers follows the depth's.
-        let level = |plane, element_bytes| {
-            let surface = Surface {
-                address: registers.address(
-                    DB_Z_READ_BASE.element(plane, [1, 4]),
-                    DB_Z_READ_BASE_HI.element(plane, [1, 4]),
-                ),
-                swizzle_mode: swizzle_mode(registers, db_z_info::SW_MODE.after(plane)),
-                element_bytes,
-                width: size[0],
-                height: size[1],
-                levels: registers.get(db_z_info::MAXMIP) + 1,
-                samples,
-                ..Surface::default()
-            };
-            surface.level(mip)
-        };
-        let depth = match registers.get(db_z_info::FORMAT) {
+        let registers = &*machine.registers;
+        let info = |field| registers.get(Attachment::depth_info(machine, field));
+        let level = |plane, element_bytes| Attachment::depth(machine, plane, element_bytes);
+        let depth = match info(db_z_info::FORMAT) {
             _ if !registers.flag(Z_ENABLE) && !registers.flag(DEPTH_BOUNDS_ENABLE) => None,
             1 => Some((level(0, 2), DepthFormat::Unorm(0xffff))),
             2 => Some((level(0, 4), DepthFormat::Unorm(0xff_ffff))),
             3 => Some((level(0, 4), DepthFormat::Float)),
             _ => None,
         };
-        let has_stencil = registers.flag(STENCIL_ENABLE) && registers.flag(db_stencil_info::FORMAT);
+        let has_stencil = registers.flag(STENCIL_ENABLE) && info(db_stencil_info::FORMAT) != 0;
         DepthStencil {
             depth,
             stencil: has_stencil.then(|| level(1, 1)),
@@ -180,10 +155,6 @@ impl DepthStencil {
                 .then(|| [0, 1].map(|end| registers.float(DB_DEPTH_BOUNDS_MIN.after(end)))),
             clamps: !registers.flag(db_render_override::DISABLE_VIEWPORT_CLAMP),
             counts: registers.flag(db_count_control::ZPASS_ENABLE),
-            size: size.map(|side| side.div_ceil(1 << mip)),
-            slices: [db_depth_view::SLICE_START, db_depth_view::SLICE_MAX]
-                .map(|field| registers.get(field)),
-            samples,
         }
     }
 
@@ -192,16 +163,9 @@ impl DepthStencil {
     }
 
     /// Shrinks a scissor to the buffer, if that is used.
-    pub fn confine(&self, scissor @ [left, top, right, bottom]: [i32; 4]) -> [i32; 4] {
-        if self.depth.is_none() && self.stencil.is_none() {
-            return scissor;
-        }
-        [
-            left,
-            top,
-            right.min(self.size[0] as i32),
-            bottom.min(self.size[1] as i32),
-        ]
+    pub fn confine(&self, scissor: [i32; 4]) -> [i32; 4] {
+        let depth = self.depth.as_ref().map(|(attachment, _)| attachment);
+        (depth.or(self.stencil.as_ref())).map_or(scissor, |attachment| attachment.confine(scissor))
     }
 
     /// Tests a pixel's samples, updates the buffers, and drops the samples that fail.
@@ -232,16 +196,10 @@ impl DepthStencil {
         sample: usize,
         exported_stencil: Option<u8>,
     ) -> Result<bool> {
-        let [x, y] = pixel.at;
-        let slice = (self.slices[0] + pixel.layer).min(self.slices[1]);
-        let address = |level: &Level| level.texel(x, y, slice, sample as u32 % self.samples);
+        let within = |attachment: &Attachment| sample as u32 % attachment.samples;
         let (mut depth_passes, mut new_depth) = (true, 0.0);
-        if let Some((level, format)) = &self.depth {
-            let stored = format.load(
-                machine
-                    .memory
-                    .bytes(address(level), level.element_bytes as usize)?,
-            );
+        if let Some((attachment, format)) = &self.depth {
+            let stored = format.load(attachment.bytes(machine, pixel, within(attachment))?);
             if self.bounds.is_some_and(|[low, high]| {
                 stored < format.quantise(low) || stored > format.quantise(high)
             }) {
@@ -257,9 +215,9 @@ impl DepthStencil {
                 .function
                 .is_none_or(|function| holds(function, new_depth.partial_cmp(&stored)));
         }
-        if let Some(level) = &self.stencil {
+        if let Some(attachment) = &self.stencil {
             let face = &self.faces[usize::from(!pixel.front)];
-            let stored = &mut machine.memory.bytes(address(level), 1)?[0];
+            let stored = &mut attachment.bytes(machine, pixel, within(attachment))?[0];
             let reference = exported_stencil.unwrap_or(face.reference);
             let ordering = (reference & face.compare_mask).cmp(&(*stored & face.compare_mask));
             let passes = holds(face.function, Some(ordering));
@@ -272,12 +230,12 @@ impl DepthStencil {
                 return Ok(false);
             }
         }
-        if let Some((level, format)) = self.depth.as_ref().filter(|_| depth_passes && self.writes) {
+        if let Some((attachment, format)) =
+            self.depth.as_ref().filter(|_| depth_passes && self.writes)
+        {
             format.store(
                 new_depth,
-                machine
-                    .memory
-                    .bytes(address(level), level.element_bytes as usize)?,
+                attachment.bytes(machine, pixel, within(attachment))?,
             );
         }
         Ok(depth_passes)

@@ -42,6 +42,8 @@ pub struct Exports<'a> {
     depth_format: u32,
     /// Whether depth, stencil and the sample mask are exported, and whether alpha gives a mask.
     enabled: [bool; 4],
+    /// The channel that holds alpha in the format [`AR32`].
+    alpha_channel: usize,
     survivors: u64,
 }
 
@@ -77,7 +79,7 @@ impl<'a> Exports<'a> {
         let depth_format = registers.get(spi_shader_z_format::Z_EXPORT_FORMAT);
         let must_export = depth_format != ZERO || registers.flag(KILL_ENABLE);
         let survivors = match exports {
-            [] if must_export || formats != [ZERO; 8] => {
+            [] if machine.is_gcn() || must_export || formats != [ZERO; 8] => {
                 return program.breach("it ends without an export");
             }
             [] => u64::MAX,
@@ -119,6 +121,7 @@ impl<'a> Exports<'a> {
             depth: find(DEPTH_TARGET),
             depth_format,
             enabled: [depth, stencil, mask, Exports::alpha_to_mask(registers)],
+            alpha_channel: if machine.is_gcn() { 3 } else { 1 },
             survivors,
         })
     }
@@ -139,7 +142,11 @@ impl<'a> Exports<'a> {
         };
         let mut mask = if has_mask { dword(mask) as u8 } else { u8::MAX };
         if alpha_to_mask {
-            let place = if self.depth_format == AR32 { 1 } else { 3 };
+            let place = if self.depth_format == AR32 {
+                self.alpha_channel
+            } else {
+                3
+            };
             let with_depth = self
                 .depth
                 .is_some_and(|export| export.enabled >> place & 1 != 0 && !export.compressed)
@@ -170,9 +177,12 @@ impl<'a> Exports<'a> {
             ),
             None => (self.colours[index], lane, self.formats[index]),
         };
-        let dwords = export.map_or([GARBAGE; 4], |export| {
+        let mut dwords = export.map_or([GARBAGE; 4], |export| {
             from_fn(|index| dword(export, index, lane))
         });
+        if format == AR32 {
+            dwords[1] = dwords[self.alpha_channel];
+        }
         Packed { format, dwords }
     }
 }

@@ -68,7 +68,7 @@ impl Fragments {
                 .min(1 << registers.get(db_eqaa::PS_ITER_SAMPLES)),
             pattern,
             inputs: Inputs::new(registers),
-            depth: DepthStencil::new(registers),
+            depth: DepthStencil::new(machine),
             colour,
             pixels: Vec::new(),
             parameters: Parameters {
@@ -233,11 +233,8 @@ impl Fragments {
             registers
                 .flag(spi_shader_pgm_rsrc1_ps::LOAD_PROVOKING_VTX)
                 .then_some(self.provoking),
-            (program.uses_scratch && !machine.is_gfx11()).then_some(0),
         ];
-        for (sgpr, value) in (program.next_sgpr()..).zip(system.into_iter().flatten()) {
-            wave.set_sgpr(sgpr, value);
-        }
+        program.set_system_sgprs(&mut wave, system.into_iter().flatten());
         for (vgpr, lanes) in self.inputs.vgprs() {
             program.set_vgpr(&mut wave, vgpr, |lane| lanes[lane]);
         }

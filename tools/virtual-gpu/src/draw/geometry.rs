@@ -1,13 +1,14 @@
 //! The geometry stage: gathers primitives into subgroups, launches the merged vertex and
 //! geometry shader on each, and holds it to the NGG protocol.
 
-use raddle_emulator::Wave;
+use raddle_emulator::{Shader, Wave};
 
 use super::GARBAGE;
 use super::assembly::RECTANGLE_LIST;
-use super::legacy::VertexStage;
+use super::legacy::{self, VertexStage};
 use super::outputs::{Outputs, attribute_count};
 use super::setup::{Kind, Setup};
+use super::unmerged;
 use crate::fault::Result;
 use crate::machine::{Machine, Program, Stage, Statistic};
 use crate::registers::*;
@@ -28,11 +29,11 @@ const ATTRIBUTE_BYTES: usize = 16;
 
 /// One invocation of the geometry shader, or one primitive where there is none.
 #[derive(Clone, Copy, Default)]
-struct Invocation {
+pub struct Invocation {
     /// The threads of its vertices.
-    corners: [u32; 6],
-    id: u32,
-    instance: u32,
+    pub corners: [u32; 6],
+    pub id: u32,
+    pub instance: u32,
 }
 
 pub struct Geometry {
@@ -41,6 +42,8 @@ pub struct Geometry {
     most_vertices: usize,
     most_invocations: usize,
     instances: u32,
+    /// Of each primitive that comes in.
+    corners: usize,
     vertices: Vec<VertexInputs>,
     invocations: Vec<Invocation>,
     /// Where the pipeline is not NGG.
@@ -85,16 +88,25 @@ impl Geometry {
         };
         let one_by_one =
             instanced && registers.flag(vgt_gs_instance_cnt::EN_MAX_VERT_OUT_PER_GS_INSTANCE);
+        // Unmerged stages have no subgroups. Two waves of each are gathered, so that offsets matter.
+        let [vertices, primitives] = match machine.is_unmerged() {
+            true => [
+                2 * unmerged::LANES as u32,
+                (2 * unmerged::LANES as u32 / instances).max(1),
+            ],
+            false => [vertices, primitives].map(|field| registers.get(field)),
+        };
         Ok(Geometry {
             program,
             kind,
-            most_vertices: registers.get(vertices) as usize,
+            most_vertices: vertices as usize,
             most_invocations: if one_by_one {
                 1
             } else {
-                (registers.get(primitives) * instances) as usize
+                (primitives * instances) as usize
             },
             instances,
+            corners: 0,
             vertices: Vec::new(),
             invocations: Vec::new(),
             legacy: (!machine.is_gfx11() && !registers.flag(vgt_shader_stages_en::PRIMGEN_EN))
@@ -109,6 +121,7 @@ impl Geometry {
         {
             return legacy.push(machine, &mut self.setup, corners, id);
         }
+        self.corners = corners.len();
         // A vertex that carries its primitive's id cannot be shared.
         let reuse = !machine
             .registers
@@ -166,9 +179,17 @@ impl Geometry {
         );
 
         let count = threads.div_ceil(self.program.lanes());
-        let mut waves: Vec<_> = (0..count)
-            .map(|index| self.launch(machine, index, count))
-            .collect();
+        let mut waves = match machine.is_unmerged() {
+            true => unmerged::launch_geometry(
+                machine,
+                &self.program,
+                &self.vertices,
+                &self.invocations,
+            )?,
+            false => (0..count)
+                .map(|index| self.launch(machine, index, count))
+                .collect(),
+        };
         // Subgroups are numbered, so that their transform feedback can take turns.
         if machine.registers.flag(vgt_shader_stages_en::NGG_WAVE_ID_EN) {
             let next = machine.registers.get(ge_gs_ordered_id_base::BASE) + 1;
@@ -177,6 +198,7 @@ impl Geometry {
         match &mut self.legacy {
             Some(legacy) => {
                 machine.run(&self.program, &mut waves)?;
+                legacy::check_messages(&self.program, &waves)?;
                 legacy.copy(machine, &mut self.setup, &waves)?;
             }
             None => {
@@ -263,12 +285,14 @@ impl Geometry {
                 }
             },
         );
+        let id = self.legacy.as_ref().map_or(0, |_| legacy::wave_id(index));
         wave.set_sgpr(
             3,
-            (share(vertices) | share(invocations) << 8 | index << 24 | count << 28) as u32,
+            (share(vertices) | share(invocations) << 8 | index << 24 | count << 28) as u32
+                | id << 16,
         );
         wave.set_sgpr(4, super::tessellation::OFFCHIP_OFFSET);
-        wave.set_sgpr(5, machine.either(0, RING_OFFSET_UNITS));
+        wave.set_sgpr(5, machine.either(Shader::SCRATCH_OFFSET, RING_OFFSET_UNITS));
         // The hardware does not set EXEC for merged stages.
         wave.set_exec(0);
 
@@ -276,6 +300,7 @@ impl Geometry {
         let item_size = registers.get(vgt_esgs_ring_itemsize::ITEMSIZE).max(1);
         let primitive_vgprs = match registers.get(spi_shader_pgm_rsrc1_gs::GS_VGPR_COMP_CNT) {
             3 => PRIMITIVE_VGPRS,
+            _ if self.legacy.is_some() && self.corners > 4 => PRIMITIVE_VGPRS,
             last => last as usize + 1,
         };
         for vgpr in 0..primitive_vgprs {

@@ -1,7 +1,7 @@
-//! GFX10's older vertex stage, which RADV uses for transform feedback. It runs a vertex or
-//! evaluation shader, or one that copies what a geometry shader left in its ring.
+//! The vertex stage of chips without NGG, which GFX10 keeps for transform feedback. It runs a
+//! vertex or evaluation shader, or one that copies what a geometry shader left in its ring.
 
-use raddle_emulator::Wave;
+use raddle_emulator::{Message, Wave};
 
 use super::GARBAGE;
 use super::geometry::VertexInputs;
@@ -18,6 +18,7 @@ const BUFFER_STRIDE: u32 = 4;
 
 /// A geometry shader's message, with bits for what it does.
 const MSG_GS: u32 = 2;
+const MSG_GS_DONE: u32 = 3;
 const CUT: u32 = 4;
 const EMIT: u32 = 5;
 /// Legacy geometry shaders are always wave64.
@@ -38,6 +39,26 @@ fn thread_dwords(registers: &Registers, stream: u32) -> u32 {
     registers.get(VGT_GS_VERT_ITEMSIZE.after(stream)) * registers.get(VGT_GS_MAX_VERT_OUT)
 }
 
+/// The number by which a geometry wave's messages say whose they are.
+pub fn wave_id(wave: usize) -> u32 {
+    wave as u32 + 5
+}
+
+/// The hardware waits for each wave to say that it is done.
+pub fn check_messages(program: &Program, waves: &[Wave]) -> Result {
+    for (index, wave) in waves.iter().enumerate() {
+        let is_done = |message: &Message| bits(message.id.into(), 0, 3) == MSG_GS_DONE;
+        if wave.messages.iter().position(is_done).map(|done| done + 1) != Some(wave.messages.len())
+        {
+            return program.breach("its last message, and no other, must be GS_DONE");
+        }
+        if (wave.messages.iter()).any(|message| bits(message.m0, 0, 7) != wave_id(index)) {
+            return program.breach("a message does not have the wave's id in M0");
+        }
+    }
+    Ok(())
+}
+
 impl VertexStage {
     pub fn new(machine: &Machine, kind: Kind) -> VertexStage {
         let wave32 = machine.registers.flag(vgt_shader_stages_en::VS_W32_EN);
@@ -49,12 +70,12 @@ impl VertexStage {
         }
     }
 
-    /// Where a geometry wave's part of the ring starts, in bytes.
+    /// Where a geometry wave's part of the ring starts, in bytes. Never zero, so that ignoring it shows.
     pub fn ring_offset(registers: &Registers, wave: usize) -> u32 {
         let dwords: u32 = (0..STREAMS)
             .map(|stream| thread_dwords(registers, stream))
             .sum();
-        4 * dwords * GEOMETRY_LANES * wave as u32
+        4 * dwords * GEOMETRY_LANES * (wave as u32 + 1)
     }
 
     pub fn push(
@@ -68,11 +89,11 @@ impl VertexStage {
             self.flush(machine, setup)?;
         }
         let tessellated = machine.registers.flag(vgt_shader_stages_en::HS_EN);
-        let inputs = |&corner @ [vertex, _, _, instance]: &VertexInputs| {
+        let inputs = |&corner @ [vertex, second, _, instance]: &VertexInputs| {
             if tessellated {
                 corner
             } else {
-                [vertex, 0, id, instance]
+                [vertex, second, id, instance]
             }
         };
         self.vertices.extend(corners.iter().map(inputs));
@@ -180,10 +201,7 @@ impl VertexStage {
             .filter(|&(buffer, _)| registers.flag(SO_BASE0_EN.nth(buffer)));
         system.extend(buffers.map(|(_, offset)| offset));
         system.extend(registers.flag(OC_LDS_EN).then_some(OFFCHIP_OFFSET));
-        system.extend(self.program.uses_scratch.then_some(0));
-        for (sgpr, value) in (self.program.next_sgpr()..).zip(system) {
-            wave.set_sgpr(sgpr, value);
-        }
+        self.program.set_system_sgprs(&mut wave, system);
         for input in 0..=registers.get(spi_shader_pgm_rsrc1_vs::VGPR_COMP_CNT) as usize {
             wave.set_vgpr(input, |lane| {
                 self.vertices

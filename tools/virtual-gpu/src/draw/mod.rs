@@ -1,6 +1,7 @@
 //! Draws. Each stage pushes its results into the next, so only a few waves' worth exist at once.
 
 mod assembly;
+mod attachments;
 mod blend;
 mod colour;
 mod depth;
@@ -16,6 +17,7 @@ mod raster;
 mod setup;
 mod tessellation;
 mod tessellator;
+mod unmerged;
 
 pub use self::assembly::Indices;
 use self::assembly::Topology;
@@ -28,15 +30,6 @@ use crate::registers::*;
 
 /// Stands in for a value that a shader left undefined. It is a NaN, so it cannot pass for right.
 const GARBAGE: u32 = 0x7fc0_dead;
-
-fn swizzle_mode(registers: &Registers, field: Field) -> u32 {
-    let mode = registers.get(field);
-    if registers.is_gfx12() {
-        raddle_emulator::texel::Surface::gfx12_mode(mode)
-    } else {
-        mode
-    }
-}
 
 pub fn draw(machine: &mut Machine, count: u32, indices: Option<Indices>) -> Result {
     let registers = &machine.registers;
@@ -65,8 +58,8 @@ pub fn draw(machine: &mut Machine, count: u32, indices: Option<Indices>) -> Resu
                     places => places.to_vec(),
                 };
                 corners.clear();
-                // The instance id is the fourth VGPR, or the second on GFX12.
-                let second = if machine.registers.is_gfx12() {
+                // The instance id is the fourth VGPR, and also the second except on GFX10 and GFX11.
+                let second = if machine.registers.is_gfx12() || machine.is_gcn() {
                     instance
                 } else {
                     GARBAGE

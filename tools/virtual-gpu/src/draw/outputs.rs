@@ -166,7 +166,7 @@ impl Outputs {
                 return program.breach(what);
             }
             vertices.push(Vertex::new(
-                registers,
+                machine,
                 positions.iter().flatten(),
                 self.attributes_of(thread),
             ));

@@ -2,6 +2,8 @@
 
 use std::array::from_fn;
 
+use raddle_emulator::Generation;
+
 use super::fragment::Fragments;
 use super::raster::{Corner, Shape};
 use crate::fault::{Result, unsupported};
@@ -39,11 +41,12 @@ pub struct Vertex<'a> {
 impl<'a> Vertex<'a> {
     /// Position exports are packed: those that are switched off leave no gap.
     pub fn new<'e>(
-        registers: &Registers,
+        machine: &Machine,
         mut exports: impl Iterator<Item = &'e [u32; 4]>,
         attributes: &'a [[u32; 4]],
     ) -> Vertex<'a> {
         use pa_cl_vs_out_cntl::*;
+        let registers = &*machine.registers;
         let mut next = |present: bool| {
             present
                 .then(|| exports.next().copied())
@@ -51,7 +54,11 @@ impl<'a> Vertex<'a> {
                 .unwrap_or_default()
         };
         let position = next(true).map(f32::from_bits);
-        let [size, _, indices, _] = next(registers.flag(VS_OUT_MISC_VEC_ENA));
+        let [size, _, indices, last] = next(registers.flag(VS_OUT_MISC_VEC_ENA));
+        let viewport = match machine.chip.generation {
+            Generation::Gfx7 | Generation::Gfx8 => bits(last, 0, 3),
+            _ => bits(indices, 16, 19),
+        };
         let distances = [0, 1].map(|half| next(registers.flag(VS_OUT_CCDIST0_VEC_ENA.nth(half))));
         let used = registers.get(CLIP_DIST_ENA) | registers.get(CULL_DIST_ENA);
         let point_size = match registers.flag(USE_VTX_POINT_SIZE) {
@@ -64,7 +71,7 @@ impl<'a> Vertex<'a> {
             position,
             point_size,
             layer: registers.get(USE_VTX_RENDER_TARGET_INDX) * bits(indices, 0, 12),
-            viewport: registers.get(USE_VTX_VIEWPORT_INDX) * bits(indices, 16, 19),
+            viewport: registers.get(USE_VTX_VIEWPORT_INDX) * viewport,
             distances: from_fn(|index| match bit(used, index as u32) {
                 true => f32::from_bits(distances[index / 4][index % 4]),
                 false => 0.0,

@@ -8,7 +8,7 @@ use std::sync::{Arc, LazyLock, OnceLock};
 use parking_lot::Mutex;
 use raddle_emulator::{Emulator, Generation};
 
-use super::{Handled, OUR_OFFSETS, clock, drm, no_such_handle, stop, sync};
+use super::{Handled, OUR_OFFSETS, chip, clock, drm, no_such_handle, stop, sync};
 use crate::commands::Processor;
 use crate::machine::{Chip, Counters, Machine};
 use crate::memory::{AddressSpace, Buffer, Heap};
@@ -53,36 +53,32 @@ pub fn heap_descriptor() -> c_int {
 ///
 /// # Safety
 /// `info` must point to room for the answer.
-pub unsafe fn info(info: &drm::Info, ask_shim: impl FnOnce() -> c_int) -> c_int {
+pub unsafe fn info(info: &drm::Info, ask_shim: impl Fn(&drm::Info) -> c_int) -> c_int {
     if let (drm::INFO_TIMESTAMP, Some(chip)) = (info.query, CHIP.get()) {
         // SAFETY: the caller's.
         unsafe { (info.answer as *mut u64).write_unaligned(clock(chip.clock_kilohertz)) };
         return 0;
     }
-    let status = ask_shim();
+    let status = ask_shim(info);
     if status == 0
         && info.query == drm::INFO_DEVICE
         && info.size as usize >= size_of::<drm::DeviceInfo>()
     {
         // SAFETY: the shim has just filled it in.
         let device = unsafe { &*(info.answer as *const drm::DeviceInfo) };
-        let generation = match device.family {
-            drm::FAMILY_NAVI if device.external_revision >= drm::REVISION_NAVI21 => {
-                Generation::Gfx10_3
-            }
-            drm::FAMILY_NAVI => Generation::Gfx10,
-            drm::FAMILY_GFX11_5 => Generation::Gfx11_5,
-            drm::FAMILY_GFX12 => Generation::Gfx12,
-            drm::FAMILY_VANGOGH => Generation::Gfx10_3,
-            drm::FAMILY_GFX11 => Generation::Gfx11,
-            _ => return status,
+        let read = |register| {
+            let mut value = 0u32;
+            ask_shim(&drm::Info {
+                answer: &raw mut value as u64,
+                size: 4,
+                query: drm::INFO_REGISTER,
+                arguments: [register, 1, u32::MAX, 0],
+            });
+            value
         };
-        let (back_ends, clock_kilohertz) = (device.back_ends, device.clock_kilohertz);
-        CHIP.get_or_init(|| Chip {
-            generation,
-            back_ends,
-            clock_kilohertz,
-        });
+        if let Some(chip) = chip::identify(device, read) {
+            CHIP.get_or_init(|| chip);
+        }
     }
     status
 }
@@ -184,11 +180,12 @@ impl Device {
 
     fn execute(&mut self, buffers: &[&drm::IndirectBuffer]) -> u64 {
         let Some(&chip) = CHIP.get() else {
-            stop("chips before GFX10 are not emulated: set AMDGPU_GPU_ID to navi31, for example");
+            stop("this chip is not emulated: set AMDGPU_GPU_ID to navi31, for example");
         };
         let emulator = self
             .emulator
             .get_or_insert_with(|| Emulator::new(chip.generation));
+        emulator.peculiarities = chip.peculiarities;
         emulator.invalidate_code();
         emulator.poison = !setting("RADDLE_VIRTUAL_GPU_LENIENT");
         let mut survey = Survey::requested();

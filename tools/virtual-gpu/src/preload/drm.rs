@@ -25,6 +25,7 @@ pub const SYNCOBJ_TIMELINE_SIGNAL: u32 = 0xcd;
 pub const CAP_MODIFIERS: u64 = 0x10;
 
 pub const INFO_TIMESTAMP: u32 = 0x05;
+pub const INFO_REGISTER: u32 = 0x15;
 pub const INFO_DEVICE: u32 = 0x16;
 
 pub const VA_MAP: u32 = 1;
@@ -41,12 +42,25 @@ pub const WAIT_ALL: u32 = 1;
 /// In `SyncFile::flags`: the descriptor holds the object's state now, not the object.
 pub const AS_SYNC_FILE: u32 = 1;
 
+pub const GB_ADDR_CONFIG: u32 = 0x263e;
+pub const GB_TILE_MODE0: u32 = 0x2644;
+pub const GB_MACROTILE_MODE0: u32 = 0x2664;
+
+pub const FAMILY_SEA_ISLANDS: u32 = 120;
+pub const FAMILY_KAVERI: u32 = 125;
+pub const FAMILY_VOLCANIC_ISLANDS: u32 = 130;
+pub const FAMILY_CARRIZO: u32 = 135;
+pub const FAMILY_VEGA: u32 = 141;
+pub const FAMILY_RAVEN: u32 = 142;
 pub const FAMILY_NAVI: u32 = 143;
 pub const FAMILY_VANGOGH: u32 = 144;
 pub const FAMILY_GFX11: u32 = 145;
 pub const FAMILY_GFX11_5: u32 = 150;
 pub const FAMILY_GFX12: u32 = 152;
-/// The first external revision of the Navi family that is GFX10.3.
+/// The first external revision of each of these chips, within its family.
+pub const REVISION_STONEY: u32 = 0x61;
+pub const REVISION_VEGA12: u32 = 0x14;
+pub const REVISION_RAVEN2: u32 = 0x81;
 pub const REVISION_NAVI21: u32 = 0x28;
 
 #[repr(C)]
@@ -54,6 +68,8 @@ pub struct Info {
     pub answer: u64,
     pub size: u32,
     pub query: u32,
+    /// For a register: its dword, a count, the engines to read, and flags.
+    pub arguments: [u32; 4],
 }
 
 /// The start of the answer to [`INFO_DEVICE`].

@@ -1,6 +1,7 @@
 //! The functions that stand in for libc's. The DRM shim still fakes the device node and answers
 //! questions about the chip; memory, submissions and synchronisation are ours.
 
+mod chip;
 mod device;
 mod drm;
 mod sync;
@@ -84,7 +85,12 @@ pub unsafe extern "C" fn ioctl(
     // SAFETY: the argument is the structure that the kernel defines for this request.
     let result = unsafe {
         match number {
-            drm::INFO => return device::info(&*argument.cast(), pass_on),
+            drm::INFO => {
+                let ask_shim = |info: &drm::Info| {
+                    next(&NEXT, c"ioctl")(descriptor, request, std::ptr::from_ref(info))
+                };
+                return device::info(&*argument.cast(), ask_shim);
+            }
             drm::SYNCOBJ_CREATE..=drm::SYNCOBJ_TIMELINE_SIGNAL => sync::ioctl(number, argument),
             _ => device::ioctl(number, argument),
         }
