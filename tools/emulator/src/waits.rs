@@ -198,12 +198,13 @@ impl Outstanding {
         conflict.map_or(Ok(()), Err)
     }
 
-    /// Whether any of these lanes of a vector register are still to be loaded.
-    pub fn is_loading(&self, register: Register, lanes: u64) -> bool {
+    /// Whether any of these lanes of a register were still to be loaded when the last vector memory
+    /// instruction started.
+    pub fn was_loading(&self, register: Register, lanes: u64) -> bool {
         self.pending.iter().any(|pending| {
-            !pending.event.only_reads()
-                && pending.register.overlaps(register)
-                && pending.lanes & lanes != 0
+            let is_own = matches!(pending.event, Event::Load | Event::Sample) && pending.newer == 0;
+            let shared = pending.register.overlaps(register) && pending.lanes & lanes != 0;
+            shared && !is_own && !pending.event.only_reads()
         })
     }
 

@@ -55,7 +55,11 @@ fn require_loaded(address: &Address, context: &Context) -> Result<(), FaultKind>
         .used
         .iter()
         .map(|&index| Register::vgpr(index as u16, 1));
-    match registers.find(|&register| wave.outstanding.is_loading(register, wave.registers.exec())) {
+    let is_loading = |&register: &Register| {
+        wave.outstanding
+            .was_loading(register, wave.registers.exec())
+    };
+    match registers.find(is_loading) {
         Some(register) => Err(FaultKind::MissingWait {
             register: register.to_string(),
         }),

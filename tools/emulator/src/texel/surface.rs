@@ -56,6 +56,7 @@ impl Level {
             element_bytes,
             pixel_bytes,
             row_bytes,
+            tile: [0; 2],
             slice_bytes: row_bytes * u64::from(rows),
         }
     }
@@ -94,7 +95,8 @@ impl Surface {
             _ => self.chained(level),
         };
         let alignment = 1 << self.tile_log2().unwrap_or(0);
-        let is_paged = self.tile_log2() == Some(16) && !self.volume && level < self.first_in_tail();
+        let whole_tiles = level < self.first_in_tail() && (level == 0 || !self.gfx9);
+        let is_paged = self.tile_log2() == Some(16) && !self.volume && whole_tiles;
         let (width, height) = if is_paged { self.tile_size() } else { (1, 1) };
         Level {
             tile: [width.ilog2(), height.ilog2()],
