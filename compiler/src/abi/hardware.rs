@@ -100,6 +100,9 @@ pub struct BindingAbi {
     pub stride: u32,
     /// Bytes from the start of an element to its sampler.
     pub sampler_offset: u32,
+    /// Bytes from one plane of a YCbCr image to the next. A third plane that would run into the
+    /// sampler has only its first half, and shares the second plane's other half.
+    pub plane_stride: u32,
     /// The descriptors of embedded samplers, which are in no memory.
     pub embedded_samplers: Vec<[u32; 4]>,
 }
@@ -292,6 +295,8 @@ pub struct FragmentAbi {
     pub alpha_in_depth_export: bool,
     /// RSRC1's `LOAD_PROVOKING_VTX`: an SGPR after the primitive mask has two bits for each quad.
     pub provoking_vertices: bool,
+    /// Primitive ordered shading. Before GFX11, an SGPR before that one names overlapped waves.
+    pub ordered: bool,
 }
 
 bitflags! {

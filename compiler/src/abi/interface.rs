@@ -174,6 +174,7 @@ bitflags! {
         const LINEAR_CENTROID = 1 << 37;
         /// The weights themselves, which need the provoking vertex and the kind of primitive.
         const BARYCENTRICS = 1 << 38;
+        const PULL_MODEL = 1 << 39;
     }
 }
 
@@ -234,8 +235,16 @@ pub struct FragmentInterface {
     /// Derivatives or quad operations need helper lanes, so coarse flat shading must stay off.
     pub needs_quads: bool,
     pub reads_input_attachments: bool,
+    pub interlock: Option<Interlock>,
     /// With [`BuiltIns::BARYCENTRICS`]: the primitives that reach the rasteriser, if known.
     pub primitives: Option<Topology>,
+}
+
+/// What two fragments must share for their ordered sections to exclude each other.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Interlock {
+    Pixel,
+    Sample,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]

@@ -8,11 +8,13 @@ mod format;
 mod hardware;
 mod interface;
 mod state;
+mod ycbcr;
 
 pub use format::*;
 pub use hardware::*;
 pub use interface::*;
 pub use state::*;
+pub use ycbcr::*;
 
 pub const MAX_SETS: usize = 32;
 pub const MAX_VERTEX_ATTRIBUTES: usize = 32;

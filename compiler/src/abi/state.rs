@@ -2,7 +2,7 @@
 //!
 //! State that is dynamic, or that belongs to a library part which is absent, is `None`.
 
-use super::{Format, Packing};
+use super::{Format, Packing, Ycbcr};
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
 pub struct PipelineState {
@@ -48,7 +48,8 @@ pub struct Binding {
     pub count: u32,
     /// `VK_DESCRIPTOR_BINDING_VARIABLE_DESCRIPTOR_COUNT_BIT`.
     pub variable_count: bool,
-    pub immutable_samplers: ImmutableSamplers,
+    /// The conversion of each immutable sampler. Empty if none has one.
+    pub conversions: Vec<Option<Ycbcr>>,
     /// What a mutable descriptor may hold.
     pub mutable_kinds: Vec<DescriptorKind>,
 }
@@ -60,7 +61,7 @@ impl Binding {
             kind,
             count,
             variable_count: false,
-            immutable_samplers: ImmutableSamplers::None,
+            conversions: Vec::new(),
             mutable_kinds: Vec::new(),
         }
     }
@@ -112,15 +113,6 @@ impl DescriptorKind {
             Self::DynamicUniformBuffer | Self::DynamicStorageBuffer
         )
     }
-}
-
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
-pub enum ImmutableSamplers {
-    #[default]
-    None,
-    Plain,
-    /// At least one has a YCbCr conversion, which is shader code that we do not generate.
-    YcbcrConversion,
 }
 
 /// The device's features, overridden by `VkPipelineRobustnessCreateInfo`. Where stages differ,
@@ -252,8 +244,10 @@ pub struct Multisample {
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
 pub struct ColorOutput {
-    /// By fragment output location. `None` where there is no attachment.
+    /// `None` where there is no attachment.
     pub targets: Vec<Option<ColorTarget>>,
+    /// The output location of each target. Empty if each has its own number.
+    pub locations: Vec<u32>,
     pub alpha_to_coverage: bool,
     pub alpha_to_one: bool,
     /// Target 0 blends with a `SRC1` factor.

@@ -42,6 +42,9 @@ pub enum HardwareOp {
     /// until its last use, so that a sample or derivative in divergent code can read it.
     WholeQuad,
 
+    /// Part of the protocol of a fragment shader's ordered section.
+    Ordering(Ordering),
+
     /// `(x, y, z, w)`, each optional: those present are enabled.
     Export(Export),
     /// `(first x, y, z, w, second x, y, z, w)`: the last export of a fragment shader with
@@ -75,6 +78,7 @@ impl HardwareOp {
                 Effect::Pure
             }
             WholeQuad => Effect::ReadsLanes,
+            Ordering(_) => Effect::Writes,
             IndexedLoad(access) => access.coherence.load_effect(),
             Image(image) => image.effect(),
             IndexedStore(_) | IndexedAtomic(..) | GdsAdd { .. } => Effect::Writes,
@@ -90,6 +94,20 @@ pub enum GeometryMessage {
     Emit { stream: u8 },
     Cut { stream: u8 },
     Done,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Ordering {
+    /// From GFX11: waits until the overlapped waves have made their last exports.
+    AwaitExport,
+    /// `(uniform word)`: writes `POPS_PACKER`.
+    ChoosePacker,
+    /// The id of the packer's next wave to leave its section.
+    ExitingWave,
+    /// Until a wave leaves its section.
+    Sleep,
+    /// Once, outside all control flow: completes this wave's accesses, and lets others in.
+    Leave,
 }
 
 /// A buffer access by element index (`idxen`): vertices, texel buffers and the attribute ring.

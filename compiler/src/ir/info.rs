@@ -2,7 +2,7 @@
 
 use super::Type;
 use super::vulkan::Slot;
-use crate::abi::Stage;
+use crate::abi::{Interlock, Stage};
 
 /// What a shader demands of floats of one width.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -20,7 +20,34 @@ pub struct FloatControls {
     pub double: FloatMode,
 }
 
+impl FloatMode {
+    fn with(self, other: Self) -> Self {
+        Self {
+            keep_denormals: self.keep_denormals || other.keep_denormals,
+            flush_denormals: self.flush_denormals || other.flush_denormals,
+            round_toward_zero: self.round_toward_zero || other.round_toward_zero,
+            round_to_nearest: self.round_to_nearest || other.round_to_nearest,
+        }
+    }
+
+    fn is_possible(self) -> bool {
+        !(self.keep_denormals && self.flush_denormals
+            || self.round_toward_zero && self.round_to_nearest)
+    }
+}
+
 impl FloatControls {
+    /// What meets the demands of both. Halves and doubles share one mode in the hardware.
+    pub fn and(self, other: Self) -> Option<Self> {
+        let both = Self {
+            half: self.half.with(other.half),
+            single: self.single.with(other.single),
+            double: self.double.with(other.double),
+        };
+        let is_possible = both.single.is_possible() && both.half.with(both.double).is_possible();
+        (is_possible || both == self || both == other).then_some(both)
+    }
+
     pub fn of(&self, ty: Type) -> FloatMode {
         match ty.bits {
             16 => self.half,
@@ -111,6 +138,17 @@ impl Info {
     pub fn mode(&self, wanted: spirv::ExecutionMode) -> Option<[u32; 3]> {
         let found = self.modes.iter().find(|(mode, _)| *mode == wanted);
         found.map(|(_, operands)| *operands)
+    }
+
+    /// What an ordered section is exclusive for, if the shader has one.
+    pub fn interlock(&self) -> Option<Interlock> {
+        use spirv::ExecutionMode::*;
+        let mut modes = self.modes.iter().filter(|_| self.stage == Stage::Fragment);
+        modes.find_map(|(mode, _)| match mode {
+            PixelInterlockOrderedEXT | PixelInterlockUnorderedEXT => Some(Interlock::Pixel),
+            SampleInterlockOrderedEXT | SampleInterlockUnorderedEXT => Some(Interlock::Sample),
+            _ => None,
+        })
     }
 
     pub fn add_note(&mut self, text: NoteText) -> Note {

@@ -127,3 +127,14 @@ pub struct Barrier {
     pub acquire: bool,
     pub release: bool,
 }
+
+impl Barrier {
+    /// Keeps this lane's accesses to buffers and images on their side of it.
+    pub const DEVICE_MEMORY: Barrier = Barrier {
+        execution: Scope::Invocation,
+        memory: Scope::Device,
+        storage: StorageClasses::BUFFER.union(StorageClasses::IMAGE),
+        acquire: true,
+        release: true,
+    };
+}

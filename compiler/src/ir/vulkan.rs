@@ -34,6 +34,8 @@ pub enum VulkanOp {
     LoadOutput {
         slot: Slot,
     },
+    /// Waits until earlier fragments at the same place have left their ordered sections.
+    BeginInterlock,
     /// `(vertices, primitives)`.
     SetMeshOutputs,
     /// `(x, y, z)`, once, at the end of a task shader.
@@ -58,6 +60,7 @@ impl VulkanOp {
                 _ => Effect::Pure,
             },
             VulkanOp::StoreOutput { .. }
+            | VulkanOp::BeginInterlock
             | VulkanOp::SetMeshOutputs
             | VulkanOp::EmitMeshTasks
             | VulkanOp::EmitVertex { .. }
@@ -199,6 +202,10 @@ pub enum ImageAction {
     },
     /// Reads a texel of a sampled or storage image.
     Load,
+    /// A word with a nibble for each sample: which of the pixel's stored colours it has.
+    FragmentMask,
+    /// Reads one of those colours, whose number is the `Sample` argument.
+    LoadFragment,
     Store,
     Atomic(AtomicOp),
     /// Gives the size in each dimension, then the number of layers.
@@ -228,7 +235,7 @@ impl ImageOp {
             SampleImplicit | QueryLod => Effect::ReadsLanes,
             SampleExplicit | Gather { .. } => Effect::ReadsConstant,
             QuerySize | QueryLevels | QuerySamples => Effect::ReadsConstant,
-            Load => self.coherence.load_effect(),
+            Load | FragmentMask | LoadFragment => self.coherence.load_effect(),
             Store | Atomic(_) => Effect::Writes,
         }
     }

@@ -231,6 +231,7 @@ impl Gatherer<'_> {
     }
 
     /// We widen varyings to 32 bits, which the driver's own code for the other stage would not.
+    /// Where the chip allows it, [`super::narrow`] has left none such.
     fn check_unlinked(&self, data: Value, is_linked: bool) -> Result<()> {
         match self.function[data].ty.bits {
             ..32 if !is_linked => Err(Error::unsupported("a 16-bit varying between libraries")),
@@ -306,6 +307,7 @@ impl Gatherer<'_> {
             ViewportIndex => B::VIEWPORT_INDEX,
             ShadingRateKHR => B::SHADING_RATE,
             FullyCoveredEXT => B::FULLY_COVERED,
+            BaryCoordPullModelAMD => B::PULL_MODEL,
             PointCoord => B::POINT_COORD | B::PERSPECTIVE_CENTER,
             _ if Interpolation::of_barycentrics(name, how).is_some() => {
                 self.barycentrics(Interpolation::of_barycentrics(name, how).unwrap_or(how));

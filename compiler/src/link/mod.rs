@@ -7,8 +7,11 @@ mod attributes;
 mod feedback;
 mod interface;
 mod modes;
+mod narrow;
 mod outputs;
 mod varyings;
+
+use raddle_isa::{Chip, Generation};
 
 use crate::abi::{Interface, PipelineState, Stage};
 use crate::ir::vulkan::Slot;
@@ -29,17 +32,30 @@ pub fn link(
     mut functions: Vec<Function>,
     sources: &[Source],
     state: &PipelineState,
+    chip: Chip,
 ) -> Result<(Vec<Linked>, Interface)> {
     functions.sort_by_key(|function| function.info.stage);
     check_stages(&functions)?;
     let graphics = &state.graphics;
+    // Only the last stage can have a neighbour in another library. Per-vertex inputs need GFX10.3.
+    let is_open = |last: &mut Function| {
+        graphics.library && (last.info.stage < Stage::Fragment || sources.len() == 1)
+    };
+    if chip.generation() >= Generation::Gfx10_3
+        && let Some(last) = functions.pop_if(is_open)
+    {
+        functions.push(narrow::pass_as_bits(last)?);
+    }
     let mut linked: Vec<Linked> = Vec::with_capacity(functions.len());
     for mut function in functions.into_iter().rev() {
         let consumer = linked.last_mut();
         let next_stage = consumer.as_ref().map(|next| next.function.info.stage);
         match (function.info.stage, next_stage) {
             (Stage::Compute, _) => {}
-            (Stage::Fragment, _) => outputs::drop_unused_colors(&mut function, graphics),
+            (Stage::Fragment, _) => {
+                outputs::move_colors(&mut function, graphics)?;
+                outputs::drop_unused_colors(&mut function, graphics);
+            }
             (_, None | Some(Stage::Fragment)) => {
                 feedback::prepare(&mut function)?;
                 outputs::drop_unused_point_size(&mut function, graphics);

@@ -11,6 +11,15 @@ use crate::{Error, Result};
 
 const MAX_PATCH_VERTICES: u32 = 32;
 
+const STENCIL_LAYOUTS: [ExecutionMode; 6] = [
+    StencilRefUnchangedFrontAMD,
+    StencilRefGreaterFrontAMD,
+    StencilRefLessFrontAMD,
+    StencilRefUnchangedBackAMD,
+    StencilRefGreaterBackAMD,
+    StencilRefLessBackAMD,
+];
+
 /// The modes of one stage, or of the two that may each give them.
 struct Modes<'a>(&'a [&'a Info]);
 
@@ -45,7 +54,11 @@ pub fn read(info: &Info, found: &mut StageInterface) {
             ]);
             found.fragment.depth_layout = layout.unwrap_or_default();
             found.fragment.sample_shading = info.sample_shading;
-            found.fragment.early_fragment_tests = modes.has(EarlyFragmentTests);
+            found.fragment.early_fragment_tests = modes.has(EarlyFragmentTests)
+                || modes.has(EarlyAndLateFragmentTestsAMD)
+                    && layout.is_none()
+                    && !STENCIL_LAYOUTS.iter().any(|&mode| modes.has(mode));
+            found.fragment.interlock = info.interlock();
             found.fragment.post_depth_coverage = modes.has(PostDepthCoverage);
         }
         Stage::Geometry => found.geometry = geometry(&modes),

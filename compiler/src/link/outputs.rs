@@ -4,10 +4,46 @@ use spirv::{BuiltIn, ExecutionMode};
 
 use super::retain_outputs;
 use crate::abi::{ColorOutput, GraphicsState, Stage, Topology};
-use crate::ir::Function;
 use crate::ir::vulkan::Slot;
+use crate::ir::{Function, Op, VulkanOp};
+use crate::{Error, Result};
 
 const ALPHA: u8 = 0b1000;
+
+/// Gives each colour the number of the attachment that takes it.
+pub fn move_colors(function: &mut Function, graphics: &GraphicsState) -> Result<()> {
+    let Some(output) = graphics
+        .color_output
+        .as_ref()
+        .filter(|it| !it.locations.is_empty())
+    else {
+        return Ok(());
+    };
+    if output.locations[0] != 0
+        && (output.alpha_to_coverage || output.dual_source || graphics.smooth_lines)
+    {
+        return Err(Error::unsupported(
+            "moving location 0 while coverage or blending depends on it",
+        ));
+    }
+    for store in function.values() {
+        if let Op::Vulkan(VulkanOp::StoreOutput {
+            slot: Slot::Location { location, .. },
+            ..
+        }) = &mut function[store].op
+        {
+            match output
+                .locations
+                .iter()
+                .position(|&it| it == u32::from(*location))
+            {
+                Some(target) => *location = target as u8,
+                None => function.remove(store),
+            }
+        }
+    }
+    Ok(())
+}
 
 pub fn drop_unused_colors(function: &mut Function, graphics: &GraphicsState) {
     let Some(output) = &graphics.color_output else {

@@ -364,7 +364,8 @@ impl<'a> Context<'a> {
         (!self.is_gfx11()).then(|| match self.shader.stage {
             Stage::Compute => after_user(self.compute_sgprs().iter().filter(|&&on| on).count()),
             Stage::Fragment => {
-                after_user(1 + usize::from(self.fragment().is_ok_and(|it| it.provoking_vertices)))
+                self.after_collision_sgpr()
+                    + u8::from(self.fragment().is_ok_and(|it| it.provoking_vertices))
             }
             _ => self
                 .system_register(System::ScratchOffset)

@@ -151,6 +151,9 @@ impl Lowering<'_> {
                 )?
             }
             SampleMask => self.sample_mask(b)?,
+            BaryCoordPullModelAMD => {
+                context.pixel_input(b, PixelInputs::PULL_MODEL, component.min(2))?
+            }
             // GFX12 gives either this or the sample coverage, by a bit that we do not set.
             FullyCoveredEXT if context.is_gfx12() => {
                 return Err(Error::unsupported("on GFX12, FullyCoveredEXT"));

@@ -112,9 +112,12 @@ impl Lowering<'_> {
             hardware(b, HardwareOp::ExportDualSource, Type::VOID, &values);
             return;
         }
-        // Only an export can tell the hardware which pixels were discarded. Before RDNA, every wave
-        // must make one.
-        if exports.is_empty() && (self.interface.fragment.discards || dual_source || is_gcn) {
+        // Only an export can tell the hardware which pixels were discarded. Before RDNA, and in
+        // ordered shading, every wave must make one.
+        let fragment = &self.interface.fragment;
+        if exports.is_empty()
+            && (fragment.discards || fragment.interlock.is_some() || dual_source || is_gcn)
+        {
             exports.push(Pending {
                 target: if is_gfx11 {
                     Export::COLOR

@@ -6,7 +6,7 @@ use super::arguments::{load_among, load_table};
 use super::uniformity::is_uniform;
 use super::{Context, Lowering, lacks};
 use crate::abi::{
-    Binding, BindingAbi, DescriptorKind, ImmutableSamplers, StageInterface, UsedBinding, UserData,
+    Binding, BindingAbi, DescriptorKind, StageInterface, UsedBinding, UserData, Ycbcr,
 };
 use crate::build::Builder;
 use crate::ir::vulkan::ResourceKind;
@@ -33,9 +33,24 @@ pub struct Resource<'a> {
     pub always_exists: bool,
     /// How many descriptors directly before and after its own may be loaded with it.
     neighbours: [u32; 2],
+    /// Those of the binding's elements.
+    conversions: &'a [Option<Ycbcr>],
+    plane: u8,
 }
 
 impl Resource<'_> {
+    pub fn plane(self, plane: u8) -> Self {
+        Self { plane, ..self }
+    }
+
+    pub fn conversion(&self, b: &Builder) -> Result<Option<Ycbcr>> {
+        match (self.conversions, b.constant_of(self.index)) {
+            ([], _) => Ok(None),
+            (each, Some(index)) => Ok(each.get(index as usize).copied().flatten()),
+            _ => Err(Error::invalid("a YCbCr sampler's index is not constant")),
+        }
+    }
+
     pub fn is_sampled(&self) -> bool {
         self.used_as == ResourceKind::SampledImage
     }
@@ -65,9 +80,6 @@ impl<'a> Lowering<'a> {
         let declared = &r.old.info.bindings[binding as usize];
         let (set, binding) = (declared.set, declared.binding);
         let layout = state.layout.binding(set, binding);
-        if layout.is_some_and(|it| it.immutable_samplers == ImmutableSamplers::YcbcrConversion) {
-            return Err(Error::unsupported("YCbCr conversion"));
-        }
         let place = abi.binding(set, binding);
         if layout.is_some() && place.is_none() {
             return Err(lacks(format_args!("set {set}, binding {binding}")));
@@ -83,6 +95,8 @@ impl<'a> Lowering<'a> {
             used_as: kind,
             index: index.map_or(Value::NONE, |index| r.builder.word(index as u32)),
             varies: false,
+            conversions: layout.map_or(&[], |layout| &layout.conversions),
+            plane: 0,
             neighbours: self
                 .neighbours
                 .get(&(set, binding))
@@ -237,7 +251,10 @@ impl Context<'_> {
         if resource.kind == DescriptorKind::InlineUniformBlock {
             return self.inline_descriptor(b, resource, place.offset);
         }
-        let within = place.sampler_offset * u32::from(resource.used_as == ResourceKind::Sampler);
+        let within = match resource.used_as {
+            ResourceKind::Sampler => place.sampler_offset,
+            _ => place.plane_stride * u32::from(resource.plane),
+        };
         let layout = self.state.layout.sets.get(set as usize);
         if layout.is_some_and(|layout| layout.embedded_samplers) {
             let words = place.embedded_samplers.first();
@@ -253,6 +270,12 @@ impl Context<'_> {
             let pointer = self.set_pointer(b, set)?;
             self.widen(b, pointer)
         };
+        if resource.plane == 2 && within + BUFFER_DESCRIPTOR_BYTES == place.sampler_offset {
+            let halves = [constant, constant.wrapping_sub(BUFFER_DESCRIPTOR_BYTES)];
+            let halves = halves.map(|at| load_table(b, address, offset, at, 4));
+            let words: [_; 8] = std::array::from_fn(|at| b.extract(halves[at / 4], at as u8 % 4));
+            return Ok(b.tuple(&words));
+        }
         let [before, after] = resource.neighbours;
         if before + after > 0 && b.constant_of(offset) == Some(0) {
             let first = constant.wrapping_sub(BUFFER_DESCRIPTOR_BYTES * before);

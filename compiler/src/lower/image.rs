@@ -4,14 +4,14 @@ use raddle_isa::Generation;
 use smallvec::SmallVec;
 use spirv::{BuiltIn, ExecutionMode};
 
-use super::Lowering;
 use super::arguments::{hardware, patch};
 use super::coordinates::{Vector, axes, components, pack_offset};
 use super::descriptors::{Resource, for_each_descriptor};
 use super::interpolation::derivative;
 use super::outputs::convert;
+use super::{Lowering, ycbcr};
 use crate::Result;
-use crate::abi::{Stage, Workarounds};
+use crate::abi::{Stage, Workarounds, Ycbcr};
 use crate::build::Builder;
 use crate::ir::hardware::{
     BufferFormat, ImageInstruction, ImageOpcode, ImageVariant, IndexedAccess,
@@ -30,6 +30,7 @@ const FMASK_IDENTITY: u32 = 0x7654_3210;
 const RESIDENCY: u16 = 1 << 4;
 
 /// One old image operation, while it is being lowered.
+#[derive(Clone, Copy)]
 struct Operation {
     image: ImageOp,
     generation: Generation,
@@ -167,11 +168,23 @@ impl Lowering<'_> {
             ImageAction::Load if self.context.is_gfx11() && reads_four_samples(r, value, image) => {
                 self.one_of_four_samples(r.builder, &operation, texture)
             }
-            ImageAction::Load | ImageAction::Store | ImageAction::Atomic(_) => {
-                self.texel(r.builder, &operation, texture)
+            ImageAction::FragmentMask => {
+                let address = self.texel_address(r.builder, &operation)?;
+                for_each_descriptor(r.builder, [texture], Type::B32, |b, [texture]| {
+                    self.fragment_mask(b, texture, &address)
+                })
             }
+            ImageAction::Load
+            | ImageAction::LoadFragment
+            | ImageAction::Store
+            | ImageAction::Atomic(_) => self.texel(r.builder, &operation, texture),
             _ => {
                 let resources = [texture, self.resource(r, sampler)?];
+                if let Some(conversion) = texture.conversion(r.builder)?
+                    && image.action != ImageAction::QueryLod
+                {
+                    return self.sample_planes(r.builder, &operation, resources, conversion);
+                }
                 self.sample(
                     r.builder,
                     &operation,
@@ -243,6 +256,45 @@ impl Lowering<'_> {
             raw = unbounded_lod(b, raw, &address);
         }
         Ok(operation.spread(b, raw, returned))
+    }
+
+    /// Samples each plane of a YCbCr image, and converts the colour.
+    fn sample_planes(
+        &self,
+        b: &mut Builder,
+        operation: &Operation,
+        [texture, sampler]: [Resource; 2],
+        conversion: Ycbcr,
+    ) -> Result<Value> {
+        let query = ImageOp {
+            action: ImageAction::QuerySize,
+            arrayed: false,
+            ..operation.image
+        };
+        let descriptor = self.context.descriptor(b, texture, 0)?;
+        let size =
+            super::queries::query(self.context, b, query, descriptor, None, Type::B32.times(2));
+        let mut colour = [NONE; 3];
+        for plane in 0..conversion.format.planes {
+            let channels = ycbcr::channels(conversion.format.planes, plane);
+            let mut part = Operation {
+                used: (1 << channels.len()) - 1,
+                ..*operation
+            };
+            let mut coordinate = operation.words(b, ImageArgument::Coordinate, Numeric::Float);
+            if plane > 0 {
+                ycbcr::chroma_coordinate(b, conversion, &mut coordinate, size);
+            }
+            part.arguments[ImageArgument::Coordinate as usize] = b.tuple(&coordinate);
+            let texel = self.sample(b, &part, [texture.plane(plane), sampler], None)?;
+            for (at, &channel) in (0..).zip(channels) {
+                colour[channel] = b.extract(texel, at);
+            }
+        }
+        let mut result = SmallVec::<[Value; 5]>::from_slice(&ycbcr::to_rgba(b, conversion, colour));
+        // Such an image is never sparse.
+        result.resize(operation.ty.count.into(), b.word(0));
+        Ok(b.tuple(&result))
     }
 
     /// The address words in the hardware's order. Sets the opcode's suffixes to match.
@@ -383,9 +435,10 @@ impl Lowering<'_> {
         let raw = for_each_descriptor(b, [texture], ty, |b, [texture]| {
             if image.multisampled {
                 let mut sample = sample.unwrap_or_else(|| b.word(0));
-                if is_sampled && device.fmask {
-                    let fmask = context.descriptor(b, texture, FMASK_OFFSET)?;
-                    sample = fragment_of(b, fmask, &address, sample, image.coherence);
+                if is_sampled && device.fmask && image.action != ImageAction::LoadFragment {
+                    let mask = self.fragment_mask(b, texture, &address)?;
+                    let (nibble, bits) = (b.with_constant(Alu::Shl, sample, 2), b.word(3));
+                    sample = b.ternary(Alu::UBitField, mask, nibble, bits);
                 }
                 address.push(sample);
             }
@@ -407,6 +460,31 @@ impl Lowering<'_> {
         })
     }
 
+    /// Which of a compressed pixel's stored colours each sample has.
+    fn fragment_mask(
+        &self,
+        b: &mut Builder,
+        texture: Resource,
+        address: &[Value],
+    ) -> Result<Value> {
+        let identity = b.word(FMASK_IDENTITY);
+        if !self.context.abi.device.fmask {
+            return Ok(identity);
+        }
+        let fmask = self.context.descriptor(b, texture, FMASK_OFFSET)?;
+        let instruction = ImageInstruction {
+            action: ImageOpcode::Load,
+            dimension: if address.len() > 2 { 5 } else { 1 },
+            channels: 1,
+            variant: ImageVariant::empty(),
+            coherence: Coherence::READ_ONLY,
+        };
+        let loaded = emit(b, instruction, Type::B32, [fmask, NONE, NONE], address);
+        let format = b.extract(fmask, 1);
+        let exists = b.with_constant(Alu::INe, format, 0);
+        Ok(b.select(exists, loaded, identity))
+    }
+
     /// Loads each channel for a group of four samples. The builder shares that among the four.
     fn one_of_four_samples(
         &self,
@@ -426,12 +504,16 @@ impl Lowering<'_> {
             |b, [texture]| {
                 let leading = [self.context.descriptor(b, texture, 0)?, NONE, NONE];
                 let bits = [1, 2, 4, 8].into_iter().filter(|bit| channels & bit != 0);
+                let mut four = NONE;
                 let words = bits.map(|channel| {
                     let instruction = operation.instruction(ImageOpcode::LoadSamples, channel);
-                    let four = emit(b, instruction, Type::B32.times(4), leading, &address);
+                    four = emit(b, instruction, operation.raw_type(0xf), leading, &address);
                     b.extract(four, sample as u8 % 4)
                 });
-                let words: Vector = words.collect();
+                let mut words: Vector = words.collect();
+                if operation.is_sparse() {
+                    words.push(b.extract(four, 4));
+                }
                 Ok(b.tuple(&words))
             },
         )?;
@@ -486,9 +568,9 @@ fn reads_four_samples(r: &Rebuild, load: Value, image: ImageOp) -> bool {
     const SAMPLE: usize = ImageArgument::Sample as usize;
     let function = r.old;
     let sample_of = |load| function.constant(function.argument(load, SAMPLE));
-    let is_plain = image.multisampled && !image.sparse;
-    let Some(own) = sample_of(load).filter(|_| is_plain && image.coherence == Coherence::READ_ONLY)
-    else {
+    let is_plain =
+        image.multisampled && (image.coherence - Coherence::NON_TEMPORAL) == Coherence::READ_ONLY;
+    let Some(own) = sample_of(load).filter(|_| is_plain) else {
         return false;
     };
     let (mut samples, mut channels) = (0, 0);
@@ -508,30 +590,6 @@ fn reads_four_samples(r: &Rebuild, load: Value, image: ImageOp) -> bool {
         }
     }
     samples == 0xf && channels != 0xf
-}
-
-/// Which of a compressed pixel's stored colours a sample has.
-fn fragment_of(
-    b: &mut Builder,
-    fmask: Value,
-    address: &[Value],
-    sample: Value,
-    coherence: Coherence,
-) -> Value {
-    let instruction = ImageInstruction {
-        action: ImageOpcode::Load,
-        dimension: if address.len() > 2 { 5 } else { 1 },
-        channels: 1,
-        variant: ImageVariant::empty(),
-        coherence,
-    };
-    let loaded = emit(b, instruction, Type::B32, [fmask, NONE, NONE], address);
-    let format = b.extract(fmask, 1);
-    let exists = b.with_constant(Alu::INe, format, 0);
-    let identity = b.word(FMASK_IDENTITY);
-    let map = b.select(exists, loaded, identity);
-    let (nibble, bits) = (b.with_constant(Alu::Shl, sample, 2), b.word(3));
-    b.ternary(Alu::UBitField, map, nibble, bits)
 }
 
 /// The hardware's unclamped level is fixed-point, but a footprint of zero must give a huge one.

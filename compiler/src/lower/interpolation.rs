@@ -74,7 +74,7 @@ impl Lowering<'_> {
         let mut of_triangle = None;
         if context.fragment()?.provoking_vertices {
             // The hardware's first vertex is the one that this SGPR names.
-            let (all, lane) = (sgpr(b, context.shader.user_sgprs.count + 1), lane_id(b));
+            let (all, lane) = (sgpr(b, context.after_collision_sgpr()), lane_id(b));
             let quad = b.with_constant(Alu::UShr, lane, 2);
             let (first_bit, bits) = (b.with_constant(Alu::Shl, quad, 1), b.word(2));
             let turn = b.ternary(Alu::UBitField, all, first_bit, bits);

@@ -13,6 +13,7 @@ mod feedback;
 mod geometry;
 mod image;
 mod image_errata;
+mod interlock;
 mod interpolation;
 mod lds;
 mod legacy_vertex;
@@ -25,6 +26,7 @@ mod sharing;
 mod tessellation;
 mod uniformity;
 mod vertex_input;
+mod ycbcr;
 
 use raddle_isa::{Chip, Generation};
 
@@ -129,6 +131,7 @@ impl<'a> Context<'a> {
             (Pixel, [fragment]) => {
                 fragment.hoist_derivatives(b)?;
                 fragment.body(b)?;
+                fragment.leave_ordered_section(b);
                 fragment.export_fragment(b)?;
             }
             (Primitive, [vertex]) => primitive::pass_through(b, vertex)?,
@@ -204,14 +207,9 @@ fn merged_info(stages: &[Linked]) -> Result<Info> {
     info.arrays.clear();
     info.notes.clear();
     for stage in earlier {
-        let controls = stage.function.info.float_controls;
-        if info.float_controls == Default::default() {
-            info.float_controls = controls;
-        } else if ![info.float_controls, Default::default()].contains(&controls) {
-            return Err(Error::unsupported(
-                "merging stages with different float modes",
-            ));
-        }
+        let both = info.float_controls.and(stage.function.info.float_controls);
+        info.float_controls =
+            both.ok_or_else(|| Error::unsupported("merging stages with opposite float modes"))?;
     }
     Ok(info)
 }
@@ -285,6 +283,7 @@ impl<'a> Lowering<'a> {
         match op {
             // Its users look at the old instruction, and load the descriptor where they need it.
             VulkanOp::Resource { .. } => Ok(r.builder.undef(r.old[value].ty)),
+            VulkanOp::BeginInterlock => self.context.await_overlapped_waves(r.builder),
             VulkanOp::BufferSize => self.buffer_size(r, value),
             VulkanOp::BufferAddress => self.buffer_address(r, value),
             VulkanOp::Image(image) => self.image(r, value, image),

@@ -15,7 +15,7 @@ use super::{Context, Lowering, lacks};
 use crate::abi::{BitField, Domain, HardwareStage, Stage, TessellationInterface, UserData};
 use crate::build::Builder;
 use crate::ir::vulkan::{Numeric, Slot};
-use crate::ir::{Access, Alu, Coherence, Op, Space, Type, Value};
+use crate::ir::{Access, Alu, Coherence, Op, Space, Type, Value, VulkanOp};
 use crate::{Error, Result};
 
 /// Fields of [`hull::RELATIVE_IDS`].
@@ -328,6 +328,26 @@ impl Lowering<'_> {
         Ok(())
     }
 
+    fn stored_levels(&self) -> [bool; LEVELS as usize] {
+        let (function, mut stored) = (&self.linked.function, [false; _]);
+        for value in function.values() {
+            if let Op::Vulkan(VulkanOp::StoreOutput {
+                slot: Slot::BuiltIn { name, component },
+                ..
+            }) = function[value].op
+            {
+                match name {
+                    BuiltIn::TessLevelOuter => stored[usize::from(component % 4)] = true,
+                    BuiltIn::TessLevelInner => {
+                        stored[OUTER_LEVELS as usize + usize::from(component % 2)] = true
+                    }
+                    _ => {}
+                }
+            }
+        }
+        stored
+    }
+
     /// Each invocation passes on its vertex, and the first what belongs to the whole patch.
     fn pass_patch(&self, b: &mut Builder) -> Result<()> {
         let modes = &self.interface.tessellation;
@@ -350,7 +370,12 @@ impl Lowering<'_> {
 
         let is_first = b.with_constant(Alu::IEq, invocation, 0);
         b.begin_if(is_first);
-        let levels = lds::load(b, source, kept.levels_start(), LEVELS);
+        let mut levels = lds::load(b, source, kept.levels_start(), LEVELS);
+        // A level that is never written is undefined, but the tessellator must be told something.
+        let stored = self.stored_levels();
+        for (_, level) in levels.iter_mut().enumerate().filter(|&(at, _)| !stored[at]) {
+            *level = b.word(0);
+        }
         let mut words = lds::load(b, source, kept.patch_start(), passed.patch_words);
         words.extend(&levels[..passed.level_words as usize]);
         store_to_ring(b, off_chip, (target, passed.patch_start()), &words);

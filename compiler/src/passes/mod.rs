@@ -23,7 +23,7 @@ pub fn prepare(sources: &[Source], state: &PipelineState, target: &Target) -> Re
         let function = run.ir(Translate, || translate(source, options.listings))?;
         functions.push(run.ir(Optimise, || optimise(function, unroll))?);
     }
-    let (stages, interface) = run.pass(Link, || link(functions, sources, state))?;
+    let (stages, interface) = run.pass(Link, || link(functions, sources, state, target.chip))?;
     Ok(Prepared {
         target: *target,
         state: state.clone(),

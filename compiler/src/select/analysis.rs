@@ -365,6 +365,7 @@ impl Divergence<'_> {
             Op::Hardware(HardwareOp::ScalarArgument { .. } | HardwareOp::TrapRegister { .. }) => {
                 Level::Scalar
             }
+            Op::Hardware(HardwareOp::Ordering(_)) => Level::Scalar,
             Op::Hardware(op @ (HardwareOp::IndexedLoad(_) | HardwareOp::Image(_)))
                 if op.effect() == Effect::ReadsConstant =>
             {

@@ -12,6 +12,7 @@ mod gcn;
 mod geometry;
 mod lanes;
 mod memory;
+mod ordering;
 mod pairs;
 mod setup;
 mod stage;
@@ -192,6 +193,7 @@ impl<'a> Selector<'a> {
                 self.load_parameter(value, attribute, component, vertex);
             }
             WholeQuad => self.whole_quad(value),
+            Ordering(step) => self.ordering(value, step),
             Export(export) => self.export(value, export),
             ExportDualSource => self.export_dual_source(value),
             AllocateExports => self.allocate_exports(value),

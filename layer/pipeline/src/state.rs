@@ -69,7 +69,7 @@ fn set_layout(set: &describe::SetLayout) -> Result<SetLayout, Failure> {
         let kinds = types.iter().flat_map(|types| &types.0).copied();
         bindings.push(Binding {
             variable_count: flags.is_some_and(|flags| flags.contains(variable)),
-            immutable_samplers: immutable_samplers(&binding.immutable_samplers),
+            conversions: conversions(&binding.immutable_samplers),
             mutable_kinds: kinds.map(descriptor_kind).collect::<Result<_, _>>()?,
             ..Binding::new(binding.binding, kind, binding.descriptor_count)
         });
@@ -83,15 +83,39 @@ fn set_layout(set: &describe::SetLayout) -> Result<SetLayout, Failure> {
     })
 }
 
-fn immutable_samplers(samplers: &[Ref<describe::Sampler>]) -> ImmutableSamplers {
-    let mut chains = samplers.iter().filter_map(|one| Some(&one.get()?.p_next));
-    if samplers.is_empty() {
-        ImmutableSamplers::None
-    } else if chains.any(|chain| chain.get::<describe::YcbcrConversion>().is_some()) {
-        ImmutableSamplers::YcbcrConversion
-    } else {
-        ImmutableSamplers::Plain
+fn conversions(samplers: &[Ref<describe::Sampler>]) -> Vec<Option<Ycbcr>> {
+    let each = samplers.iter().map(|sampler| ycbcr(sampler.get()?));
+    match each.clone().any(|conversion| conversion.is_some()) {
+        true => each.collect(),
+        false => Vec::new(),
     }
+}
+
+fn ycbcr(sampler: &describe::Sampler) -> Option<Ycbcr> {
+    use vk::{ComponentSwizzle as From, SamplerYcbcrModelConversion as Model};
+    let given = &sampler.p_next.get::<describe::YcbcrConversion>()?.0;
+    Some(Ycbcr {
+        format: YcbcrFormat::from_vulkan(given.format.as_raw().cast_unsigned())?,
+        model: match given.ycbcr_model {
+            Model::YCBCR_IDENTITY => YcbcrModel::Identity,
+            Model::YCBCR_601 => YcbcrModel::Bt601,
+            Model::YCBCR_709 => YcbcrModel::Bt709,
+            Model::YCBCR_2020 => YcbcrModel::Bt2020,
+            _ => YcbcrModel::Rgb,
+        },
+        narrow_range: given.ycbcr_range == vk::SamplerYcbcrRange::ITU_NARROW,
+        swizzle: std::array::from_fn(|channel| match given.components[channel] {
+            From::ZERO => Swizzle::Zero,
+            From::ONE => Swizzle::One,
+            From::R => Swizzle::Channel(0),
+            From::G => Swizzle::Channel(1),
+            From::B => Swizzle::Channel(2),
+            From::A => Swizzle::Channel(3),
+            _ => Swizzle::Channel(channel as u8),
+        }),
+        cosited: [given.x_chroma_offset, given.y_chroma_offset]
+            .map(|location| location == vk::ChromaLocation::COSITED_EVEN),
+    })
 }
 
 /// The strictest over the stages. A stage's own robustness overrides the pipeline's, and that
@@ -243,9 +267,7 @@ fn color_output(pipeline: &GraphicsPipeline) -> Result<Option<ColorOutput>, Fail
     }
     let moved = pipeline.p_next.get::<describe::AttachmentLocations>();
     let locations = moved.map_or(&[][..], |moved| &moved.color_attachment_locations);
-    if locations.iter().zip(0..).any(|(&to, from)| to != from) {
-        return unsupported("remapped colour attachment locations");
-    }
+    let is_moved = locations.iter().zip(0..).any(|(&to, from)| to != from);
     let blend = pipeline.color_blend_state.as_ref();
     let blends = blend.map_or(&[][..], |state| &state.attachments);
     let targets = formats.iter().zip(blends).map(|(&attachment, blend)| {
@@ -263,6 +285,11 @@ fn color_output(pipeline: &GraphicsPipeline) -> Result<Option<ColorOutput>, Fail
     let multisample = pipeline.multisample_state.as_ref();
     Ok(Some(ColorOutput {
         targets: targets.collect::<Result<_, Failure>>()?,
+        locations: if is_moved {
+            locations.to_vec()
+        } else {
+            Vec::new()
+        },
         alpha_to_coverage: multisample.is_some_and(|state| state.alpha_to_coverage_enable),
         alpha_to_one: multisample.is_some_and(|state| state.alpha_to_one_enable),
         dual_source: blends.first().is_some_and(has_second_source),

@@ -71,6 +71,7 @@ impl Identity {
             descriptor_sizes: DescriptorSizes {
                 sampled_image: sizes.sampled_image_descriptor_size as u32,
                 combined_image_sampler: sizes.combined_image_sampler_descriptor_size as u32,
+                planes_apart: series_of(version) != Series::Mesa25_0,
             },
             version,
             build: properties.pipeline_cache_uuid,

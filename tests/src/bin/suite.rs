@@ -1,5 +1,6 @@
 //! Runs test lists on the virtual GPU or on lavapipe.
 
+use std::collections::HashSet;
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
@@ -32,6 +33,13 @@ struct Arguments {
     /// Start from the Nth test, counting from 0
     #[arg(long, value_name = "N", default_value = "0")]
     from: usize,
+    /// Take N at random of those that run a shader and are in no shorter list. Print only those
+    /// that pass with ACO's code and not with raddle's
+    #[arg(long, value_name = "N", requires_all = ["seed", "substitute"])]
+    draw: Option<usize>,
+    /// Decides the draw
+    #[arg(long, requires = "draw")]
+    seed: Option<u64>,
     /// Leave out tests with geometry or tessellation stages or transform feedback
     #[arg(long)]
     basic: bool,
@@ -65,6 +73,9 @@ fn select(arguments: &Arguments) -> Result<Vec<Test>> {
     }
     tests.retain(|test| filters.is_empty() || filters.iter().any(|part| test.name.contains(*part)));
     tests.retain(|test| !(arguments.basic && test.has_more_stages()));
+    if let Some((count, seed)) = arguments.draw.zip(arguments.seed) {
+        tests = draw(tests, count, seed)?;
+    }
     files.extend(
         tests
             .into_iter()
@@ -72,6 +83,14 @@ fn select(arguments: &Arguments) -> Result<Vec<Test>> {
             .step_by(arguments.every.get()),
     );
     Ok(files)
+}
+
+fn draw(mut tests: Vec<Test>, count: usize, seed: u64) -> Result<Vec<Test>> {
+    let usual = [List::PiglitCompute.tests()?, List::PiglitGraphics.tests()?];
+    let usual: HashSet<_> = usual.iter().flatten().map(|test| &test.name).collect();
+    fastrand::Rng::with_seed(seed).shuffle(&mut tests);
+    let further = tests.into_iter().filter(|test| !usual.contains(&test.name));
+    Ok(further.filter(Test::runs_a_shader).take(count).collect())
 }
 
 fn main() -> Result<ExitCode> {
@@ -89,11 +108,22 @@ fn main() -> Result<ExitCode> {
         variables: &[],
     };
     let (mut totals, mut status) = (Totals::default(), ExitCode::SUCCESS);
+    let mut regressions = 0;
     setup.run(&tests, |test, outcome| {
         totals.count(&outcome);
         let name = &test.name;
+        if arguments.draw.is_some() {
+            if let Outcome::Fail(reason) | Outcome::FellBack(reason) = outcome
+                && setup.passes_with_driver(test)
+            {
+                println!("ONLY WITH ACO {name}: {reason}");
+                regressions += 1;
+                status = ExitCode::FAILURE;
+            }
+            return;
+        }
         match (outcome, known_failure(test, setup.substitute)) {
-            (Outcome::Pass, _) => {}
+            (Outcome::Pass | Outcome::NoShader, _) => {}
             (Outcome::FellBack(reason), _) => println!("FALLBACK {name}: {reason}"),
             (_, Some(reason)) => println!("KNOWN {name}: {reason}"),
             (Outcome::Skip(reason), _) => println!("SKIP {name}: {reason}"),
@@ -108,5 +138,8 @@ fn main() -> Result<ExitCode> {
         }
     })?;
     println!("{}: {totals}", setup.driver);
+    if arguments.draw.is_some() {
+        println!("{regressions} pass only with ACO's code");
+    }
     Ok(status)
 }

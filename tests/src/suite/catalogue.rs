@@ -97,6 +97,16 @@ impl Test {
         }
     }
 
+    /// Some tests only link or clear.
+    pub fn runs_a_shader(&self) -> bool {
+        let bytes = fs::read(&self.path).unwrap_or_default();
+        let text = String::from_utf8_lossy(&bytes);
+        let mut commands = text
+            .lines()
+            .filter_map(|line| line.split_whitespace().next());
+        commands.any(|word| matches!(word, "draw" | "compute" | "RUN" | "multidraw"))
+    }
+
     /// Whether it has geometry or tessellation stages, or transform feedback.
     pub fn has_more_stages(&self) -> bool {
         const SIGNS: [&str; 7] = [

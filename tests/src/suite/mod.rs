@@ -15,7 +15,7 @@ use anyhow::Result;
 use self::catalogue::Runner;
 pub use self::catalogue::{List, Test, piglit_dir};
 pub use self::transcript::Outcome;
-use self::transcript::Transcript;
+use self::transcript::{NOTHING_RAN, Transcript};
 
 use crate::rig::{self, Driver};
 
@@ -199,7 +199,17 @@ impl<'a> Setup<'a> {
                 if !final_word && matches!(outcome, Outcome::Fail(_) | Outcome::Skip(_)) {
                     break true;
                 }
-                report(test, outcome);
+                report(
+                    test,
+                    match outcome {
+                        Outcome::FellBack(reason)
+                            if reason == NOTHING_RAN && !test.runs_a_shader() =>
+                        {
+                            Outcome::NoShader
+                        }
+                        outcome => outcome,
+                    },
+                );
                 settled += 1;
             }
         };
@@ -230,6 +240,7 @@ pub fn known_failure(test: &Test, substitute: bool) -> Option<String> {
 pub struct Totals {
     pub passed: usize,
     pub fell_back: usize,
+    pub no_shader: usize,
     pub skipped: usize,
     pub failed: usize,
 }
@@ -239,13 +250,14 @@ impl Totals {
         *match outcome {
             Outcome::Pass => &mut self.passed,
             Outcome::FellBack(_) => &mut self.fell_back,
+            Outcome::NoShader => &mut self.no_shader,
             Outcome::Skip(_) => &mut self.skipped,
             Outcome::Fail(_) => &mut self.failed,
         } += 1;
     }
 
     pub fn all(&self) -> usize {
-        self.passed + self.fell_back + self.skipped + self.failed
+        self.passed + self.fell_back + self.no_shader + self.skipped + self.failed
     }
 }
 
@@ -254,13 +266,14 @@ impl std::fmt::Display for Totals {
         let Totals {
             passed,
             fell_back,
+            no_shader,
             skipped,
             failed,
         } = self;
         let all = self.all();
         write!(
             f,
-            "{passed} of {all} pass, {failed} fail, {fell_back} fall back, {skipped} skipped"
+            "{passed} of {all} pass, {failed} fail, {fell_back} fall back, {no_shader} run no shader, {skipped} skipped"
         )
     }
 }

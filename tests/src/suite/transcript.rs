@@ -2,12 +2,16 @@
 
 use std::collections::HashSet;
 
+pub const NOTHING_RAN: &str = "none of our code ran";
+
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Outcome {
     /// Under substitution: every pipeline was ours, and the GPU launched our code.
     Pass,
     /// The results were right, but the driver compiled a pipeline, for this reason.
     FellBack(String),
+    /// Under substitution: the results were right, and the test neither draws nor dispatches.
+    NoShader,
     Skip(String),
     Fail(String),
 }
@@ -72,7 +76,7 @@ impl Transcript {
         match (verdict, &self.fall_back) {
             ("pass", Some(reason)) => Outcome::FellBack(reason.clone()),
             ("pass", None) if substituting && !self.ours_ran => {
-                Outcome::FellBack("none of our code ran".into())
+                Outcome::FellBack(NOTHING_RAN.into())
             }
             ("pass", None) => Outcome::Pass,
             ("skip", _) => Outcome::Skip(self.summary()),

@@ -242,3 +242,39 @@ fn float_modes_are_obeyed() {
         1f32.to_bits() - 1
     });
 }
+
+/// No driver's compiler emits these forms, so the manual is their only source.
+#[test]
+fn four_samples_load_in_halves_and_with_residency() {
+    // The memory becomes a row of 32 pixels with four singles each: their own numbers.
+    let load = |address: &str, load: &str, result: &str| {
+        format!(
+            "v_cvt_f32_u32 v2, v0\nglobal_store_b32 v1, v2, s[0:1]\ns_barrier
+            s_lshr_b32 s4, s0, 8\ns_mov_b32 s5, 0xc1600000\ns_mov_b32 s6, 7\ns_mov_b32 s7, 0xe0020fac
+            s_mov_b64 s[8:9], 0\ns_mov_b64 s[10:11], 0
+            v_and_b32 v2, 31, v0\nv_mov_b32 v3, 0\nv_mov_b32 v7, 0\n{address}
+            image_msaa_load {load}\ns_waitcnt vmcnt(0)\n{result}\ns_barrier"
+        )
+    };
+    let image = "s[4:11] dmask:1 dim:SQ_RSRC_IMG_2D_MSAA unorm";
+    let forms = [
+        load(
+            "v_mov_b32 v4, 0",
+            &format!("v[3:7], v[2:4], {image} glc slc dlc tfe"),
+            "v_cvt_u32_f32 v2, v6\nv_or_b32 v2, v2, v7",
+        ),
+        load(
+            "",
+            &format!("v[4:7], v[2:3], {image} a16"),
+            "v_cvt_u32_f32 v2, v7",
+        ),
+        load(
+            "",
+            &format!("v[5:7], v[2:3], {image} a16 tfe d16"),
+            "v_lshrrev_b32 v2, 16, v6\nv_or_b32 v2, v2, v7\nv_cvt_u16_f16_e64 v2, v2\nv_and_b32 v2, 0xffff, v2",
+        ),
+    ];
+    for body in forms {
+        expect(Generation::Gfx11, &body, |thread| thread % 32 * 4 + 3);
+    }
+}

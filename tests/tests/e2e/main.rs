@@ -10,6 +10,7 @@ mod corpus_code;
 mod desk;
 mod emulator;
 mod encodings;
+mod features;
 mod generations;
 mod layer;
 mod mutation;

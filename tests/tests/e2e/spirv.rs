@@ -126,7 +126,7 @@ fn the_page_lists_the_capabilities_that_our_scripts_execute() {
     let declared = modules.iter().flat_map(|module| instructions(module));
     let declared = declared.filter(|(_, words)| words[0] as u16 == Op::Capability as u16);
     let executed: BTreeSet<_> = declared
-        .map(|(_, words)| format!("{:?}", Capability::from_u32(words[1]).unwrap()))
+        .filter_map(|(_, words)| Some(format!("{:?}", Capability::from_u32(words[1])?)))
         .collect();
     let claimed = documented("Executed by raddle's own tests");
     let unproved = Vec::from_iter(claimed.difference(&executed));
@@ -180,39 +180,25 @@ fn what_the_page_calls_unsupported_is_refused() {
             "CooperativeMatrixKHR",
             of_type("OpTypeCooperativeMatrixKHR %uint %seven %seven %seven %seven"),
         ),
-        ("BFloat16TypeKHR", of_type("OpTypeFloat 16 !0")),
-        ("Float8EXT", of_type("OpTypeFloat 8 !4214")),
-        (
-            "IntegerFunctions2INTEL",
-            assembled("", "%value = OpUAverageINTEL %uint %lane %lane", ""),
-        ),
         (
             "DescriptorHeapEXT",
             declaring(Capability::DescriptorHeapEXT),
         ),
         ("Kernel", declaring(Capability::Kernel)),
         (
+            "FragmentShaderShadingRateInterlockEXT",
+            glsl(
+                Stage::FRAGMENT,
+                "ARB_fragment_shader_interlock",
+                "#extension GL_NV_shading_rate_image : require\nlayout(shading_rate_interlock_ordered) in;\nvoid main() { beginInvocationInterlockARB(); endInvocationInterlockARB(); }",
+            ),
+        ),
+        (
             "TransformFeedback",
             glsl(
                 Stage::VERTEX,
                 "EXT_multiview",
                 "layout(location = 0, xfb_offset = 0) out float kept;\nvoid main() { kept = 1; }",
-            ),
-        ),
-        (
-            "FragmentShaderPixelInterlockEXT",
-            glsl(
-                Stage::FRAGMENT,
-                "ARB_fragment_shader_interlock",
-                "void main() { beginInvocationInterlockARB(); endInvocationInterlockARB(); }",
-            ),
-        ),
-        (
-            "FragmentMaskAMD",
-            glsl(
-                Stage::FRAGMENT,
-                "AMD_shader_fragment_mask",
-                "layout(binding = 0) uniform sampler2DMS image;\nlayout(location = 0) out uint mask;\nvoid main() { mask = fragmentMaskFetchAMD(image, ivec2(0)); }",
             ),
         ),
     ];

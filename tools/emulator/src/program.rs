@@ -115,10 +115,9 @@ impl Program {
 
 pub fn bind(instruction: &Instruction, generation: Generation, wave: WaveSize) -> Binding {
     // The apertures, and the flags that mirror VCC and EXEC.
-    if let Some(register) = instruction
-        .operand_registers()
-        .find(|register| (128..253).contains(&register.index()))
-    {
+    if let Some(register) = instruction.operand_registers().find(|register| {
+        (128..253).contains(&register.index()) && *register != raddle_isa::Register::EXITING_WAVE
+    }) {
         return Err(unsupported(register.to_string()));
     }
     let (name, format) = (instruction.opcode.name(), instruction.opcode.format());

@@ -55,6 +55,9 @@ impl Selector<'_> {
                 .iter()
                 .for_each(|&from| self.resolve_edge(from, block));
             self.write_exec(MaskOp::MOVE, &[Operand::ZERO]);
+            if self.function.info.interlock().is_some() {
+                self.leave_ordered_section();
+            }
             self.export_nothing();
             self.end_block(Terminator::End);
         }

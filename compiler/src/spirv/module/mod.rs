@@ -219,6 +219,10 @@ impl<'a> Module<'a> {
         self.usages.get(index as usize)
     }
 
+    pub fn opcode(&self, instruction: Instruction) -> u16 {
+        self.words[instruction.at as usize] as u16
+    }
+
     /// All that may change a Function, Private or Output variable within some words.
     pub fn writes(&self, words: Range<u32>) -> &[Write] {
         let first = self.writes.partition_point(|write| write.at < words.start);

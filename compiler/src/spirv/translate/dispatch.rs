@@ -87,7 +87,7 @@ impl<'a> Translator<'a> {
     /// What may read or change anything besides its operands.
     fn effect(&mut self, instruction: Instruction) -> Result<()> {
         let Some(op) = instruction.op else {
-            return unsupported!("{instruction}");
+            return self.mixed_dot(instruction);
         };
         match op {
             ExtInst | ExtInstWithForwardRefsKHR => self.extended(instruction),
@@ -111,6 +111,7 @@ impl<'a> Translator<'a> {
             ImageSparseTexelsResident => self.texels_resident(instruction),
             ImageQuerySizeLod | ImageQuerySize | ImageQueryLod | ImageQueryLevels
             | ImageQuerySamples => self.query_image(op, instruction),
+            FragmentMaskFetchAMD | FragmentFetchAMD => self.fetch_fragment(op, instruction),
             ImageWrite => self.write_image(instruction),
             ImageSampleImplicitLod
             | ImageSampleExplicitLod
@@ -161,6 +162,7 @@ impl<'a> Translator<'a> {
             EmitVertex | EndPrimitive | EmitStreamVertex | EndStreamPrimitive => {
                 self.geometry(op, instruction)
             }
+            BeginInvocationInterlockEXT | EndInvocationInterlockEXT => self.interlock(op),
             SetMeshOutputsEXT => self.set_mesh_outputs(instruction),
             DemoteToHelperInvocation => {
                 self.require_stage(Stage::Fragment)?;
@@ -212,6 +214,9 @@ impl<'a> Translator<'a> {
             | FUnordGreaterThanEqual => self.compare_floats(op, instruction),
             ConvertFToU | ConvertFToS | ConvertSToF | ConvertUToF | UConvert | SConvert
             | FConvert => self.convert(op, instruction),
+            Dot if self.encoding_of(instruction.argument(0))?.is_some() => {
+                self.encoded_dot(instruction)
+            }
             VectorTimesScalar | MatrixTimesScalar | VectorTimesMatrix | MatrixTimesVector
             | MatrixTimesMatrix | OuterProduct | Dot | Transpose => self.linear(op, instruction),
             SDot | UDot | SUDot | SDotAccSat | UDotAccSat | SUDotAccSat => {

@@ -10,7 +10,7 @@ use super::storage::pointer::{Place, Pointer};
 use super::types::{ImageType, Shape};
 use super::values::{Class, Scalars, Vector};
 use crate::ir::vulkan::ImageArgument::{self, *};
-use crate::ir::vulkan::{Dimension, ImageAction, ImageOp, Numeric};
+use crate::ir::vulkan::{Dimension, ImageAction, ImageOp, Numeric, ResourceKind};
 use crate::ir::{self, Alu, Coherence, Type, Value, VulkanOp};
 use crate::spirv::error::{Result, invalid};
 use crate::spirv::module::{Id, Instruction, Marks};
@@ -348,6 +348,27 @@ impl Translator<'_> {
         let channels = self.channels_as(channels, texel.component, texel.numeric);
         scalars.extend_from_slice(&channels[..usize::from(texel.vector_length())]);
         self.define(instruction, &scalars)
+    }
+
+    /// `OpFragmentMaskFetchAMD` and `OpFragmentFetchAMD`.
+    pub(super) fn fetch_fragment(&mut self, op: Op, instruction: Instruction) -> Result<()> {
+        let mut request = self.request(instruction.argument(0), ImageAction::FragmentMask)?;
+        if !request.image.multisampled
+            || request.image.resource_kind() != ResourceKind::SampledImage
+        {
+            return invalid!("the image has no fragment mask");
+        }
+        self.set_coordinate(&mut request, instruction.argument(1))?;
+        if op == FragmentMaskFetchAMD {
+            let mask = self.issue(request, Type::B32);
+            return self.define(instruction, &[mask]);
+        }
+        request.op.action = ImageAction::LoadFragment;
+        request[Sample] = self.word(instruction.argument(2))?;
+        let ty = self.result_component(instruction, Class::Float)?;
+        let (channels, _) = self.read_channels(request);
+        let channels = self.channels_as(channels, ty, request.op.numeric);
+        self.define(instruction, &channels)
     }
 
     /// Divides the coordinate and the reference by the component that follows the coordinate.

@@ -5,6 +5,7 @@ use std::ops::Index;
 use spirv::{Decoration, Dim, Op, StorageClass};
 
 use super::Translator;
+use super::maths::encodings::Encoding;
 use super::storage::layout::{MatrixLayout, stored};
 use super::storage::pointer::BUFFER_POINTER;
 use super::values::Meaning;
@@ -67,6 +68,8 @@ pub struct TypeInfo {
     /// The type of all its scalars. `VOID` for arrays, structures and fat pointers.
     pub component: Type,
     pub numeric: Numeric,
+    /// Of floats that are not IEEE 754's.
+    pub encoding: Option<Encoding>,
     /// Its `ArrayStride`, or 0.
     pub stride: u32,
     /// Its size and alignment in workgroup memory that has no explicit layout.
@@ -104,6 +107,7 @@ impl TypeInfo {
             scalars,
             component,
             numeric: Numeric::Unsigned,
+            encoding: None,
             stride: 0,
             bytes,
             align: bytes,
@@ -252,7 +256,13 @@ impl Translator<'_> {
             },
             Some(Op::TypeFloat) => match (first, definition.optional(2)) {
                 (16 | 32 | 64, None) => number(Numeric::Float),
-                _ => return unsupported!("a {first}-bit float that is not IEEE 754's"),
+                (_, given) => match given.and_then(|given| Encoding::of(first, given)) {
+                    None => return unsupported!("such a {first}-bit float"),
+                    encoding => TypeInfo {
+                        encoding,
+                        ..number(Numeric::Unsigned)
+                    },
+                },
             },
             Some(Op::TypeVector) => self.sequence(id, Shape::Vector, first, second)?,
             Some(Op::TypeMatrix) => self.sequence(id, Shape::Matrix, first, second)?,

@@ -22,7 +22,7 @@ use parking_lot::RwLock;
 use raddle_capture::describe::{CAPTURE_DATA, GraphicsPipeline, Kind, Pipeline};
 use raddle_capture::live::Factory;
 use raddle_capture::{Id, Object};
-use raddle_compiler::{Options, Target};
+use raddle_compiler::{Options, Skip, Target};
 use raddle_radv::{
     Blob, CreateInfo, Device, DiskCache, Driver, EmbeddedSamplers, Identity, Refusal,
 };
@@ -88,10 +88,14 @@ impl Substituter {
             DiskCache::new(root.join("pipelines"), DiskCache::DEFAULT_LIMIT, build)
         });
         let most_vgprs = env::var("RADDLE_TEST_MOST_VGPRS").ok();
+        let skip = env::var("RADDLE_TEST_SKIP_PASS").ok();
         Ok(Self {
             device: Device::new(driver, identity, cache)?,
             options: Options {
                 verify: cfg!(debug_assertions),
+                skip: skip
+                    .and_then(|name| Skip::from_name(&name))
+                    .unwrap_or_default(),
                 most_vgprs: most_vgprs.and_then(|count| count.parse().ok()),
                 ..Options::default()
             },
@@ -199,7 +203,7 @@ impl Substituter {
         let subject = (
             pipeline.quick_hash(),
             smooth_lines,
-            self.options.most_vgprs,
+            (self.options.most_vgprs, self.options.skip.bits()),
             &code.samplers,
         );
         // An entry is the blobs, and then the content hash.

@@ -165,6 +165,8 @@ fn template(kind: &Kind) -> Pipeline {
         Kind::Graphics(graphics) => {
             let mut graphics = graphics.flattened().into_owned();
             graphics.stages.clear();
+            // Linking has already moved each colour to its attachment's number.
+            graphics.p_next.remove::<describe::AttachmentLocations>();
             graphics.layout = Ref::default();
             graphics.set_flags(graphics.effective_flags() & KEPT_FLAGS);
             Kind::Graphics(graphics)

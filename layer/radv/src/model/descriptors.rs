@@ -15,6 +15,8 @@ const IMAGE_DESCRIPTOR: u32 = 32;
 pub struct DescriptorSizes {
     pub sampled_image: u32,
     pub combined_image_sampler: u32,
+    /// Each plane of a YCbCr image has the room of a combined image sampler, not all of them one.
+    pub planes_apart: bool,
 }
 
 impl DescriptorSizes {
@@ -24,6 +26,7 @@ impl DescriptorSizes {
         Self {
             sampled_image,
             combined_image_sampler: sampled_image + IMAGE_DESCRIPTOR,
+            planes_apart: series != Series::Mesa25_0,
         }
     }
 
@@ -44,6 +47,15 @@ impl DescriptorSizes {
         let members = binding.mutable_kinds.iter().map(|&kind| self.of_kind(kind));
         match binding.kind {
             DescriptorKind::Mutable => members.max().unwrap_or((0, 1)),
+            DescriptorKind::CombinedImageSampler if self.planes_apart => {
+                let planes = binding
+                    .conversions
+                    .iter()
+                    .flatten()
+                    .map(|it| it.format.planes);
+                let planes = u32::from(planes.max().unwrap_or(1));
+                (planes * self.combined_image_sampler, IMAGE_DESCRIPTOR)
+            }
             kind => self.of_kind(kind),
         }
     }
@@ -87,7 +99,11 @@ fn place_bindings(set: &SetLayout, sizes: DescriptorSizes, dynamic_total: &mut u
             placed.offset = bytes.wrapping_add(bytes.wrapping_neg() % alignment);
             placed.stride = size;
             if binding.kind == DescriptorKind::CombinedImageSampler {
-                placed.sampler_offset = size - SMALL_DESCRIPTOR;
+                placed.sampler_offset = sizes.combined_image_sampler - SMALL_DESCRIPTOR;
+                placed.plane_stride = match sizes.planes_apart {
+                    true => sizes.combined_image_sampler,
+                    false => IMAGE_DESCRIPTOR,
+                };
             }
             bytes = placed.offset.wrapping_add(size.wrapping_mul(binding.count));
         }
@@ -130,6 +146,7 @@ mod tests {
         let sizes = DescriptorSizes {
             sampled_image: 64,
             combined_image_sampler: 96,
+            planes_apart: false,
         };
         let placed = place_bindings(&set, sizes, &mut 0).bindings;
         placed.iter().map(|binding| binding.offset).collect()

@@ -21,6 +21,7 @@ fn pixel_inputs(chip: Chip, stage: &StageInterface) -> PixelInputs {
             B::PERSPECTIVE_CENTER | B::FRAG_COORD_W,
         ),
         (P::PERSPECTIVE_CENTROID, B::PERSPECTIVE_CENTROID),
+        (P::PULL_MODEL, B::PULL_MODEL),
         (P::LINEAR_SAMPLE, B::LINEAR_SAMPLE),
         (P::LINEAR_CENTER, B::LINEAR_CENTER),
         (P::LINEAR_CENTROID, B::LINEAR_CENTROID),
@@ -103,6 +104,7 @@ impl Pipeline<'_> {
             inputs_addressed: pixel_inputs(self.chip, stage),
             attributes: fragment_attributes(stage),
             colors,
+            ordered: stage.fragment.interlock.is_some(),
             provoking_vertices: stage.built_ins.contains(BuiltIns::BARYCENTRICS)
                 && matches!(stage.fragment.primitives, None | Some(Topology::Triangles)),
             alpha_in_depth_export: may_need_alpha && !is_undecided,

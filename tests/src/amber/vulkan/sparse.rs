@@ -5,6 +5,8 @@ use ash::{Device, vk};
 
 use super::Session;
 
+const PAGE: u64 = 64 << 10;
+
 /// The numbers of the pages that have memory.
 fn resident_pages(resident: &[bool]) -> impl Iterator<Item = u32> {
     (0..)
@@ -24,19 +26,14 @@ impl Session<'_> {
         let device = &self.gpu.device;
         let info = info.flags(Flags::SPARSE_BINDING | Flags::SPARSE_RESIDENCY);
         // SAFETY: see the parent module.
-        let (buffer, size) = unsafe {
-            let buffer = self.own(device.create_buffer(&info, None)?, Device::destroy_buffer);
-            (
-                buffer,
-                device.get_buffer_memory_requirements(buffer).alignment,
-            )
-        };
+        let buffer = unsafe { device.create_buffer(&info, None) }?;
+        let buffer = self.own(buffer, Device::destroy_buffer);
         let bind = |page| {
             vk::SparseMemoryBind::default()
-                .resource_offset(u64::from(page) * size)
-                .size(size)
+                .resource_offset(u64::from(page) * PAGE)
+                .size(PAGE)
                 .memory(memory)
-                .memory_offset(u64::from(page) * size)
+                .memory_offset(u64::from(page) * PAGE)
         };
         let binds: Vec<_> = resident_pages(resident).map(bind).collect();
         let binds = [vk::SparseBufferMemoryBindInfo::default()

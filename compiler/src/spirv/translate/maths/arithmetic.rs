@@ -160,6 +160,13 @@ impl Translator<'_> {
     }
 
     pub fn convert(&mut self, op: Op, instruction: Instruction) -> Result<()> {
+        if self
+            .encoding_of(instruction.argument(0))?
+            .or(self.result_encoding(instruction)?)
+            .is_some()
+        {
+            return self.convert_encoded(op, instruction);
+        }
         let (alu, from, to) = match op {
             Op::ConvertFToU => (Alu::FToU, Class::Float, Class::Integer),
             Op::ConvertFToS => (Alu::FToS, Class::Float, Class::Integer),
@@ -190,7 +197,7 @@ impl Translator<'_> {
         })
     }
 
-    fn float_conversion(&self, instruction: Instruction) -> Result<Alu> {
+    pub fn float_conversion(&self, instruction: Instruction) -> Result<Alu> {
         let Some(mode) = self
             .module
             .decoration(instruction.result(), Decoration::FPRoundingMode)

@@ -4,7 +4,7 @@ use spirv::Op;
 
 use crate::build::Builder;
 use crate::ir::{Alu, Flags, Type, Value};
-use crate::spirv::error::{Result, invalid, unsupported};
+use crate::spirv::error::{Result, invalid};
 use crate::spirv::module::{Instruction, Marks};
 use crate::spirv::translate::Translator;
 use crate::spirv::translate::storage::memory::widen;
@@ -178,7 +178,7 @@ impl Translator<'_> {
             Op::IAddCarry | Op::ISubBorrow | Op::UMulExtended | Op::SMulExtended => {
                 self.extended_arithmetic(op, instruction)
             }
-            _ => unsupported!("Op{op:?}"),
+            _ => self.intel_integer(op, instruction),
         }
     }
 

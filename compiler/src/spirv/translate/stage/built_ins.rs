@@ -155,6 +155,20 @@ impl Translator<'_> {
         Ok(())
     }
 
+    /// The ordered section lasts to the end of the shader, so its end needs no code.
+    pub fn interlock(&mut self, op: Op) -> Result<()> {
+        if self.info().interlock().is_none() {
+            return invalid!("an ordered section needs an interlock mode");
+        }
+        if op == Op::BeginInvocationInterlockEXT {
+            self.b
+                .emit(ir::Op::Vulkan(VulkanOp::BeginInterlock), Type::VOID, &[]);
+            self.b
+                .emit(ir::Op::Barrier(ir::Barrier::DEVICE_MEMORY), Type::VOID, &[]);
+        }
+        Ok(())
+    }
+
     pub fn set_mesh_outputs(&mut self, instruction: Instruction) -> Result<()> {
         self.require_stage(Stage::Mesh)?;
         let counts = [

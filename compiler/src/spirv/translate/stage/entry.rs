@@ -111,12 +111,9 @@ impl<'a> Translator<'a> {
             SignedZeroInfNanPreserve => {
                 *self.floats.of_mut(operands[0]) |= Flags::KEEP_SIGNED_ZERO | Flags::KEEP_NAN;
             }
-            PixelInterlockOrderedEXT
-            | PixelInterlockUnorderedEXT
-            | SampleInterlockOrderedEXT
-            | SampleInterlockUnorderedEXT
-            | ShadingRateInterlockOrderedEXT
-            | ShadingRateInterlockUnorderedEXT => return unsupported!("fragment shader interlock"),
+            ShadingRateInterlockOrderedEXT | ShadingRateInterlockUnorderedEXT => {
+                return unsupported!("shading rate interlock");
+            }
             Shader64BitIndexingEXT => return unsupported!("64-bit indexing"),
             _ => {}
         }

@@ -1,6 +1,8 @@
 //! The fragment carrier.
 
-use raddle_compiler::abi::{BuiltInOutputs, BuiltIns, DepthLayout, Shading, StageInterface};
+use raddle_compiler::abi::{
+    BuiltInOutputs, BuiltIns, DepthLayout, Interlock, Shading, StageInterface,
+};
 use spirv::{
     BuiltIn, Capability, Decoration, ExecutionMode, ExecutionModel, GlslStd450Op, Op, StorageClass,
 };
@@ -31,6 +33,7 @@ impl Carrier<'_> {
         self.read_fragment_built_ins();
         self.read_varyings();
         self.read_resources(&self.interface.resources);
+        self.interlock();
         self.write_fragment_outputs();
         ExecutionModel::Fragment
     }
@@ -106,6 +109,25 @@ impl Carrier<'_> {
             }
             self.read(variable, shape);
         }
+    }
+
+    fn interlock(&mut self) {
+        let (capability, mode) = match self.interface.fragment.interlock {
+            None => return,
+            Some(Interlock::Pixel) => (
+                Capability::FragmentShaderPixelInterlockEXT,
+                ExecutionMode::PixelInterlockOrderedEXT,
+            ),
+            Some(Interlock::Sample) => (
+                Capability::FragmentShaderSampleInterlockEXT,
+                ExecutionMode::SampleInterlockOrderedEXT,
+            ),
+        };
+        self.module
+            .extend("SPV_EXT_fragment_shader_interlock", capability);
+        self.module.mode(mode, &[]);
+        self.module.statement(Op::BeginInvocationInterlockEXT, &[]);
+        self.module.statement(Op::EndInvocationInterlockEXT, &[]);
     }
 
     fn write_fragment_outputs(&mut self) {
