@@ -112,6 +112,8 @@ impl<'a> Closer<'a> {
                 let is_candidate = sink::is_candidate(old, value);
                 if is_candidate {
                     self.sinker.note_candidate(value);
+                } else {
+                    self.sinker.note_user(old, value);
                 }
                 for &argument in old.arguments(value) {
                     self.horizon[argument.index()] = value;

@@ -1,14 +1,15 @@
-//! Holds scalar loads back until their first use, inside an arm if all their uses are there.
+//! Holds values back until their first use, inside an arm if all their uses are there.
 //!
 //! Programs load whole matrices and descriptors long before they need them, which would take more
 //! SGPRs than there are. The scheduler moves the loads up again as far as registers allow.
+//! Arithmetic on a single value takes no more registers later, and may then not run at all.
 
 use std::cmp::Reverse;
 use std::collections::BinaryHeap;
 
 use smallvec::SmallVec;
 
-use crate::ir::{Effect, Function, Op, Space, Value};
+use crate::ir::{Effect, Function, HardwareOp, Op, Space, Value, VulkanOp};
 
 #[derive(Clone, Copy, Default)]
 struct Uses {
@@ -20,13 +21,15 @@ pub struct Sinker {
     /// Per value, counting the uses of held-back values that use it.
     uses: Vec<Uses>,
     candidates: Vec<Value>,
+    pinned: Vec<Value>,
     /// Each held-back value, by its first use.
     held: BinaryHeap<Reverse<(Value, Value)>>,
 }
 
-/// A load at a fixed offset, or a component of one.
+/// A load at a fixed offset, a component of one, or arithmetic on one word.
 #[inline]
 pub fn is_candidate(function: &Function, value: Value) -> bool {
+    let is_fixed = |argument: Value| function[argument].op.floats();
     let is_load = |value| match function[value].op {
         Op::Load(access) => {
             matches!(access.space, Space::Buffer | Space::Global)
@@ -35,9 +38,21 @@ pub fn is_candidate(function: &Function, value: Value) -> bool {
         }
         _ => false,
     };
-    match function[value].op {
-        Op::Extract(_) => is_load(function.argument(value, 0)),
+    match (function[value].op, function[value].alu()) {
+        (_, Some((_, [x, y, z]))) => {
+            is_fixed(y) && is_fixed(z) && function[value].ty.bits == 32 && function[x].ty.bits <= 32
+        }
+        (Op::Extract(_), _) => is_load(function.argument(value, 0)),
         _ => is_load(value),
+    }
+}
+
+/// Whether it reads its arguments in other lanes, which may be inactive by then.
+fn reads_other_lanes(op: Op) -> bool {
+    match op {
+        Op::Hardware(HardwareOp::Image(image)) => image.needs_derivatives(),
+        Op::Vulkan(VulkanOp::Image(_)) | Op::Subgroup(_) | Op::Tuple => true,
+        _ => false,
     }
 }
 
@@ -46,6 +61,7 @@ impl Sinker {
         Sinker {
             uses: vec![Uses::default(); function.value_count()],
             candidates: Vec::new(),
+            pinned: Vec::new(),
             held: BinaryHeap::new(),
         }
     }
@@ -58,12 +74,26 @@ impl Sinker {
         uses.last = user;
     }
 
+    /// Keeps arithmetic where it is if `user` needs it in lanes that may skip `user` itself.
+    #[inline]
+    pub fn note_user(&mut self, function: &Function, user: Value) {
+        if reads_other_lanes(function[user].op) {
+            let arguments = function.arguments(user).iter().copied();
+            let arithmetic = arguments.filter(|&it| function[it].alu().is_some());
+            self.pinned.extend(arithmetic);
+        }
+    }
+
     /// A candidate's own arguments are used wherever it is.
     pub fn note_candidate(&mut self, value: Value) {
         self.candidates.push(value);
     }
 
     pub fn conclude(&mut self, function: &Function) {
+        for &value in &self.pinned {
+            let (first, last) = (value, function.next_value().next());
+            self.uses[value.index()] = Uses { first, last };
+        }
         for &candidate in self.candidates.iter().rev() {
             let own = self.uses[candidate.index()];
             let source = &mut self.uses[function.argument(candidate, 0).index()];

@@ -7,7 +7,8 @@ use crate::ir::{Alu, Type, Value};
 pub fn and(b: &mut Builder, node: Node) -> Option<Value> {
     let Node { ty, x, y, .. } = node;
     let Some(mask) = b.constant_of(y) else {
-        return same_or_opposite(b, node, x, 0).or_else(|| absorb(b, node, Or));
+        return (same_or_opposite(b, node, x, 0).or_else(|| absorb(b, node, Or)))
+            .or_else(|| zero_tests(b, node, IEq));
     };
     let possible = b.function.possible_bits(x);
     if possible & !mask == 0 {
@@ -45,7 +46,8 @@ pub fn or(b: &mut Builder, node: Node) -> Option<Value> {
     let Node { alu, ty, x, y, .. } = node;
     let Some(bits) = b.constant_of(y) else {
         if alu == Or {
-            return same_or_opposite(b, node, x, u64::MAX).or_else(|| absorb(b, node, And));
+            return (same_or_opposite(b, node, x, u64::MAX).or_else(|| absorb(b, node, And)))
+                .or_else(|| zero_tests(b, node, INe));
         }
         return (x == y).then(|| b.constant(ty, 0));
     };
@@ -79,6 +81,20 @@ fn same_or_opposite(b: &mut Builder, node: Node, same: Value, opposite: u64) -> 
     let dual = if node.alu == And { Or } else { And };
     let inner = b.binary(dual, x?, y?);
     Some(b.not(inner))
+}
+
+/// `x == 0 & y == 0` is `(x | y) == 0`, and its opposite likewise.
+fn zero_tests(b: &mut Builder, node: Node, test: Alu) -> Option<Value> {
+    let ((x, 0), (y, 0)) = (
+        b.defined_with_constant(node.x, test)?,
+        b.defined_with_constant(node.y, test)?,
+    ) else {
+        return None;
+    };
+    ([x, y].map(|value| b.ty(value)) == [Type::B32; 2]).then(|| {
+        let either = b.or(x, y);
+        b.with_constant(test, either, 0)
+    })
 }
 
 /// `x & (x | y)` is `x`, and `x & (x & y)` is `x & y`.

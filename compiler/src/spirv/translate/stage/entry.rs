@@ -183,37 +183,36 @@ impl<'a> Translator<'a> {
 
     /// Zeroes the workgroup variables declared so far, the only initialiser that Vulkan allows.
     fn clear_workgroup(&mut self) {
-        let word = Type::B32.bytes();
-        let bytes = self.info().workgroup_bytes.next_multiple_of(word);
+        /// What a lane clears in one store.
+        const CHUNK: u32 = 16;
+        let bytes = self.info().workgroup_bytes.next_multiple_of(CHUNK);
         self.info().workgroup_bytes = bytes;
         let invocations: u32 = self.info().workgroup_size.iter().product();
         let index = self.built_in(spirv::BuiltIn::LocalInvocationIndex, 0);
-        let first = self.b.with_constant(Alu::IMul, index, word.into());
+        let first = self.b.with_constant(Alu::IMul, index, CHUNK.into());
         let cursor: Variable = self.b.declare(Type::B32);
         self.b.write(cursor, first);
 
-        let label = self.b.begin_loop(&[cursor], Some(false));
+        let label = self.b.begin_loop(&[cursor], None);
         let offset = self.b.read(cursor);
         let is_done = self.b.with_constant(Alu::UGe, offset, bytes.into());
         self.b.begin_if(is_done);
         self.b.exit(label);
         self.b.end();
-        let address = Address {
-            offset,
-            align: word,
-            ..Address::start_of(Space::Workgroup)
-        };
-        let (field, zero) = (address.field(Type::B32), self.b.word(0));
-        self.access(
-            address,
-            field,
-            ir::Op::Store(address.access(field)),
-            Type::VOID,
-            &[zero],
-        );
+        for constant in (0..CHUNK).step_by(size_of::<u32>()) {
+            let address = Address {
+                offset,
+                constant,
+                align: CHUNK,
+                ..Address::start_of(Space::Workgroup)
+            };
+            let (field, zero) = (address.field(Type::B32), self.b.word(0));
+            let store = ir::Op::Store(address.access(field));
+            self.access(address, field, store, Type::VOID, &[zero]);
+        }
         let next = self
             .b
-            .with_constant(Alu::IAdd, offset, u64::from(invocations * word));
+            .with_constant(Alu::IAdd, offset, u64::from(invocations * CHUNK));
         self.b.write(cursor, next);
         self.b.end();
         self.workgroup_barrier(StorageClasses::WORKGROUP);
