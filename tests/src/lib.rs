@@ -1,6 +1,7 @@
 //! End-to-end tests, the AmberScript runner and benchmarks.
 
 pub mod amber;
+pub mod executed;
 pub mod exercise;
 pub mod generator;
 pub mod picture;

@@ -12,6 +12,9 @@ use clap::ValueEnum;
 /// The chips that every suite runs on, by the names that Mesa's DRM shim knows.
 pub const CHIPS: [&str; 2] = ["navi21", "navi31"];
 
+/// A chip of each other generation, for which the corpus is compiled and checked too.
+pub const OTHER_CHIPS: &[&str] = &["navi10", "strix1", "gfx1201"];
+
 /// A Mesa release series.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, ValueEnum)]
 pub enum Series {

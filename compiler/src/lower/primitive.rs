@@ -68,6 +68,10 @@ pub fn pass_through(b: &mut Builder, vertex: &mut Lowering) -> Result<()> {
         return Err(lacks("the expected NGG mode"));
     }
     if abi.allocates {
+        // The first RDNA chips can hang if the request comes before all waves have started.
+        if context.chip.generation() == raddle_isa::Generation::Gfx10 {
+            lds::barrier(b);
+        }
         let info = sgpr(b, merged::GROUP_INFO);
         allocate(b, |b| {
             [GROUP_VERTICES, GROUP_PRIMITIVES].map(|part| field(b, info, part))

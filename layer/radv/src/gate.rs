@@ -3,7 +3,6 @@
 //! Calibration notices a header field that moved, but not one whose meaning changed. Only
 //! executing our code does, so anything that our tests have not run on needs the user's opt-in.
 
-use std::ops::RangeInclusive;
 use std::path::{Path, PathBuf};
 
 use ash::vk;
@@ -13,11 +12,16 @@ use xxhash_rust::xxh3::xxh3_128;
 use crate::Refusal;
 use crate::model::{DescriptorSizes, Series};
 
-/// What the whole suites pass on.
-const VERIFIED: &[(Chip, &[Series])] =
-    &[(Chip::NAVI21, &Series::ALL), (Chip::NAVI31, &Series::ALL)];
-/// Our code has run on a chip of each of these, so their other chips are open to the opt-in.
-const EXECUTED: RangeInclusive<Generation> = Generation::Gfx10..=Generation::Gfx12;
+/// The series on which a chip of each generation passes the whole suites. Its other chips differ
+/// only in their [`raddle_isa::Features`]. Other series are open to the opt-in, and other
+/// generations are not.
+const VERIFIED: &[(Generation, &[Series])] = &[
+    (Generation::Gfx10, &Series::ALL),
+    (Generation::Gfx10_3, &Series::ALL),
+    (Generation::Gfx11, &Series::ALL),
+    (Generation::Gfx11_5, &[Series::Mesa26_1]),
+    (Generation::Gfx12, &[Series::Mesa26_1]),
+];
 /// Mesa numbers the development of a series as this patch of the one before.
 const DEVELOPMENT_PATCH: u32 = 99;
 
@@ -57,7 +61,7 @@ impl Identity {
         }
         let name = properties.device_name_as_c_str().unwrap_or_default();
         let name = name.to_string_lossy();
-        let supported = |chip: &Chip| is_under_test() || EXECUTED.contains(&chip.generation());
+        let supported = |chip: &Chip| is_under_test() || !verified_series(*chip).is_empty();
         let chip = chip_of(&name).filter(supported);
         let version = [
             vk::api_version_major,
@@ -80,9 +84,7 @@ impl Identity {
 
     pub fn is_verified(&self) -> bool {
         let [major, minor, patch] = self.version;
-        VERIFIED
-            .iter()
-            .any(|(chip, series)| *chip == self.chip && series.contains(&self.series))
+        verified_series(self.chip).contains(&self.series)
             && format!("{major}.{minor}") == self.series.name()
             && patch != DEVELOPMENT_PATCH
     }
@@ -113,6 +115,11 @@ impl std::fmt::Display for Identity {
         let [major, minor, patch] = self.version;
         write!(f, "Mesa {major}.{minor}.{patch} on {}", self.chip.name())
     }
+}
+
+fn verified_series(chip: Chip) -> &'static [Series] {
+    let row = VERIFIED.iter().find(|row| row.0 == chip.generation());
+    row.map_or(&[], |row| row.1)
 }
 
 /// The suites have to run on a series or a chip before it can be listed as verified.
@@ -165,9 +172,9 @@ mod tests {
                 "{version:?}"
             );
         }
-        for chip in [Chip::NAVI33, Chip::GFX1201] {
-            assert!(!identity(chip, [26, 1, 6]).is_verified());
-        }
+        assert!(identity(Chip::VANGOGH, [25, 0, 7]).is_verified());
+        assert!(identity(Chip::GFX1200, [26, 1, 6]).is_verified());
+        assert!(!identity(Chip::GFX1200, [25, 0, 7]).is_verified());
         assert_eq!(series_of([27, 0, 0]), Series::Mesa26_1);
     }
 

@@ -42,7 +42,7 @@ impl Runner {
     pub fn run(&mut self, path: &Path, target_env: &str) -> Result<Vec<u8>> {
         let mut script = parse::file(path, target_env)?;
         for pipeline in &mut script.pipelines {
-            pipeline.link = pipeline.link.or(self.link);
+            pipeline.link = self.link.or(pipeline.link);
         }
         if script
             .pipelines

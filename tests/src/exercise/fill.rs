@@ -18,7 +18,13 @@ pub struct Cell {
     pub offset: usize,
     pub bytes: usize,
     pub content: Content,
+    /// Names the struct member that it is part of, in all elements of any array. 0 if none.
+    pub field: u32,
 }
+
+/// A number that decides all contents, and some fields that are drawn otherwise: each with its
+/// buffer, and a seed.
+pub type Trial = (usize, Vec<((usize, u32), u64)>);
 
 #[derive(Clone, Copy)]
 pub enum Content {
@@ -58,11 +64,13 @@ fn walk(
             offset,
             bytes,
             content: Content::Number(kind),
+            field: 0,
         }),
         Type::Pointer(pointee) => cells.push(Cell {
             offset,
             bytes: 8,
             content: Content::Pointer(pointee),
+            field: 0,
         }),
         Type::Vector { element, count } => {
             (0..count).for_each(|index| {
@@ -107,6 +115,7 @@ fn walk(
                     offset: offset + line * stride + index * bytes,
                     bytes,
                     content,
+                    field: 0,
                 });
             }
         }
@@ -126,6 +135,7 @@ fn walk(
                 let decoration = |kind| module.member_decoration(ty, index, kind);
                 let matrix = decoration(Decoration::MatrixStride)
                     .map(|stride| (stride, decoration(Decoration::RowMajor).is_some()));
+                let first = cells.len();
                 walk(
                     module,
                     member,
@@ -133,6 +143,9 @@ fn walk(
                     matrix,
                     cells,
                 );
+                for cell in cells[first..].iter_mut().filter(|cell| cell.field == 0) {
+                    cell.field = ty << 12 | index as u32;
+                }
             }
         }
         _ => {}
@@ -146,6 +159,7 @@ pub fn words(scalar: Scalar, count: usize) -> Vec<Cell> {
             offset: 4 * index,
             bytes: 4,
             content: Content::Number(scalar),
+            field: 0,
         })
         .collect()
 }
@@ -163,6 +177,10 @@ enum Integers {
     Powers,
     /// Another of these for each number.
     Mixed,
+    /// Two small numbers in the halves of a word, like the ends of a range.
+    Halves,
+    /// A mask of everything.
+    Ones,
 }
 
 const STYLES: [Integers; 8] = [
@@ -176,8 +194,31 @@ const STYLES: [Integers; 8] = [
     Integers::Mixed,
 ];
 
+/// The ways to draw a field that a trial changes.
+const CHANGED_INTEGERS: [Integers; 9] = [
+    Integers::Between(0, 1),
+    Integers::Between(1, 2),
+    Integers::Between(0, 4),
+    Integers::Between(1, 9),
+    Integers::Ones,
+    Integers::Bits,
+    Integers::Floats,
+    Integers::Powers,
+    Integers::Halves,
+];
+const CHANGED_FLOATS: [(f64, f64); 5] = [
+    (0.0, 0.0),
+    (0.01, 0.1),
+    (0.1, 1.0),
+    (-1.0, 1.0),
+    (2.0, 50.0),
+];
+
 /// Draws the numbers of one buffer in one trial.
 pub struct Filler {
+    trial: usize,
+    /// A seed for each field that the trial changes.
+    changes: Vec<(u32, u64)>,
     random: Rng,
     integers: Integers,
     floats: (f64, f64),
@@ -187,7 +228,8 @@ pub struct Filler {
 }
 
 impl Filler {
-    pub fn new(trial: usize, buffer: usize, nudged: bool) -> Filler {
+    pub fn new(whole: &Trial, buffer: usize, nudged: bool) -> Filler {
+        let trial = whole.0;
         let mut random = Rng::with_seed((trial << 16 | buffer) as u64);
         // The first trials use one style throughout; later ones another for each buffer.
         let style = if trial < 2 * STYLES.len() {
@@ -196,6 +238,8 @@ impl Filler {
             random.usize(..)
         };
         Filler {
+            trial,
+            changes: changes(whole, buffer),
             integers: STYLES[style % STYLES.len()],
             floats: [
                 (0.05, 1.0),
@@ -208,6 +252,11 @@ impl Filler {
             nudge: nudged.then(|| Rng::with_seed(trial as u64)),
             random,
         }
+    }
+
+    /// Whether another trial gives the buffer the same contents.
+    pub fn is_as_in(&self, other: &Trial, buffer: usize) -> bool {
+        self.trial == other.0 && self.changes == changes(other, buffer)
     }
 
     /// For integers that may be indices into an array of descriptors.
@@ -224,9 +273,10 @@ impl Filler {
             offset,
             bytes,
             content,
+            field,
         } in cells
         {
-            let bits = match content {
+            let mut bits = match content {
                 Content::Pointer(pointee) => address(pointee),
                 Content::Matrix { diagonal } if self.near_identity => {
                     let value = f64::from(diagonal) + 0.3 * (self.random.f64() - 0.5);
@@ -235,9 +285,36 @@ impl Filler {
                 Content::Matrix { .. } | Content::Number(Scalar::Float) => self.float(bytes),
                 Content::Number(_) => self.integer(self.integers, bytes),
             };
+            if let Content::Number(scalar) = content
+                && let Some(&(_, seed)) = self.changes.iter().find(|change| change.0 == field)
+            {
+                bits = self.changed(scalar, seed, offset, bytes);
+            }
             contents[offset..][..bytes].copy_from_slice(&bits.to_le_bytes()[..bytes]);
         }
         contents
+    }
+
+    /// Leaves the numbers that follow as they would have been.
+    fn changed(&mut self, scalar: Scalar, seed: u64, offset: usize, bytes: usize) -> u64 {
+        let own = Rng::with_seed(seed ^ offset as u64);
+        let kept = (std::mem::replace(&mut self.random, own), self.floats);
+        let bits = if scalar == Scalar::Float {
+            self.floats = CHANGED_FLOATS[seed as usize % CHANGED_FLOATS.len()];
+            // A nudged zero would be a denormal.
+            if self.floats.1 == 0.0 {
+                0
+            } else {
+                self.float(bytes)
+            }
+        } else {
+            self.integer(
+                CHANGED_INTEGERS[seed as usize % CHANGED_INTEGERS.len()],
+                bytes,
+            )
+        };
+        (self.random, self.floats) = kept;
+        bits
     }
 
     fn integer(&mut self, style: Integers, bytes: usize) -> u64 {
@@ -246,6 +323,8 @@ impl Filler {
             Integers::Bits => self.random.u64(..),
             Integers::Floats => self.float(bytes.max(2)),
             Integers::Powers => 1 << self.random.u32(..9),
+            Integers::Halves => self.random.u64(2..6) << 16 | self.random.u64(..2),
+            Integers::Ones => u64::MAX,
             Integers::Mixed => {
                 let style = STYLES[self.random.usize(..STYLES.len())];
                 self.integer(style, bytes)
@@ -268,4 +347,9 @@ impl Filler {
         let most = if bytes == 2 { 1 } else { 16 };
         bits ^ self.nudge.as_mut().map_or(0, |random| random.u64(..=most))
     }
+}
+
+fn changes((_, changes): &Trial, buffer: usize) -> Vec<(u32, u64)> {
+    let own = changes.iter().filter(|((other, _), _)| *other == buffer);
+    own.map(|&((_, field), seed)| (field, seed)).collect()
 }

@@ -23,6 +23,47 @@ pub struct Run {
     pub fault: Option<String>,
     /// For each shader, which of its blocks ran.
     pub reached: Vec<(String, Vec<bool>)>,
+    /// Instructions, over all waves.
+    pub executed: u64,
+    /// Whether the virtual GPU launched code that the layer says it substituted.
+    pub ours_ran: bool,
+    pub fell_back: Option<String>,
+}
+
+impl Run {
+    pub fn blocks_reached(&self) -> usize {
+        count(&self.reached).0
+    }
+}
+
+/// For each shader, the blocks that any of some runs reached.
+#[derive(Default)]
+pub struct Reached(Vec<(String, Vec<bool>)>);
+
+impl Reached {
+    pub fn add(&mut self, run: &Run) {
+        for (shader, blocks) in &run.reached {
+            match self.0.iter_mut().find(|known| known.0 == *shader) {
+                Some(known) => {
+                    (known.1.iter_mut().zip(blocks)).for_each(|(known, now)| *known |= now)
+                }
+                None => self.0.push((shader.clone(), blocks.clone())),
+            }
+        }
+    }
+
+    /// The blocks that ran, and how many there are.
+    pub fn count(&self) -> (usize, usize) {
+        count(&self.0)
+    }
+}
+
+fn count(shaders: &[(String, Vec<bool>)]) -> (usize, usize) {
+    let blocks = shaders.iter().flat_map(|(_, blocks)| blocks);
+    (
+        blocks.clone().filter(|&&reached| reached).count(),
+        blocks.count(),
+    )
 }
 
 #[derive(Default)]
@@ -37,8 +78,10 @@ pub struct Comparison {
     /// A fault in our code where the driver's had none.
     pub fault: Option<String>,
     pub without_mipmaps: bool,
+    /// The instructions that our code and the driver's executed in these trials.
+    pub executed: [u64; 2],
     values: HashSet<u32>,
-    reached: Vec<(String, Vec<bool>)>,
+    reached: Reached,
 }
 
 impl Comparison {
@@ -103,25 +146,9 @@ impl Comparison {
             });
             self.worst = (trial, differences.len(), first.collect());
         }
-        for (shader, blocks) in &ours.reached {
-            match self.reached.iter_mut().find(|known| known.0 == *shader) {
-                Some(known) => known
-                    .1
-                    .iter_mut()
-                    .zip(blocks)
-                    .for_each(|(known, reached)| *known |= reached),
-                None => self.reached.push((shader.clone(), blocks.clone())),
-            }
-        }
-    }
-
-    /// The blocks of our shaders that ran, and how many they have.
-    pub fn coverage(&self) -> (usize, usize) {
-        let blocks = self.reached.iter().flat_map(|(_, blocks)| blocks);
-        (
-            blocks.clone().filter(|&&reached| reached).count(),
-            blocks.count(),
-        )
+        self.reached.add(ours);
+        self.executed[0] += ours.executed;
+        self.executed[1] += driver.executed;
     }
 
     pub fn agrees(&self) -> bool {
@@ -130,19 +157,21 @@ impl Comparison {
 
     /// Whether agreement says anything: zeros always agree.
     pub fn is_telling(&self) -> bool {
-        let (reached, blocks) = self.coverage();
+        let (reached, blocks) = self.reached.count();
         self.values.len() >= VARIETY && 2 * reached >= blocks
     }
 }
 
 impl fmt::Display for Comparison {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        let (reached, blocks) = self.coverage();
+        let (reached, blocks) = self.reached.count();
         write!(
             f,
             "{} trials, {reached}/{blocks} blocks, {}/{} words differ",
             self.trials, self.different, self.compared
         )?;
+        let [ours, drivers] = self.executed;
+        write!(f, ", {ours} instructions for {drivers}")?;
         if self.without_mipmaps {
             write!(f, ", without mipmaps")?;
         }

@@ -261,4 +261,11 @@ fn gfx10_cannot_branch_over_63_words() {
     let branch = |words| format!("s_cbranch_scc0 {words}\n.rept 64\ns_nop 0\n.endr");
     assert_eq!(broken_rules(Gfx10, &branch(64)), []);
     assert_eq!(broken_rules(Gfx10, &branch(63)), [Rule::BranchOffset]);
+
+    let allocate = |first| format!("{first}\ns_sendmsg sendmsg(MSG_GS_ALLOC_REQ)");
+    assert_eq!(broken_rules(Gfx10, &allocate("s_barrier")), []);
+    assert_eq!(
+        broken_rules(Gfx10, &allocate("s_nop 0")),
+        [Rule::EarlyAllocation]
+    );
 }

@@ -10,6 +10,7 @@ use serde_json::Value;
 
 use crate::desk::{Desk, RADV, ends_with, text};
 
+const OTHER_RDNA: [Chip; 3] = [Chip::NAVI10, Chip::STRIX1, Chip::GFX1201];
 const GCN: [Chip; 3] = [Chip::VEGA10, Chip::POLARIS10, Chip::KAVERI];
 
 /// A desk on which `corpus` is the corpus.
@@ -123,6 +124,7 @@ fn compiles_and_assembles(choice: &str, chips: &[Chip]) {
 fn a_sample_compiles_and_llvm_assembles_each_listing_to_its_binary() {
     compiles_and_assembles("--shard 1/40", &[Chip::NAVI21, Chip::NAVI31]);
     compiles_and_assembles("--shard 1/80", &GCN);
+    compiles_and_assembles("--shard 2/80", &OTHER_RDNA);
 }
 
 #[test]
@@ -130,6 +132,7 @@ fn a_sample_compiles_and_llvm_assembles_each_listing_to_its_binary() {
 fn all_compiles_and_llvm_assembles_each_listing_to_its_binary() {
     compiles_and_assembles("", &[Chip::NAVI21, Chip::NAVI31]);
     compiles_and_assembles("", &GCN);
+    compiles_and_assembles("", &OTHER_RDNA);
 }
 
 /// An archive that is replayed under the layer is captured as the same pipelines, with the same

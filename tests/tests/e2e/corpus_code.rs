@@ -6,8 +6,9 @@ use std::path::Path;
 use raddle_emulator::check::dump::{self, Dumped, Producer};
 use raddle_emulator::check::{self, Rule, Violation};
 use raddle_isa::{Chip, Isa, Opcode};
-use raddle_tests::exercise::{Compiler, Subject, Verdict};
-use raddle_tests::rig::{self, CHIPS, Driver, Series};
+use raddle_tests::executed::Executed;
+use raddle_tests::exercise::{Bench, Compiler, Subject, Verdict};
+use raddle_tests::rig::{self, CHIPS, Driver, OTHER_CHIPS, Series};
 use rayon::prelude::*;
 
 /// Partial-forwarding hazards in ACO's code for the corpus. They run through a loop's back edge,
@@ -83,7 +84,7 @@ fn code_for_a_sample_passes_the_checker() {
     let Some(archive) = rig::shared("corpus/vkmark.foz") else {
         return;
     };
-    for chip in CHIPS {
+    for chip in CHIPS.iter().chain(OTHER_CHIPS) {
         dump_both(&archive, chip, "0-f")
             .iter()
             .for_each(|shaders| assert_accepted(shaders));
@@ -124,23 +125,44 @@ fn all_code_passes_the_checker_and_deleted_waits_are_caught() {
     }
 }
 
-/// Whether the outputs say anything, or how they differ.
-fn agrees_tellingly(subject: &Subject, driver: Driver) -> Result<bool, String> {
-    let directory = tempfile::tempdir().unwrap();
-    let rival = Compiler::Raddle { dump: false };
-    match subject.compare(driver, rival, directory.path()) {
-        Ok(Verdict::Skipped(_)) => Ok(false),
-        Ok(Verdict::Compared(result)) if result.agrees() => Ok(result.is_telling()),
-        Ok(Verdict::Compared(result)) => Err(result.to_string()),
-        Err(error) => Err(error.to_string()),
+#[test]
+#[ignore]
+fn all_code_for_other_generations_passes_the_checker() {
+    let Some(corpus) = rig::shared("corpus") else {
+        return;
+    };
+    for chip in OTHER_CHIPS {
+        let both = dump_both(&corpus, chip, "0-f");
+        both.iter().for_each(|shaders| assert_accepted(shaders));
     }
-    .map_err(|how| {
-        format!(
-            "{} {} on {driver}: {how}",
-            subject.archive.display(),
-            subject.id
-        )
-    })
+}
+
+/// Runs each subject with its steps of search. None may differ. Returns those that count.
+fn telling<'a>(driver: Driver, subjects: &[(&'a Subject, usize)]) -> Vec<&'a Subject> {
+    let directory = tempfile::tempdir().unwrap();
+    let mut bench = Bench::new(driver, Compiler::Raddle { dump: false }, directory.path());
+    let (mut telling, mut different, mut executed) = (Vec::new(), Vec::new(), Executed::default());
+    for &(subject, steps) in subjects {
+        match bench.compare(subject, steps) {
+            Ok(Verdict::Compared(result)) if !result.agrees() => {
+                different.push(format!("{subject}: {result}"))
+            }
+            Ok(Verdict::Compared(result)) if result.is_telling() => {
+                executed.add(subject.to_string(), result.executed);
+                telling.push(subject);
+            }
+            Ok(_) => {}
+            Err(error) => different.push(format!("{subject}: {error}")),
+        }
+    }
+    let archives = BTreeSet::from_iter(telling.iter().map(|subject| &subject.archive)).len();
+    println!(
+        "{driver}: {} pipelines run; {} from {archives} archives agree and count; {executed}",
+        subjects.len(),
+        telling.len()
+    );
+    assert!(different.is_empty(), "{driver}:\n{}", different.join("\n"));
+    telling
 }
 
 #[test]
@@ -148,51 +170,57 @@ fn a_sample_gives_the_same_outputs_as_with_aco() {
     let Some(corpus) = rig::shared("corpus") else {
         return;
     };
-    for name in ["vkcube.foz", "slang.foz"] {
-        let largest = &Subject::all(&corpus.join(name), "").unwrap()[0];
-        assert_eq!(
-            agrees_tellingly(largest, Driver::VirtualGpu(Series::Mesa25, "navi31")),
-            Ok(true)
-        );
-    }
+    let largest = ["vkcube.foz", "slang.foz"]
+        .map(|name| Subject::all(&corpus.join(name), "").unwrap().remove(0));
+    let subjects = largest.each_ref().map(|subject| (subject, SHORT_SEARCH));
+    assert_eq!(
+        telling(Driver::VirtualGpu(Series::Mesa25, "navi31"), &subjects).len(),
+        2
+    );
 }
 
-/// Every third pipeline of each archive, from its largest. The chips and series take turns.
+const SHORT_SEARCH: usize = 20;
+const LONG_SEARCH: usize = 2000;
+
+/// Each chip and series takes the largest shaders of Godot and Dolphin, and another third of the rest.
 #[test]
 #[ignore]
 fn the_corpus_gives_the_same_outputs_as_with_aco() {
     let Some(corpus) = rig::shared("corpus") else {
         return;
     };
-    let files = std::fs::read_dir(corpus)
-        .unwrap()
-        .map(|entry| entry.unwrap().path());
-    let archives =
-        BTreeSet::from_iter(files.filter(|path| path.extension().is_some_and(|end| end == "foz")));
-    let subjects = archives
+    let files = std::fs::read_dir(&corpus).unwrap();
+    let files = BTreeSet::from_iter(files.map(|entry| entry.unwrap().path()));
+    let archives = files
         .iter()
-        .flat_map(|path| Subject::all(path, "").unwrap().into_iter().step_by(3));
-    let drivers = Vec::from_iter(Driver::virtual_gpus());
-    let jobs = Vec::from_iter(subjects.zip(drivers.iter().cycle()));
-    let results: Vec<_> = jobs
-        .par_iter()
-        .map(|(subject, driver)| (subject, agrees_tellingly(subject, **driver)))
-        .collect();
-    let telling = results.iter().filter(|(_, result)| *result == Ok(true));
-    let (count, sources) = (
-        telling.clone().count(),
-        BTreeSet::from_iter(telling.map(|(subject, _)| &subject.archive)).len(),
-    );
-    let different = Vec::from_iter(
-        results
-            .iter()
-            .filter_map(|(_, result)| result.clone().err()),
-    );
-    println!(
-        "{} pipelines run; {count} from {sources} archives agree and count; {} differ",
-        jobs.len(),
-        different.len()
-    );
-    assert!(different.is_empty(), "{}", different.join("\n"));
-    assert!(count >= 300 && sources >= 12);
+        .filter(|path| path.extension().is_some_and(|end| end == "foz"));
+    let all = Vec::from_iter(archives.flat_map(|path| Subject::all(path, "").unwrap()));
+    let mut largest = Vec::new();
+    for name in ["godot-forward.foz", "godot-mobile.foz", "dolphin.foz"] {
+        let own = all.iter().filter(|subject| subject.archive.ends_with(name));
+        largest.extend(own.clone().find(|subject| subject.is_compute()));
+        largest.extend(own.clone().find(|subject| !subject.is_compute()));
+    }
+    let is_among = |list: &[&Subject], subject: &Subject| {
+        list.iter().any(|&other| std::ptr::eq(other, subject))
+    };
+
+    let drivers = Vec::from_iter(Driver::virtual_gpus().enumerate());
+    drivers.into_par_iter().for_each(|(index, driver)| {
+        let rest = all.iter().filter(|subject| !is_among(&largest, subject));
+        let share = rest
+            .skip(index % 3)
+            .step_by(3)
+            .map(|subject| (subject, SHORT_SEARCH));
+        let subjects = largest.iter().map(|&subject| (subject, LONG_SEARCH));
+        let telling = telling(driver, &Vec::from_iter(subjects.chain(share)));
+        let archives = BTreeSet::from_iter(telling.iter().map(|subject| &subject.archive));
+        assert!(telling.len() >= 300 && archives.len() >= 12, "{driver}");
+        for subject in &largest {
+            assert!(
+                is_among(&telling, subject),
+                "{subject} does not count on {driver}"
+            );
+        }
+    });
 }

@@ -3,6 +3,7 @@
 
 use std::process::Command;
 
+use raddle_tests::executed::Executed;
 use raddle_tests::picture::Picture;
 use raddle_tests::rig::{self, Driver, Series};
 use raddle_tests::suite::{Outcome, Setup};
@@ -53,10 +54,13 @@ impl Scene {
         command
     }
 
-    fn picture(self, driver: Driver, substitute: bool) -> Picture {
+    /// With what the program and the virtual GPU printed.
+    fn picture(self, driver: Driver, substitute: bool) -> (Picture, String) {
         let (setup, scratch) = (Setup::new(driver, substitute), tempfile::tempdir().unwrap());
         let mut command = self.command(driver);
         setup.load_layer(&mut command, scratch.path()).unwrap();
+        // So that both compilers' vertex shaders do the same work.
+        command.envs([("RADDLE_VIRTUAL_GPU_COUNT", "1"), ("RADV_DEBUG", "nonggc")]);
         let (picture, log) = Picture::take(&mut command, SIZE).unwrap();
 
         let name = format!(
@@ -74,15 +78,17 @@ impl Scene {
             .unwrap();
         assert_eq!(setup.judge(&log), Outcome::Pass, "{name}");
 
-        picture
+        (picture, log)
     }
 
-    /// Says what is wrong with the scene on each driver.
-    fn faults(self, drivers: &[Driver], with_lavapipe: bool) -> Vec<String> {
-        let reference = with_lavapipe.then(|| self.picture(Driver::Lavapipe, false));
+    /// Says what is wrong with the scene on each driver, and counts its instructions there.
+    fn faults(self, drivers: &mut [(Driver, Executed)], with_lavapipe: bool) -> Vec<String> {
+        let reference = with_lavapipe.then(|| self.picture(Driver::Lavapipe, false).0);
         let mut faults = Vec::new();
-        for &driver in drivers {
-            let (aco, ours) = (self.picture(driver, false), self.picture(driver, true));
+        for (driver, executed) in drivers {
+            let [(aco, aco_log), (ours, our_log)] =
+                [false, true].map(|ours| self.picture(*driver, ours));
+            executed.add_logs(format!("{self:?}"), [&our_log, &aco_log]);
             let mut compare = |what, other: &Picture, (steps, most): Tolerance| {
                 let share = aco.share_differing(other, steps);
                 let report = format!(
@@ -107,10 +113,14 @@ const TWO_GPUS: [Driver; 2] = [
 ];
 
 fn assert_right(scenes: &[Scene], drivers: &[Driver], with_lavapipe: bool) {
-    let faults: Vec<_> = scenes
+    let mut drivers = Vec::from_iter(drivers.iter().map(|&driver| (driver, Executed::default())));
+    let faults = scenes
         .iter()
-        .flat_map(|scene| scene.faults(drivers, with_lavapipe))
-        .collect();
+        .flat_map(|scene| scene.faults(&mut drivers, with_lavapipe));
+    let faults = Vec::from_iter(faults);
+    for (driver, executed) in drivers {
+        println!("{driver}: {executed}");
+    }
     assert!(faults.is_empty(), "{}", faults.join("\n"));
 }
 
@@ -134,12 +144,13 @@ fn every_vkmark_scene() {
         "shading:shading=blinn-phong-inf",
         "shading:shading=cel",
         "shading:shading=gouraud",
+        "shading:shading=phong",
         "texture:anisotropy=0",
         "vertex",
     ];
     let drivers: Vec<_> = Driver::virtual_gpus().collect();
-    assert_right(&[Scene::Vkcube], &drivers, true);
-    assert_right(&scenes.map(Scene::Vkmark), &drivers, true);
+    let scenes = [&[Scene::Vkcube][..], &scenes.map(Scene::Vkmark)].concat();
+    assert_right(&scenes, &drivers, true);
 }
 
 #[test]
@@ -158,6 +169,7 @@ fn glmark2_on_zink() {
         "texture:texture-filter=mipmap",
     ];
     if rig::fetched("zink") {
-        assert_right(&scenes.map(Scene::Glmark2), &TWO_GPUS, false);
+        let drivers = Vec::from_iter(Driver::virtual_gpus());
+        assert_right(&scenes.map(Scene::Glmark2), &drivers, false);
     }
 }

@@ -1,5 +1,6 @@
 //! Substitution: what runs, what is refused, the cache, and the commands around it.
 
+use std::collections::BTreeSet;
 use std::fs;
 use std::io::Write;
 use std::ops::Range;
@@ -12,6 +13,7 @@ use xxhash_rust::xxh3::xxh3_64;
 use crate::desk::{self, Desk, ends_with, text};
 
 const GPU: Driver = Driver::VirtualGpu(Series::Mesa25, "navi31");
+const UNVERIFIED: Driver = Driver::VirtualGpu(Series::Mesa25, "gfx1150");
 
 const SCRIPT: &str = "#!amber
 SHADER compute triple GLSL
@@ -74,7 +76,10 @@ fn cache_entries(desk: &Desk) -> Vec<String> {
 
 #[test]
 fn the_selftest_passes_on_each_chip_and_series() {
-    for driver in Driver::virtual_gpus() {
+    let others = rig::OTHER_CHIPS
+        .iter()
+        .map(|chip| Driver::VirtualGpu(Series::Mesa26, chip));
+    for driver in Driver::virtual_gpus().chain(others) {
         ends_with(0, &mut Desk::new().raddle_on(driver, "selftest"));
     }
 }
@@ -179,12 +184,15 @@ fn assert_refused(desk: &Desk, command: &mut Command, reason: &str) {
 
 #[test]
 fn other_drivers_and_chips_get_dumps_and_a_reason() {
-    let shim = |chip| Driver::Shim(Series::Mesa26, chip);
     for (driver, opt_in, reason) in [
         (Driver::Lavapipe, "1", "not RADV"),
-        (shim("vega10"), "1", "never been executed"),
-        (shim("vangogh"), "0", "is not verified"),
-        (shim("vangogh"), "1", "`raddle selftest` has not passed"),
+        (
+            Driver::Shim(Series::Mesa26, "pitcairn"),
+            "1",
+            "never been executed",
+        ),
+        (UNVERIFIED, "0", "is not verified"),
+        (UNVERIFIED, "1", "`raddle selftest` has not passed"),
     ] {
         let desk = Desk::new();
         assert_refused(
@@ -193,6 +201,75 @@ fn other_drivers_and_chips_get_dumps_and_a_reason() {
             reason,
         );
     }
+}
+
+#[test]
+fn the_opt_in_substitutes_once_the_selftest_has_passed() {
+    let desk = Desk::new();
+    let mut selftest = desk.raddle_on(UNVERIFIED, "selftest");
+    // Where the layer of these tests looks.
+    let passed = ends_with(0, selftest.env("XDG_CACHE_HOME", desk.path("data")));
+    assert!(text(&passed.stdout).contains("set RADDLE_UNVERIFIED=1"));
+    assert_refused(&desk, &mut script(&desk, UNVERIFIED), "is not verified");
+    let output = ends_with(0, script(&desk, UNVERIFIED).env("RADDLE_UNVERIFIED", "1"));
+    assert!(launched_dump(&desk, "out", &output));
+}
+
+/// The hashes that follow `prefix` and one more word, in the lines that a program printed.
+fn hashes_after(output: &Output, prefix: &str) -> BTreeSet<String> {
+    let said = text(&output.stderr);
+    let lines = said.lines().filter_map(|line| line.strip_prefix(prefix));
+    lines
+        .flat_map(|rest| rest.split(' ').skip(1))
+        .map(String::from)
+        .collect()
+}
+
+#[test]
+fn an_optimised_link_that_falls_back_has_none_of_its_libraries_code() {
+    for driver in Driver::virtual_gpus() {
+        let desk = Desk::new();
+        let run = |variables: &[(&str, &str)]| {
+            let mut command = desk.at_home(driver.command(rig::built("amber")));
+            desk.add_layer(&mut command);
+            command.arg(rig::root().join("tests/scripts/stages/prolog-attributes.amber"));
+            command.envs([
+                ("RADDLE_TEST_LINK", "optimised"),
+                ("RADDLE_SUBSTITUTE", "1"),
+                ("RADDLE_LOG", "raddle::substitute=debug"),
+                ("RADDLE_VIRTUAL_GPU_TRACE", "1"),
+                ("MESA_SHADER_CACHE_DISABLE", "false"),
+            ]);
+            let output = ends_with(0, command.envs(variables.iter().copied()));
+            ["raddle: substituted ", "virtual GPU: launched "]
+                .map(|prefix| hashes_after(&output, prefix))
+        };
+        let [ours, launched] = run(&[]);
+        assert_eq!(ours.intersection(&launched).count(), 2, "{driver}");
+        let has_both =
+            |record: &serde_json::Value| record["shaders"].as_array().unwrap().len() == 2;
+        let link = desk.records("out").into_iter().find(has_both).unwrap();
+
+        let [libraries, launched] = run(&[("RADDLE_SKIP", link["id"].as_str().unwrap())]);
+        assert!(
+            libraries.len() == 2 && launched.is_disjoint(&ours),
+            "{driver}"
+        );
+        // Nor has the driver's cache been given any.
+        let [_, launched] = run(&[("RADDLE_SUBSTITUTE", "0")]);
+        assert!(launched.is_disjoint(&ours), "{driver}");
+    }
+}
+
+#[test]
+fn a_dump_that_was_deleted_or_replaced_is_made_again() {
+    let desk = Desk::new();
+    let run = || launched_dump(&desk, "out", &ends_with(0, &mut script(&desk, GPU)));
+    assert!(run() && run());
+    fs::remove_dir_all(desk.path("out/pipelines")).unwrap();
+    assert!(run());
+    ends_with(0, &mut desk.raddle("compile out --out out --target navi21"));
+    assert!(run());
 }
 
 #[test]
@@ -287,6 +364,7 @@ fn replay_corpus(driver: Driver, only: &str) {
 fn a_sample_of_the_corpus_substitutes_as_the_model_predicts() {
     replay_corpus(Driver::Shim(Series::Mesa25, "navi21"), "00-03");
     replay_corpus(Driver::Shim(Series::Mesa26, "navi31"), "04-07");
+    replay_corpus(Driver::Shim(Series::Mesa26, "vangogh"), "08-09");
 }
 
 #[test]
@@ -296,6 +374,9 @@ fn the_corpus_substitutes_as_the_model_predicts() {
         for chip in rig::CHIPS {
             replay_corpus(Driver::Shim(series, chip), "0-f");
         }
+    }
+    for chip in rig::OTHER_CHIPS {
+        replay_corpus(Driver::Shim(Series::Mesa26, chip), "0-3");
     }
 }
 

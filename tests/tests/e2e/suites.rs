@@ -44,7 +44,8 @@ configurations! {
     navi31_mesa25: "navi31", Mesa25, one in 2;
     navi31_mesa26: "navi31", Mesa26, one in 2;
 
-    navi10: "navi10", Mesa26, one in 3;
+    navi10_mesa25: "navi10", Mesa25, one in 6;
+    navi10_mesa26: "navi10", Mesa26, one in 6;
     strix1: "strix1", Mesa26, one in 3;
     gfx1201: "gfx1201", Mesa26, one in 3;
 }
@@ -58,7 +59,11 @@ fn sample(driver: Driver, row: usize, every: usize) {
     for (substitute, every) in [(false, 2 * every), (true, every)] {
         let public = [List::Compute, List::Graphics].map(|list| share(list, 10 * every + 1));
         let tests = share(List::Own, every).chain(public.into_iter().flatten());
-        run(driver, substitute, "a sample", &Vec::from_iter(tests));
+        run(
+            Setup::new(driver, substitute),
+            "a sample",
+            &Vec::from_iter(tests),
+        );
     }
 }
 
@@ -70,17 +75,28 @@ fn every_list(driver: Driver, substitute: bool) {
         ("piglit graphics", &[PiglitGraphics]),
     ] {
         let tests = lists.iter().flat_map(|list| list.tests().unwrap());
-        run(driver, substitute, name, &Vec::from_iter(tests));
+        run(Setup::new(driver, substitute), name, &Vec::from_iter(tests));
+    }
+    if substitute {
+        linked(driver, &List::Graphics.tests().unwrap());
     }
 }
 
-fn run(driver: Driver, substitute: bool, name: &str, tests: &[Test]) {
-    let setup = Setup {
-        variables: &[("RADDLE_TEST_UNLISTED", "1")],
-        ..Setup::new(driver, substitute)
-    };
-    let totals = setup.assert_passes(tests);
-    let whose = if substitute { "our" } else { "ACO's" };
+/// From libraries, as DXVK has it: each script gets a fast link or an optimised one.
+fn linked(driver: Driver, tests: &[Test]) {
+    for (first, link) in ["fast", "optimised"].into_iter().enumerate() {
+        let setup = Setup {
+            variables: &[("RADDLE_TEST_LINK", link)],
+            ..Setup::new(driver, true)
+        };
+        let share = Vec::from_iter(tests.iter().skip(first).step_by(2).cloned());
+        run(setup, &format!("{link} links"), &share);
+    }
+}
+
+fn run(setup: Setup, name: &str, tests: &[Test]) {
+    let (driver, totals) = (setup.driver, setup.assert_passes(tests));
+    let whose = if setup.substitute { "our" } else { "ACO's" };
     println!("{driver}, {whose} code, {name}: {totals}");
     // A small sample may have more than its share of either.
     let allowed = (totals.all().max(200) as f64 * MOST_EXCUSED) as usize;
@@ -90,6 +106,39 @@ fn run(driver: Driver, substitute: bool, name: &str, tests: &[Test]) {
         "{driver}: {totals}"
     );
     assert!(2 * totals.passed >= totals.all(), "{driver}: {totals}");
+}
+
+/// These differ from a chip above only in their register files and errata.
+#[test]
+fn the_other_chips_that_the_shim_knows() {
+    let chips = [
+        "vangogh",
+        "rembrandt",
+        "raphael_mendocino",
+        "navi33",
+        "phoenix",
+    ];
+    let tests = List::Own.tests().unwrap();
+    for (index, chip) in chips.into_iter().enumerate() {
+        let share = Vec::from_iter(tests.iter().skip(index).step_by(chips.len()).cloned());
+        run(
+            Setup::new(Driver::VirtualGpu(Series::Mesa26, chip), true),
+            "a sample",
+            &share,
+        );
+    }
+}
+
+/// RADV turns this on for DXVK and vkd3d, and then shaders leave their samplers alone.
+#[test]
+fn images_without_truncated_coordinates() {
+    let mut tests = List::Own.tests().unwrap();
+    tests.retain(|test| test.name.contains("images/"));
+    let setup = Setup {
+        variables: &[("radv_disable_trunc_coord", "true")],
+        ..Setup::new(Driver::VirtualGpu(Series::Mesa26, "navi21"), true)
+    };
+    run(setup, "images", &tests);
 }
 
 #[test]

@@ -55,6 +55,7 @@ pub struct Step {
 /// How much of a shader has run.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Coverage {
+    pub code_bytes: usize,
     pub executed_instructions: u64,
     /// For each basic block, whether it has run with any lane active.
     pub blocks: Vec<bool>,
@@ -107,6 +108,7 @@ impl Program {
             }
         }
         Coverage {
+            code_bytes: self.code.bytes(),
             executed_instructions: std::mem::take(&mut self.executed),
             blocks,
         }

@@ -2,7 +2,7 @@
 //!
 //! A fault ends only its submission. Triangles are put in fixed places on the screen, so that their
 //! fragments run wherever the vertex shader sent them. Each submission reports the true positions,
-//! and the blocks that it reached.
+//! and for each shader the blocks that it reached and the instructions that it executed.
 
 use raddle_emulator::Emulator;
 
@@ -53,6 +53,7 @@ impl Survey {
                     .iter()
                     .map(|&reached| if reached { '1' } else { '0' }),
             );
+            text += &format!("={}", coverage.executed_instructions);
         }
         eprintln!("{text}");
     }

@@ -89,6 +89,10 @@ pub enum Rule {
     BranchBetweenMemories,
     #[error("a branch has the offset 0x3f")]
     BranchOffset,
+    #[error(
+        "exports are allocated with no barrier before, so perhaps before all waves have started"
+    )]
+    EarlyAllocation,
     #[error("an SGPR that the vector ALU has read is rewritten and read with no wait")]
     ScalarRewrite,
 

@@ -6,7 +6,8 @@ use std::io;
 use std::sync::{Arc, LazyLock, OnceLock};
 
 use parking_lot::Mutex;
-use raddle_emulator::{Emulator, Generation};
+use raddle_emulator::{Emulator, Generation, Memory};
+use xxhash_rust::xxh3::xxh3_64;
 
 use super::{Handled, OUR_OFFSETS, chip, clock, drm, no_such_handle, stop, sync};
 use crate::commands::Processor;
@@ -221,6 +222,13 @@ impl Device {
         }
         if let Some(survey) = survey {
             survey.report(emulator);
+        } else if setting("RADDLE_VIRTUAL_GPU_COUNT") {
+            for (address, coverage) in emulator.take_coverage() {
+                let code = self.memory.mapping(address).unwrap_or_default();
+                let hash = xxh3_64(code.get(..coverage.code_bytes).unwrap_or_default());
+                let count = coverage.executed_instructions;
+                eprintln!("virtual GPU: executed {count} of {hash:016x}");
+            }
         }
         self.submissions += 1;
         self.submissions

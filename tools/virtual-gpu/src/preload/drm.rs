@@ -55,7 +55,11 @@ pub const FAMILY_RAVEN: u32 = 142;
 pub const FAMILY_NAVI: u32 = 143;
 pub const FAMILY_VANGOGH: u32 = 144;
 pub const FAMILY_GFX11: u32 = 145;
+pub const FAMILY_REMBRANDT: u32 = 146;
+pub const FAMILY_PHOENIX: u32 = 148;
+pub const FAMILY_RAPHAEL: u32 = 149;
 pub const FAMILY_GFX11_5: u32 = 150;
+pub const FAMILY_MENDOCINO: u32 = 151;
 pub const FAMILY_GFX12: u32 = 152;
 /// The first external revision of each of these chips, within its family.
 pub const REVISION_STONEY: u32 = 0x61;

@@ -1,9 +1,9 @@
 //! The hazards of the first RDNA chips, which GFX10.3 fixed.
 
-use raddle_isa::{Format, Register, WaveSize};
+use raddle_isa::{Format, Opcode, Register, WaveSize};
 
 use crate::Generation::Gfx10;
-use crate::check::flow::Direction::Forward;
+use crate::check::flow::Direction::{Backward, Forward};
 use crate::check::flow::Flow;
 use crate::check::flow::Verdict::{Continue, Found, Safe};
 use crate::check::waits::{drains, drains_stores};
@@ -93,4 +93,19 @@ pub fn branch_offset(_: &Flow, index: usize, located: &Located) -> Option<usize>
         .target()
         .filter(|_| located.instruction.modifiers.immediate() == 0x3f)
         .map(|_| index)
+}
+
+pub fn early_allocation(flow: &Flow, index: usize, located: &Located) -> Option<usize> {
+    const GS_ALLOC_REQ: u16 = 9;
+    if located.opcode() != Opcode::SSendmsg
+        || located.instruction.modifiers.immediate() != GS_ALLOC_REQ
+    {
+        return None;
+    }
+    flow.search(index, Backward, (), |(), before| match before.opcode() {
+        Opcode::SBarrier => Safe,
+        _ if before.offset == 0 => Found,
+        _ => Continue,
+    })?;
+    Some(index)
 }

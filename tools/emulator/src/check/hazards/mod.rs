@@ -28,6 +28,7 @@ const RULES: &[(Rule, Search, Generation, Generation)] = &[
     (Rule::ExecWriteAfterRead, gfx10::exec_write_after_read, Gfx10, Gfx10),
     (Rule::BranchBetweenMemories, gfx10::branch_between_memories, Gfx10, Gfx10),
     (Rule::BranchOffset, gfx10::branch_offset, Gfx10, Gfx10),
+    (Rule::EarlyAllocation, gfx10::early_allocation, Gfx10, Gfx10),
     (Rule::PermlaneAfterCmpx, permlane_after_cmpx, Gfx10, Gfx10),
     (Rule::AddressAfterExec, address_after_exec, Gfx10_3, Gfx10_3),
     (Rule::PermlaneAfterCmpx, permlane_after_cmpx, Gfx11, Gfx12),
