@@ -40,12 +40,6 @@ pub struct Options {
 }
 
 pub fn select(function: &Function, options: Options) -> Result<Program> {
-    let generation = options.chip.generation();
-    if generation.is_gcn() && options.wave == WaveSize::Wave32 {
-        return Err(Error::unsupported(format!(
-            "a required subgroup size of 32, which {generation} lacks,"
-        )));
-    }
     let mut selector = Selector::new(function, options);
     selector.begin_shader();
     let mut value = Value::NONE.next();

@@ -4,9 +4,11 @@ use raddle_isa::Opcode::{self, *};
 use raddle_isa::{Type, Valu};
 use smallvec::SmallVec;
 
+use crate::ir;
 use crate::mir::Operand;
 use crate::select::Selector;
-use crate::select::emit::{Source, emit};
+use crate::select::emit::{Place, Source, emit};
+use crate::select::values::constant_bits;
 
 /// The operation on singles that does the work of one on halves.
 #[rustfmt::skip]
@@ -59,6 +61,20 @@ impl Selector<'_> {
         })
     }
 
+    fn as_single(&mut self, half: Source) -> Source {
+        let constant = match half.place {
+            Place::Constant(bits) => Some(bits),
+            Place::Value(value) => constant_bits(self.word(value, 0)).map(u64::from),
+            Place::Operand(word) => constant_bits(word).map(u64::from),
+        };
+        let Some(bits) = constant else {
+            return emit!(self, VCvtF32F16, half).into();
+        };
+        let number = ir::Type::B16.float(bits & ir::Type::B16.mask());
+        let place = Place::Constant(ir::Type::B32.float_bits(number));
+        Source { place, ..half }
+    }
+
     /// GFX7 can only convert halves. A single is wide enough that rounding twice does no harm.
     fn through_singles(
         &mut self,
@@ -68,7 +84,7 @@ impl Selector<'_> {
     ) -> Option<Operand> {
         let wide = on_singles(opcode)?;
         let widen = |(&source, &ty): (&Source, &Type)| match ty {
-            Type::F16 => emit!(self, VCvtF32F16, source).into(),
+            Type::F16 => self.as_single(source),
             _ => source,
         };
         let sources = sources.iter().zip(opcode.operands()).map(widen);
