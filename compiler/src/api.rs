@@ -100,6 +100,8 @@ pub struct Shader {
     /// Per lane.
     pub scratch_bytes: u32,
     pub lds_bytes: u32,
+    /// A mesh shader keeps outputs in the driver's ring, as they do not fit in LDS.
+    pub uses_mesh_ring: bool,
     /// RSRC1's `FLOAT_MODE`.
     pub float_mode: u8,
     pub waves_per_simd: u8,

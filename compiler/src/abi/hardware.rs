@@ -34,6 +34,9 @@ pub struct DeviceAbi {
     pub sample_positions_entry: u32,
     pub factor_ring_entry: u32,
     pub off_chip_ring_entry: u32,
+    pub task_grid_ring_entry: u32,
+    pub task_payload_ring_entry: u32,
+    pub mesh_ring_entry: u32,
     /// The rings into and out of a geometry shader without NGG.
     pub geometry_input_ring: RingEntries,
     pub geometry_output_ring: RingEntries,
@@ -201,6 +204,10 @@ pub enum UserData {
     BaseVertex,
     DrawIndex,
     BaseInstance,
+    /// Two SGPRs: a task shader's ring table, as `s[0:1]` is its scratch descriptor.
+    TaskRings,
+    /// How many entries of the task rings were filled before this dispatch or mesh grid.
+    TaskRingEntry,
     TessellationLayout,
     NggState,
     NggLdsLayout,

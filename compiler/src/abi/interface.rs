@@ -57,10 +57,12 @@ pub struct StageInterface {
     /// The components read of each vertex attribute location, as bits in XYZW order.
     pub attributes: [u8; MAX_VERTEX_ATTRIBUTES],
     pub fragment: FragmentInterface,
+    /// Also of task and mesh shaders.
     pub compute: ComputeInterface,
     pub geometry: GeometryInterface,
     /// The same in both tessellation stages.
     pub tessellation: TessellationInterface,
+    pub mesh: MeshInterface,
     pub feedback: FeedbackInterface,
 }
 
@@ -204,7 +206,7 @@ pub struct VaryingSlot {
     pub location: u8,
     /// Bits in XYZW order.
     pub components: u8,
-    /// Meaningful only for a fragment shader's inputs.
+    /// Meaningful only for a fragment shader's inputs, and for what is per primitive.
     pub shading: Shading,
 }
 
@@ -217,6 +219,8 @@ pub enum Shading {
     Flat,
     /// `PerVertexKHR`.
     PerVertex,
+    /// `PerPrimitiveEXT`.
+    PerPrimitive,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
@@ -268,6 +272,19 @@ pub struct GeometryInterface {
     pub output: Option<Topology>,
     pub max_vertices: u32,
     pub invocations: u32,
+}
+
+/// Of a task or a mesh shader.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+pub struct MeshInterface {
+    pub output: Option<Topology>,
+    pub max_vertices: u32,
+    pub max_primitives: u32,
+    pub reads_payload: bool,
+    /// A task shader launches this mesh shader.
+    pub has_task: bool,
+    /// This task shader launches only grids of one row.
+    pub has_linear_grids: bool,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]

@@ -45,7 +45,8 @@ pub enum HardwareOp {
     /// Part of the protocol of a fragment shader's ordered section.
     Ordering(Ordering),
 
-    /// `(x, y, z, w)`, each optional: those present are enabled.
+    /// `(x, y, z, w)`, each optional: those present are enabled. From GFX11 a mesh shader adds
+    /// `(uniform row)`: which wave's worth of its vertices or primitives these are.
     Export(Export),
     /// `(first x, y, z, w, second x, y, z, w)`: the last export of a fragment shader with
     /// dual-source blending from GFX11, where neighbouring lanes must trade their colours.

@@ -97,6 +97,15 @@ impl Gatherer<'_> {
         let found = &mut self.found;
         match self.function[value].op {
             Op::Load(access) if access.space == Space::PushConstant => self.push(value, access),
+            Op::Load(access) | Op::Atomic(access, _) if access.space == Space::TaskPayload => {
+                found.mesh.reads_payload = true;
+            }
+            Op::Store(access)
+                if access.space == Space::TaskPayload && found.stage != Stage::Task =>
+            {
+                return Err(Error::invalid("only a task shader can write the payload"));
+            }
+            Op::Vulkan(VulkanOp::EmitMeshTasks) => self.emit_mesh_tasks(value),
             Op::Store(access) | Op::Atomic(access, _) => {
                 found.writes_memory |= access.space != Space::Workgroup;
             }
@@ -126,6 +135,15 @@ impl Gatherer<'_> {
             _ => {}
         }
         Ok(())
+    }
+
+    /// A task workgroup finds its place in the rings from its id, and its first wave fills that in.
+    fn emit_mesh_tasks(&mut self, launch: Value) {
+        use BuiltIns as B;
+        let ids = B::WORKGROUP_ID_X | B::WORKGROUP_ID_Y | B::WORKGROUP_ID_Z;
+        self.found.built_ins |= ids | B::NUM_WORKGROUPS | B::SUBGROUP_ID;
+        let count = |axis| self.function.constant(self.function.argument(launch, axis));
+        self.found.mesh.has_linear_grids = [count(1), count(2)] == [Some(1); 2];
     }
 
     fn push(&mut self, load: Value, access: Access) {
@@ -212,6 +230,10 @@ impl Gatherer<'_> {
             Slot::Location {
                 location,
                 component,
+            }
+            | Slot::Primitive {
+                location,
+                component,
             } if usize::from(location) < MAX_VARYING_LOCATIONS && component < 4 => {
                 if self.found.stage == Stage::Vertex {
                     self.attribute(location, component);
@@ -220,7 +242,7 @@ impl Gatherer<'_> {
                 self.check_unlinked(load, self.has_producer)?;
                 self.barycentrics(interpolation);
                 let shading = match self.found.stage {
-                    Stage::Fragment => shading_of(interpolation.mode),
+                    Stage::Fragment => shading_of(slot, interpolation.mode),
                     _ => Shading::default(),
                 };
                 add_varying(&mut self.found.inputs, location, component, shading);
@@ -280,10 +302,14 @@ impl Gatherer<'_> {
             VertexIndex | BaseVertex | TessCoord | PatchVertices => B::empty(),
             InstanceIndex => B::INSTANCE_INDEX | B::BASE_INSTANCE,
             BaseInstance => B::BASE_INSTANCE,
+            DrawIndex if self.found.stage == Stage::Mesh && self.has_producer => B::empty(),
             DrawIndex => B::DRAW_INDEX,
             ViewIndex if graphics.view_index_from_device_index => B::empty(),
             ViewIndex if graphics.view_mask == 0 => B::empty(),
             ViewIndex if is_fragment => B::LAYER,
+            ViewIndex if self.found.stage == Stage::Task => {
+                return Err(Error::unsupported("the view index in a task shader"));
+            }
             ViewIndex => B::VIEW_INDEX,
             PrimitiveId => B::PRIMITIVE_ID,
             InvocationId => B::INVOCATION_ID,
@@ -360,10 +386,15 @@ impl Gatherer<'_> {
             Slot::Location {
                 location,
                 component,
+            }
+            | Slot::Primitive {
+                location,
+                component,
             } if !is_fragment && usize::from(location) < MAX_VARYING_LOCATIONS && component < 4 => {
                 self.check_unlinked(self.function.argument(store, 0), self.has_consumer)?;
                 let outputs = &mut self.found.outputs;
-                add_varying(outputs, location, component, Shading::default());
+                let shading = shading_of(slot, InterpolationMode::Perspective);
+                add_varying(outputs, location, component, shading);
             }
             _ => return Err(Error::invalid(format!("an output at {slot:?}"))),
         }
@@ -379,6 +410,14 @@ impl Gatherer<'_> {
             ViewportIndex => B::VIEWPORT_INDEX,
             PrimitiveShadingRateKHR => B::SHADING_RATE,
             PrimitiveId => B::PRIMITIVE_ID,
+            PrimitivePointIndicesEXT
+            | PrimitiveLineIndicesEXT
+            | PrimitiveTriangleIndicesEXT
+            | CullPrimitiveEXT
+                if self.found.stage == Stage::Mesh =>
+            {
+                B::empty()
+            }
             FragDepth => B::DEPTH,
             FragStencilRefEXT => B::STENCIL,
             SampleMask => B::SAMPLE_MASK,
@@ -410,7 +449,9 @@ impl Gatherer<'_> {
         found.required_wave_size =
             (source.required_wave_size).or(promised.then_some(API_WAVE_SIZE));
         found.feedback = feedback::interface(info)?;
-        modes::read(info, found);
+        modes::read(info, found)?;
+        found.mesh.has_task =
+            found.stage == Stage::Mesh && (self.has_producer || found.mesh.reads_payload);
         if self.found.stage != Stage::Fragment {
             self.found.fragment = Default::default();
         }

@@ -51,7 +51,7 @@ pub fn link(
         let consumer = linked.last_mut();
         let next_stage = consumer.as_ref().map(|next| next.function.info.stage);
         match (function.info.stage, next_stage) {
-            (Stage::Compute, _) => {}
+            (Stage::Compute | Stage::Task, _) => {}
             (Stage::Fragment, _) => {
                 outputs::move_colors(&mut function, graphics)?;
                 outputs::drop_unused_colors(&mut function, graphics);
@@ -91,9 +91,7 @@ fn check_stages(functions: &[Function]) -> Result<()> {
             TessellationEvaluation,
             Geometry,
         ] => Ok(()),
-        _ if stages.contains(&Mesh) || stages.contains(&Task) => {
-            Err(Error::unsupported("mesh shading"))
-        }
+        [Task] | [Mesh] | [Task, Mesh] => Ok(()),
         [first, ..] if *first != Vertex => Err(Error::unsupported(format!(
             "a {} shader without the stages before it",
             first.name()

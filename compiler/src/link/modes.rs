@@ -10,6 +10,7 @@ use crate::ir::Info;
 use crate::{Error, Result};
 
 const MAX_PATCH_VERTICES: u32 = 32;
+const MAX_MESH_SIZE: u32 = 256;
 
 const STENCIL_LAYOUTS: [ExecutionMode; 6] = [
     StencilRefUnchangedFrontAMD,
@@ -39,10 +40,10 @@ impl Modes<'_> {
     }
 }
 
-pub fn read(info: &Info, found: &mut StageInterface) {
+pub fn read(info: &Info, found: &mut StageInterface) -> Result<()> {
     let modes = Modes(&[info]);
     match info.stage {
-        Stage::Compute => {
+        Stage::Compute | Stage::Task | Stage::Mesh => {
             found.compute.workgroup_size = info.workgroup_size;
             found.compute.shared_bytes = info.workgroup_bytes;
         }
@@ -64,6 +65,33 @@ pub fn read(info: &Info, found: &mut StageInterface) {
         Stage::Geometry => found.geometry = geometry(&modes),
         _ => {}
     }
+    if info.stage == Stage::Mesh {
+        mesh(&modes, found)?;
+    }
+    Ok(())
+}
+
+fn mesh(modes: &Modes, found: &mut StageInterface) -> Result<()> {
+    let mesh = &mut found.mesh;
+    mesh.output = modes.choose(&[
+        (OutputPoints, Topology::Points),
+        (OutputLinesEXT, Topology::Lines),
+        (OutputTrianglesEXT, Topology::Triangles),
+    ]);
+    mesh.max_vertices = modes.operand(OutputVertices).unwrap_or(0);
+    mesh.max_primitives = modes.operand(OutputPrimitivesEXT).unwrap_or(0);
+    let invocations = found.compute.workgroup_size.iter().product();
+    let counts = [invocations, mesh.max_vertices, mesh.max_primitives];
+    if mesh.output.is_none()
+        || counts
+            .iter()
+            .any(|count| !(1..=MAX_MESH_SIZE).contains(count))
+    {
+        return Err(Error::invalid(
+            "a mesh shader needs a topology, and 1 to 256 invocations, vertices and primitives",
+        ));
+    }
+    Ok(())
 }
 
 fn geometry(modes: &Modes) -> GeometryInterface {
@@ -115,6 +143,7 @@ pub fn tessellation(control: &Info, evaluation: &Info) -> Result<TessellationInt
 /// The primitives that the last stage before the rasteriser gives.
 pub fn rasterised(last: &StageInterface, state: &PipelineState) -> Option<Topology> {
     match (last.stage, state.graphics.topology) {
+        (Stage::Mesh, _) => last.mesh.output,
         (Stage::Geometry, _) => last.geometry.output,
         (Stage::Vertex, Some(Topology::LinesWithAdjacency)) => Some(Topology::Lines),
         (Stage::Vertex, Some(Topology::TrianglesWithAdjacency)) => Some(Topology::Triangles),

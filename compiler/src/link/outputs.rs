@@ -79,7 +79,7 @@ fn needed_channels(output: &ColorOutput, location: u8) -> u8 {
 
 pub fn drop_unused_point_size(function: &mut Function, graphics: &GraphicsState) {
     let may_draw_points = match function.info.stage {
-        Stage::Geometry => function.info.mode(ExecutionMode::OutputPoints).is_some(),
+        Stage::Geometry | Stage::Mesh => function.info.mode(ExecutionMode::OutputPoints).is_some(),
         Stage::Vertex => matches!(graphics.topology, None | Some(Topology::Points)),
         _ => true,
     };

@@ -22,8 +22,9 @@ pub fn drop_all(producer: &mut Function) {
     retain_outputs(producer, |slot| matches!(slot, Slot::BuiltIn { .. }));
 }
 
-pub fn shading_of(mode: InterpolationMode) -> Shading {
+pub fn shading_of(slot: Slot, mode: InterpolationMode) -> Shading {
     match mode {
+        _ if matches!(slot, Slot::Primitive { .. }) => Shading::PerPrimitive,
         InterpolationMode::Flat => Shading::Flat,
         InterpolationMode::PerVertex => Shading::PerVertex,
         InterpolationMode::Perspective | InterpolationMode::Linear => Shading::Interpolated,
@@ -63,7 +64,7 @@ pub fn connect(producer: &mut Function, consumer: &mut Linked) -> Result<()> {
             continue;
         }
         let shading = if rasterised {
-            shading_of(interpolation.mode)
+            shading_of(slot, interpolation.mode)
         } else {
             Shading::Flat
         };
@@ -80,6 +81,10 @@ pub fn connect(producer: &mut Function, consumer: &mut Linked) -> Result<()> {
         | Slot::Patch {
             location,
             component,
+        }
+        | Slot::Primitive {
+            location,
+            component,
         } => (shading, location, component),
         _ => (shading, 0, 0),
     });
@@ -90,7 +95,7 @@ pub fn connect(producer: &mut Function, consumer: &mut Linked) -> Result<()> {
             Op::Vulkan(VulkanOp::LoadOutput { slot, .. }) if is_varying(slot) => Some(slot),
             _ => None,
         });
-    order.extend(reloaded.map(|slot| (Shading::Flat, slot)));
+    order.extend(reloaded.map(|slot| (shading_of(slot, InterpolationMode::Flat), slot)));
     let packed = pack(&order)?;
     for (load, representative, _) in loads {
         if let Op::Vulkan(VulkanOp::LoadInput { slot, .. }) = &mut function[load].op {
@@ -118,7 +123,7 @@ fn is_varying(slot: Slot, rasterised: bool) -> bool {
 fn stored_values(producer: &Function) -> FxHashMap<Slot, Stored> {
     let emits_many = matches!(
         producer.info.stage,
-        Stage::Geometry | Stage::TessellationControl
+        Stage::Geometry | Stage::TessellationControl | Stage::Mesh
     );
     let mut stored = FxHashMap::default();
     for store in producer.values() {
@@ -155,6 +160,13 @@ fn pack(order: &[(Shading, Slot)]) -> Result<FxHashMap<Slot, Slot>> {
                 Slot::Patch { .. } => {
                     let (location, component) = take(&mut next_of_patch);
                     Slot::Patch {
+                        location,
+                        component,
+                    }
+                }
+                Slot::Primitive { .. } => {
+                    let (location, component) = take(&mut next);
+                    Slot::Primitive {
                         location,
                         component,
                     }

@@ -362,7 +362,9 @@ impl<'a> Context<'a> {
     pub fn scratch_offset_sgpr(self) -> Option<u8> {
         let after_user = |system: usize| self.shader.user_sgprs.count + system as u8;
         (!self.is_gfx11()).then(|| match self.shader.stage {
-            Stage::Compute => after_user(self.compute_sgprs().iter().filter(|&&on| on).count()),
+            Stage::Compute | Stage::Task => {
+                after_user(self.compute_sgprs().iter().filter(|&&on| on).count())
+            }
             Stage::Fragment => {
                 self.after_collision_sgpr()
                     + u8::from(self.fragment().is_ok_and(|it| it.provoking_vertices))

@@ -36,6 +36,9 @@ impl Lowering<'_> {
         let wave_size = u32::from(context.shader.wave_size);
         let is_fragment = self.interface.stage == Stage::Fragment;
         let axis = usize::from(component).min(2);
+        if let Some(value) = self.mesh_built_in(b, name, axis) {
+            return Ok(value);
+        }
         Ok(match name {
             VertexIndex => self.vertex_index(b)?,
             InstanceIndex => {
@@ -101,7 +104,7 @@ impl Lowering<'_> {
         lanes.div_ceil(self.context.shader.wave_size.into()).max(1)
     }
 
-    fn subgroup_id(&self, b: &mut Builder) -> Result<Value> {
+    pub(super) fn subgroup_id(&self, b: &mut Builder) -> Result<Value> {
         if self.subgroup_count() == 1 {
             return Ok(b.word(0));
         }

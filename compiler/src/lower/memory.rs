@@ -6,12 +6,13 @@ use super::address::{Address, Site, aligned, stored_type};
 use super::descriptors::for_each_descriptor;
 use super::merge::{self, Plan};
 use super::outputs::convert;
+use super::uniformity::is_uniform;
 use super::{Context, Lowering};
 use crate::Result;
-use crate::abi::UserData;
+use crate::abi::{Stage, UserData};
 use crate::build::Builder;
 use crate::ir::vulkan::Numeric;
-use crate::ir::{Access, Alu, AtomicOp, Coherence, Flags, Op, Space, Type, Value};
+use crate::ir::{Access, Alu, AtomicOp, Coherence, Flags, Op, Space, SubgroupOp, Type, Value};
 use crate::link::Linked;
 use crate::optimise::Rebuild;
 
@@ -247,6 +248,16 @@ impl Lowering<'_> {
                 access.align = access.align.min(16);
                 access.coherence |= Coherence::READ_ONLY;
             }
+            Space::TaskPayload => {
+                base = context.payload(r.builder)?;
+                access.space = Space::Buffer;
+                access.coherence |= Coherence::COHERENT;
+                // Nothing writes it any more, but the scalar cache may hold an older one.
+                if self.interface.stage == Stage::Mesh && is_uniform(r.old, address.variable) {
+                    let loaded = action.emit(r.builder, access, base, offset);
+                    return Ok(in_first_lane(r.builder, loaded));
+                }
+            }
             Space::ConstantData => {
                 access.offset = access.offset.wrapping_add(self.memory.constant_data);
             }
@@ -254,6 +265,20 @@ impl Lowering<'_> {
         }
         Ok(action.emit(r.builder, access, base, offset))
     }
+}
+
+fn in_first_lane(b: &mut Builder, value: Value) -> Value {
+    let ty = b.ty(value);
+    let read = |at| {
+        let component = b.extract(value, at);
+        b.emit(
+            Op::Subgroup(SubgroupOp::ReadFirst),
+            ty.component(),
+            &[component],
+        )
+    };
+    let components: SmallVec<[Value; 4]> = (0..ty.count).map(read).collect();
+    b.tuple(&components)
 }
 
 /// The scalar at `byte` of a sequence of words.

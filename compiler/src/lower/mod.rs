@@ -19,10 +19,12 @@ mod lds;
 mod legacy_vertex;
 mod memory;
 mod merge;
+mod mesh;
 mod outputs;
 mod primitive;
 mod queries;
 mod sharing;
+mod task;
 mod tessellation;
 mod uniformity;
 mod vertex_input;
@@ -55,6 +57,7 @@ pub struct Lowered {
     pub scratch_offset_sgpr: Option<u8>,
     /// The most lanes that a workgroup can have.
     pub workgroup_size: u32,
+    pub uses_mesh_ring: bool,
 }
 
 pub fn lower(
@@ -72,6 +75,7 @@ pub fn lower(
             abi,
             shader,
             feedback: &interfaces.last().ok_or_else(|| lacks("stages"))?.feedback,
+            row: None,
         };
         context.lower_shader(&stages[interface.range_of(shader)], interfaces)
     };
@@ -91,6 +95,8 @@ struct Context<'a> {
     abi: &'a Abi,
     shader: &'a ShaderAbi,
     feedback: &'a FeedbackInterface,
+    /// While a mesh shader exports one, from GFX11.
+    row: Option<mesh::Row>,
 }
 
 /// The lowering of one stage.
@@ -107,6 +113,7 @@ struct Lowering<'a> {
     attributes: vertex_input::Attributes,
     hoisted: derivatives::Hoisted,
     geometry: Option<geometry::Emitter>,
+    mesh: Option<mesh::Mesh>,
 }
 
 impl<'a> Context<'a> {
@@ -114,6 +121,10 @@ impl<'a> Context<'a> {
         let expected: usize = stages.iter().map(|each| each.function.value_count()).sum();
         if self.shader.wave_size == 32 && self.is_gcn() {
             return Err(Error::unsupported("before RDNA, a subgroup size of 32"));
+        }
+        let is_meshing = matches!(self.shader.stage, Stage::Task | Stage::Mesh);
+        if is_meshing && self.chip.generation() < Generation::Gfx10_3 {
+            return Err(Error::unsupported("before RDNA 2, mesh shading"));
         }
         let mut builder = Builder::new(merged_info(stages)?, expected + expected / 4 + 64);
         builder.expands_division = true;
@@ -126,6 +137,9 @@ impl<'a> Context<'a> {
         match (self.shader.hardware, &mut lowerings[..]) {
             (Compute, [compute]) => {
                 workgroup_size = compute.interface.compute.workgroup_size.iter().product();
+                if is_meshing {
+                    self.payload(b)?;
+                }
                 compute.body(b)?;
             }
             (Pixel, [fragment]) => {
@@ -133,6 +147,10 @@ impl<'a> Context<'a> {
                 fragment.body(b)?;
                 fragment.leave_ordered_section(b);
                 fragment.export_fragment(b)?;
+            }
+            (Primitive, [shader]) if is_meshing => {
+                workgroup_size = self.primitive()?.workgroup_size;
+                mesh::lower(b, shader)?;
             }
             (Primitive, [vertex]) => primitive::pass_through(b, vertex)?,
             (Primitive, [vertex, geometry]) => {
@@ -168,6 +186,8 @@ impl<'a> Context<'a> {
             hardware: self.shader.hardware,
             scratch_offset_sgpr: self.scratch_offset_sgpr(),
             workgroup_size,
+            uses_mesh_ring: (lowerings.iter().flat_map(|each| &each.mesh))
+                .any(mesh::Mesh::overflows),
         })
     }
 
@@ -233,6 +253,7 @@ impl<'a> Lowering<'a> {
             attributes: Default::default(),
             hoisted: Default::default(),
             geometry: None,
+            mesh: None,
         }
     }
 
@@ -244,6 +265,8 @@ impl<'a> Lowering<'a> {
         let mut rebuild = Rebuild::new(&self.linked.function, &self.linked.live, b);
         if let Some(emitter) = &self.geometry {
             rebuild.always_carried = emitter.variables();
+        } else if let Some(mesh) = &self.mesh {
+            rebuild.always_carried = mesh.variables();
         }
         rebuild.run(&mut |rebuild, value| self.rewrite(rebuild, value))?;
         b.note = Default::default();
@@ -267,6 +290,10 @@ impl<'a> Lowering<'a> {
                 return self.make_shared(r, value).map(|()| None);
             }
             Op::Subgroup(_) => return Ok(self.hoisted.derivative(value)),
+            Op::Barrier(barrier) if self.mesh.is_some() => self.mesh_barrier(r.builder, barrier)?,
+            Op::Barrier(barrier) if self.interface.stage == Stage::Task => {
+                self.task_barrier(r.builder, barrier)
+            }
             // A control shader's outputs are in LDS.
             Op::Barrier(mut barrier) if barrier.storage.contains(StorageClasses::OUTPUT) => {
                 barrier.storage =
@@ -295,6 +322,8 @@ impl<'a> Lowering<'a> {
                 let arguments = [0, 1].map(|position| r.argument(value, position));
                 if self.interface.stage == Stage::TessellationControl {
                     self.store_control_output(r.builder, slot, arguments)?;
+                } else if self.mesh.is_some() {
+                    self.store_mesh_output(r.builder, value, (slot, numeric), arguments)?;
                 } else {
                     self.outputs.store(r.builder, slot, numeric, arguments[0]);
                 }
@@ -302,6 +331,9 @@ impl<'a> Lowering<'a> {
             }
             VulkanOp::LoadOutput { slot } => {
                 let vertex = r.argument(value, 0);
+                if self.mesh.is_some() {
+                    return self.load_mesh_output(r.builder, slot, r.old[value].ty, vertex);
+                }
                 let word = self.load_control_output(r.builder, slot, vertex)?;
                 Ok(outputs::convert(
                     r.builder,
@@ -312,7 +344,14 @@ impl<'a> Lowering<'a> {
             }
             VulkanOp::EmitVertex { stream } => self.emit_vertex(r.builder, stream),
             VulkanOp::EndPrimitive { stream } => self.end_primitive(r.builder, stream),
-            _ => Err(Error::unsupported(format_args!("{op:?}"))),
+            VulkanOp::SetMeshOutputs => {
+                let counts = [0, 1].map(|position| r.argument(value, position));
+                self.set_mesh_outputs(r.builder, counts)
+            }
+            VulkanOp::EmitMeshTasks => {
+                let grid = [0, 1, 2].map(|position| r.argument(value, position));
+                self.emit_mesh_tasks(r.builder, grid)
+            }
         }
     }
 
@@ -341,6 +380,10 @@ impl<'a> Lowering<'a> {
             }
             (
                 Slot::Location {
+                    location,
+                    component,
+                }
+                | Slot::Primitive {
                     location,
                     component,
                 },

@@ -15,10 +15,13 @@ pub const DISTANCES: usize = POSITION + 1;
 pub const MISC: usize = DISTANCES + 2;
 /// Depth, stencil, sample mask; or a geometry shader's primitive id.
 pub const SPECIAL: usize = MISC + 1;
+/// A mesh primitive's three indices, and whether it is culled.
+pub const CORNERS: usize = SPECIAL + 1;
 /// Single words.
 pub const LAYER: usize = 4 * MISC + 2;
 pub const PRIMITIVE_ID: usize = 4 * SPECIAL;
-const ROWS: usize = SPECIAL + 1;
+pub const CULLED: usize = 4 * CORNERS + 3;
+const ROWS: usize = CORNERS + 1;
 
 pub struct Outputs {
     /// The rows, then the captured words. [`Value::NONE`] where nothing is stored.
@@ -66,6 +69,13 @@ impl Outputs {
                 (BuiltIn::PrimitiveShadingRateKHR, _) => (MISC, 1),
                 (BuiltIn::Layer, _) => (MISC, 2),
                 (BuiltIn::ViewportIndex, _) => (MISC, 3),
+                (
+                    BuiltIn::PrimitivePointIndicesEXT
+                    | BuiltIn::PrimitiveLineIndicesEXT
+                    | BuiltIn::PrimitiveTriangleIndicesEXT,
+                    corner,
+                ) => (CORNERS, corner % 3),
+                (BuiltIn::CullPrimitiveEXT, _) => return CULLED,
                 (BuiltIn::FragStencilRefEXT, _) => (SPECIAL, 1),
                 (BuiltIn::SampleMask, 0) => (SPECIAL, 2),
                 (BuiltIn::SampleMask, _) => (SPECIAL, 3),

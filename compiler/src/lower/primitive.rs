@@ -8,6 +8,7 @@ use super::arguments::{
     PRIMITIVE, evaluation, field, hardware, lane_id, load_table, merged, patch, ring_table, sgpr,
     vgpr,
 };
+use super::mesh::Row;
 use super::outputs::{DISTANCES, LAYER, MISC, POSITION, PRIMITIVE_ID, SPECIAL};
 use super::{Context, Lowering, lacks, lds};
 use crate::Result;
@@ -31,6 +32,8 @@ const RING_OFFSET: BitField = BitField { shift: 0, bits: 15 };
 const RING_OFFSET_UNIT: u64 = 512;
 /// Of [`UserData::NggState`].
 const PROVOKING_VERTEX: BitField = BitField { shift: 3, bits: 3 };
+/// In an exported primitive: discard it.
+pub const NULL_PRIMITIVE: u32 = 1 << 31;
 const PARAMETER_BYTES: u32 = 16;
 /// The ring is fastest when whole groups of this many lanes store.
 const RING_LANES: u64 = 8;
@@ -161,26 +164,38 @@ pub fn allocate(b: &mut Builder, counts: impl FnOnce(&mut Builder) -> [Value; 2]
     let wave = wave_id(b);
     let is_first = b.with_constant(Alu::IEq, wave, 0);
     b.begin_if(is_first);
-    let [vertices, primitives] = counts(b);
+    let counts = counts(b);
+    request_space(b, counts);
+    b.end();
+}
+
+pub fn request_space(b: &mut Builder, [vertices, primitives]: [Value; 2]) {
     let primitives = b.with_constant(Alu::Shl, primitives, 12);
     let payload = b.or(primitives, vertices);
     hardware(b, HardwareOp::AllocateExports, Type::VOID, &[payload]);
-    b.end();
 }
 
 pub fn export_primitive(b: &mut Builder, primitive: Value) {
     b.annotate(|_| Some("primitive".into()));
-    export(b, Export::PRIMITIVE, [primitive, NONE, NONE, NONE], true);
+    export(
+        b,
+        Export::PRIMITIVE,
+        [primitive, NONE, NONE, NONE],
+        true,
+        None,
+    );
     b.note = Default::default();
 }
 
-fn export(b: &mut Builder, target: u8, values: [Value; 4], last: bool) {
+pub fn export(b: &mut Builder, target: u8, [x, y, z, w]: [Value; 4], last: bool, row: Option<Row>) {
     let export = Export {
         target,
         compressed: false,
         last,
     };
-    hardware(b, HardwareOp::Export(export), Type::VOID, &values);
+    let row = row.map_or(NONE, |row| row.number);
+    let arguments = &[x, y, z, w, row][..4 + usize::from(!row.is_none())];
+    hardware(b, HardwareOp::Export(export), Type::VOID, arguments);
 }
 
 pub fn await_stores(b: &mut Builder, storage: StorageClasses) {
@@ -202,6 +217,9 @@ impl Context<'_> {
     }
 
     pub(super) fn thread_id(self, b: &mut Builder) -> Value {
+        if let Some(row) = self.row {
+            return row.thread;
+        }
         let (first, lane) = (self.first_thread(b), lane_id(b));
         b.iadd(first, lane)
     }
@@ -275,9 +293,16 @@ impl Context<'_> {
 
     fn export_parameter(self, b: &mut Builder, slot: u8, values: [Value; 4]) -> Result<()> {
         if !self.is_gfx11() {
-            export(b, Export::PARAMETER + slot, values, false);
+            export(b, Export::PARAMETER + slot, values, false, None);
             return Ok(());
         }
+        let values = values.map(|value| value.present().unwrap_or_else(|| b.undef(Type::B32)));
+        let thread = self.thread_id(b);
+        self.store_attributes(b, thread, PARAMETER_BYTES * u32::from(slot), &values)
+    }
+
+    /// The descriptor of the attribute ring, and the offset of the workgroup's part.
+    pub(super) fn attribute_ring(self, b: &mut Builder) -> Result<[Value; 2]> {
         let abi = self.primitive()?;
         let slots = abi.parameters.iter().map(|&(_, slot)| slot + 1);
         let stride = PARAMETER_BYTES * u32::from(slots.fold(abi.parameter_count.max(1), u8::max));
@@ -287,19 +312,42 @@ impl Context<'_> {
         let offset = sgpr(b, merged::RING_OFFSET);
         let offset = field(b, offset, RING_OFFSET);
         let offset = b.with_constant(Alu::IMul, offset, RING_OFFSET_UNIT);
-        let values = values.map(|value| value.present().unwrap_or_else(|| b.undef(Type::B32)));
+        Ok([ring, offset])
+    }
+
+    /// Stores words of one vertex or primitive to the attribute ring.
+    pub(super) fn store_attributes(
+        self,
+        b: &mut Builder,
+        number: Value,
+        byte: u32,
+        values: &[Value],
+    ) -> Result<()> {
+        let [ring, offset] = self.attribute_ring(b)?;
         let access = IndexedAccess {
             format: BufferFormat::Raw,
-            offset: PARAMETER_BYTES as u16 * u16::from(slot),
+            offset: byte as u16,
             coherence: Coherence::COHERENT,
             sparse: false,
         };
-        let arguments = [ring, self.thread_id(b), offset, b.tuple(&values)];
+        let arguments = [ring, number, offset, b.tuple(values)];
         hardware(b, HardwareOp::IndexedStore(access), Type::VOID, &arguments);
         Ok(())
     }
 
-    fn await_ring(self, b: &mut Builder) {
+    /// From Vulkan's flags. The hardware has rates of one and two pixels, and swapped the axes in GFX11.
+    pub(super) fn shading_rate(self, b: &mut Builder, rate: Value) -> Value {
+        let (wide, high) = if self.is_gfx11() { (16, 4) } else { (4, 16) };
+        let [x, y] = [(0b1100, wide), (0b0011, high)].map(|(flags, bit)| {
+            let flags = b.with_constant(Alu::And, rate, flags);
+            let is_coarse = b.with_constant(Alu::INe, flags, 0);
+            let (coarse, fine) = (b.word(bit), b.word(0));
+            b.select(is_coarse, coarse, fine)
+        });
+        b.or(x, y)
+    }
+
+    pub(super) fn await_ring(self, b: &mut Builder) {
         if (self.abi.device.workarounds).contains(Workarounds::ATTRIBUTE_RING_WAIT) {
             await_stores(b, StorageClasses::OUTPUT);
         }
@@ -364,16 +412,26 @@ impl Lowering<'_> {
 
     /// Without the attribute ring.
     pub(super) fn export_vertex(&self, b: &mut Builder) -> Result<()> {
-        // With no parameter to wait for, RDNA starts pixels as soon as the position is out.
-        let starts_early = self.context.primitive()?.parameter_count == 0 && !self.context.is_gcn();
-        if starts_early && self.interface.writes_memory {
-            await_stores(b, StorageClasses::BUFFER | StorageClasses::IMAGE);
-        }
+        self.await_memory(b)?;
         self.export_position(b)?;
         self.export_parameters(b)
     }
 
-    fn export_parameters(&self, b: &mut Builder) -> Result<()> {
+    /// With no parameter to wait for, RDNA starts pixels as soon as the position is out.
+    pub(super) fn await_memory(&self, b: &mut Builder) -> Result<()> {
+        let starts_early = self.context.primitive()?.parameter_count == 0 && !self.context.is_gcn();
+        if starts_early && self.interface.writes_memory {
+            await_stores(b, StorageClasses::BUFFER | StorageClasses::IMAGE);
+        }
+        Ok(())
+    }
+
+    pub(super) fn export_parameters(&self, b: &mut Builder) -> Result<()> {
+        self.export_parameters_of(b, false)
+    }
+
+    /// Of the vertex, or of a mesh shader's primitive.
+    pub(super) fn export_parameters_of(&self, b: &mut Builder, primitive: bool) -> Result<()> {
         let abi = self.context.primitive()?;
         let has_slot =
             |location| (abi.parameters.iter()).any(|entry| entry.0 == Varying::Location(location));
@@ -383,7 +441,7 @@ impl Lowering<'_> {
         let single = |row: usize, at: usize| [self.outputs.row(row)[at], NONE, NONE, NONE];
         for &(varying, slot) in &abi.parameters {
             let values = match varying {
-                _ if slot >= abi.parameter_count => continue,
+                _ if (slot >= abi.parameter_count) != primitive => continue,
                 Varying::Location(location) => self.outputs.row(usize::from(location) % POSITION),
                 Varying::Distances(row) => self.outputs.row(DISTANCES + usize::from(row % 2)),
                 Varying::Layer => single(MISC, 2),
@@ -406,7 +464,7 @@ impl Lowering<'_> {
         Ok(())
     }
 
-    fn export_position(&self, b: &mut Builder) -> Result<()> {
+    pub(super) fn export_position(&self, b: &mut Builder) -> Result<()> {
         let mut position = self.outputs.row(POSITION);
         for (value, default) in position.iter_mut().zip([0.0, 0.0, 0.0, 1.0]) {
             *value = value
@@ -428,7 +486,7 @@ impl Lowering<'_> {
         for (number, &values) in (0..).zip(&vectors) {
             let last = usize::from(number) + 1 == vectors.len();
             b.annotate(|_| Some(format!("position {number}")));
-            export(b, Export::POSITION + number, values, last);
+            export(b, Export::POSITION + number, values, last, self.context.row);
         }
         b.note = Default::default();
         Ok(())
@@ -437,19 +495,7 @@ impl Lowering<'_> {
     fn misc_vector(&self, b: &mut Builder) -> [Value; 4] {
         let [size, mut rate, mut layer, viewport] = self.outputs.row(MISC);
         if !rate.is_none() {
-            // The hardware has rates of one and two pixels, and swapped the axes in GFX11.
-            let (wide, high) = if self.context.is_gfx11() {
-                (16, 4)
-            } else {
-                (4, 16)
-            };
-            let [x, y] = [(0b1100, wide), (0b0011, high)].map(|(flags, bit)| {
-                let flags = b.with_constant(Alu::And, rate, flags);
-                let is_coarse = b.with_constant(Alu::INe, flags, 0);
-                let (coarse, fine) = (b.word(bit), b.word(0));
-                b.select(is_coarse, coarse, fine)
-            });
-            rate = b.or(x, y);
+            rate = self.context.shading_rate(b, rate);
         }
         if self.context.chip.generation() < Generation::Gfx9 {
             return [size, rate, layer, viewport];

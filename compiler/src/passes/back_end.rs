@@ -37,6 +37,7 @@ impl BackEnd {
                 stages: lowered.stages.clone(),
                 hardware: lowered.hardware,
                 wave_size: lowered.wave_size,
+                uses_mesh_ring: lowered.uses_mesh_ring,
                 ..Shader::default()
             },
         }

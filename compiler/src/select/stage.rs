@@ -210,7 +210,7 @@ impl Selector<'_> {
             done,
             compressed,
             valid_mask,
-            row: false,
+            row: self.function.info.stage == Stage::Mesh && self.is_gfx11(),
         };
         self.push(Exp, &[], &channels).modifiers = export.into();
     }
@@ -220,6 +220,9 @@ impl Selector<'_> {
             each.present()
                 .map_or(Operand::Off, |each| self.vector(each))
         });
+        if let Some(row) = self.function.argument(value, 4).present() {
+            self.load_m0(row);
+        }
         self.without_helpers(|selector| {
             selector.push_export(export.target, channels, export.compressed, export.last)
         });

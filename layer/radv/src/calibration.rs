@@ -54,10 +54,13 @@ impl Calibration {
     }
 
     pub fn parse(&self, blobs: Vec<Vec<u8>>) -> Result<Vec<Blob>, Refusal> {
-        blobs
+        let blobs = blobs
             .into_iter()
-            .map(|bytes| Blob::parse(self.series, bytes))
-            .collect()
+            .map(|bytes| Blob::parse(self.series, bytes));
+        let mut blobs = blobs.collect::<Result<Vec<_>, _>>()?;
+        // RADV lists task and mesh shaders after the fragment shader.
+        blobs.sort_by_key(|blob| !matches!(blob.stage(), Some(Stage::Task | Stage::Mesh)));
+        Ok(blobs)
     }
 
     /// The ABI that the headers of a pipeline report, whether carriers' or patched.
@@ -95,7 +98,7 @@ impl Calibration {
         state.graphics.vertex_input = Some(VertexInput::default());
         state.graphics.provoking_vertex_last = Some(false);
         let interface = Interface { stages };
-        let blobs = self.parse(Recipe::new(&template, &state, &interface)?.compile(driver)?)?;
+        let blobs = self.parse(Recipe::new(&template, &state, &interface).compile(driver)?)?;
         let abi = self.abi(&blobs, &state, &interface)?;
         let is_ngg = blobs.iter().any(Blob::is_ngg);
         let predicted = model::abi_with(self.series, self.chip, &state, &interface, is_ngg);
@@ -223,7 +226,7 @@ impl Calibration {
             ..PipelineLayout::default()
         };
         let stages = vec![compute_stage()];
-        let mut recipe = Recipe::new(&Kind::default(), &Default::default(), &Interface { stages })?;
+        let mut recipe = Recipe::new(&Kind::default(), &Default::default(), &Interface { stages });
         recipe.stages[0].spirv = texture_lookup(last as u32);
         let blobs = self.parse(recipe.compile_with(driver, layout)?)?;
         let words = blobs

@@ -89,7 +89,7 @@ impl Device {
         state: &PipelineState,
         interface: &Interface,
     ) -> Result<Carriers, Refusal> {
-        let recipe = Recipe::new(&pipeline.kind, state, interface)?;
+        let recipe = Recipe::new(&pipeline.kind, state, interface);
         let key = self.key(&recipe);
         let cached = self.carriers.read().get(&key).cloned();
         let blobs = match cached {

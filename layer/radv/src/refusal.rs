@@ -20,8 +20,6 @@ pub enum Refusal {
     Calibration(Box<Refusal>),
     #[error("RADV changes this program's shaders for `{0}`, and raddle does not")]
     Workaround(String),
-    #[error("{0} shaders are not substituted")]
-    Stage(&'static str),
     #[error("the driver's header differs from what raddle expects in its {0}")]
     Header(&'static str),
     #[error("the driver passes a value that raddle does not know (user data {0})")]

@@ -33,7 +33,7 @@ fn records(mut command: std::process::Command) -> Vec<Value> {
 }
 
 /// Assembles many listings in one run, one after another.
-fn assemble(desk: &Desk, isa: Isa, names: &[String]) {
+pub fn assemble(desk: &Desk, isa: Isa, names: &[String]) {
     let (mut source, mut expected) = (String::new(), Vec::new());
     for (index, name) in names.iter().enumerate() {
         let listing = text(&desk.read(&format!("{name}.s")));

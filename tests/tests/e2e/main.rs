@@ -13,6 +13,7 @@ mod encodings;
 mod features;
 mod generations;
 mod layer;
+mod mesh;
 mod mutation;
 mod pictures;
 mod report;

@@ -170,7 +170,6 @@ fn what_the_page_calls_unsupported_is_refused() {
     };
     // The assembler may not know the newest names, so those are given as numbers.
     let samples = [
-        ("MeshShadingEXT", of_stage(spirv::ExecutionModel::MeshEXT)),
         (
             "RayTracingKHR",
             of_stage(spirv::ExecutionModel::RayGenerationKHR),

@@ -1,6 +1,7 @@
 //! Test scripts on the virtual GPU. With ACO's code they test the virtual GPU, and with ours the
 //! compiler. `tools/suite` runs any of them by name.
 
+use raddle_isa::{Chip, Generation};
 use raddle_tests::rig::{self, Driver, Series};
 use raddle_tests::suite::{List, Outcome, Setup, Test, piglit_dir};
 
@@ -94,8 +95,17 @@ fn linked(driver: Driver, tests: &[Test]) {
     }
 }
 
+fn has_mesh_shaders(driver: Driver) -> bool {
+    let Driver::VirtualGpu(_, chip) = driver else {
+        return true;
+    };
+    Chip::from_name(chip).is_some_and(|chip| chip.generation() >= Generation::Gfx10_3)
+}
+
 fn run(setup: Setup, name: &str, tests: &[Test]) {
-    let (driver, totals) = (setup.driver, setup.assert_passes(tests));
+    let (driver, mut tests) = (setup.driver, tests.to_vec());
+    tests.retain(|test| has_mesh_shaders(driver) || !test.name.starts_with("tests/scripts/mesh/"));
+    let totals = setup.assert_passes(&tests);
     let whose = if setup.substitute { "our" } else { "ACO's" };
     println!("{driver}, {whose} code, {name}: {totals}");
     // A small sample may have more than its share of either.

@@ -5,6 +5,8 @@
 //! flag word that says what primitive, if any, ends there. Last, every lane exports the vertex and
 //! the primitive of one place. Places that stay empty give null primitives, which is cheaper in
 //! code than compacting them.
+//!
+//! The flag word is the top of a primitive export, with the strip's parity in its lowest bit.
 
 use raddle_isa::{Chip, Generation};
 
@@ -16,13 +18,11 @@ use crate::lower::arguments::{field, merged, sgpr};
 use crate::lower::feedback::ordered::{self, Primitives, Vertices};
 use crate::lower::outputs::Outputs;
 use crate::lower::primitive::{
-    Counter, GROUP_VERTICES, allocate, begin_lanes_below, export_primitive, wave_primitives,
+    Counter, GROUP_VERTICES, NULL_PRIMITIVE, allocate, begin_lanes_below, export_primitive,
+    wave_primitives,
 };
 use crate::lower::{Lowering, lds};
 use crate::{Error, Result};
-
-/// The flag word is the top of a primitive export, with the strip's parity in its lowest bit.
-const NULL_PRIMITIVE: u32 = 1 << 31;
 
 /// The layout of LDS, in bytes.
 #[derive(Clone, Copy)]

@@ -57,7 +57,8 @@ impl Selector<'_> {
     fn is_one_wave(&self) -> bool {
         let info = &self.function.info;
         let invocations = info.workgroup_size.into_iter().fold(1, u32::saturating_mul);
-        info.stage == Stage::Compute && invocations <= self.options.wave.lanes()
+        matches!(info.stage, Stage::Compute | Stage::Task)
+            && invocations <= self.options.wave.lanes()
     }
 
     /// Waits for this wave's accesses, and then for the other waves. No cache is invalidated, as

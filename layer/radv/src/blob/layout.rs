@@ -68,6 +68,7 @@ pub struct Layout {
     pub block_size: Field,
     pub vertex: Vertex,
     pub merged: Merged,
+    pub mesh: Mesh,
     pub rings: Rings,
     pub feedback: Feedback,
     pub outputs: Outputs,
@@ -100,6 +101,7 @@ pub struct UserDataFields {
     /// The members of `radv_ud_index` that we understand: those of every stage, then of each.
     pub common: &'static [(usize, UserData)],
     pub compute: &'static [(usize, UserData)],
+    pub task: &'static [(usize, UserData)],
     pub vertex: &'static [(usize, UserData)],
     pub fragment: &'static [(usize, UserData)],
     pub inline_push_mask: Field,
@@ -140,6 +142,23 @@ pub struct Merged {
     pub input_vertices: Field,
     pub primitives: Field,
     pub output_vertices: Field,
+}
+
+#[derive(Debug)]
+pub struct Mesh {
+    /// `output_prim`.
+    pub topology: Field,
+    /// `needs_ms_scratch_ring`, and `ngg_wave_id_en` where it does not follow from that.
+    pub overflows: Field,
+    pub numbers_workgroups: Option<Field>,
+    pub has_task: Field,
+    pub has_query: Field,
+    /// `prim_amp_factor`.
+    pub primitives: Field,
+    /// Those of [`Outputs`] again, per primitive.
+    pub layer: Field,
+    pub viewport_index: Field,
+    pub shading_rate: Field,
 }
 
 /// Of a geometry shader without NGG.
@@ -188,6 +207,7 @@ pub struct Fragment {
     pub input_count: Field,
     /// `input_mask`, by location.
     pub locations: Field,
+    pub primitive_locations: Field,
     /// `float32_shaded_mask` and `explicit_strict_shaded_mask`, by attribute.
     pub interpolated: Field,
     pub per_vertex: Field,
@@ -257,12 +277,19 @@ static MESA_25_0: Layout = Layout {
             (4, UserData::ViewIndex),
         ],
         compute: &[(18, UserData::NumWorkgroups)],
+        task: &[
+            (15, UserData::TaskRingEntry),
+            (18, UserData::NumWorkgroups),
+            (23, UserData::TaskRings),
+            (24, UserData::DrawIndex),
+        ],
         vertex: &[
             (5, UserData::FeedbackBuffers),
             (6, UserData::FeedbackCounters),
             (10, UserData::NggLdsLayout),
             (11, UserData::NggState),
             (12, UserData::NggQueryBuffer),
+            (15, UserData::TaskRingEntry),
             (18, UserData::VertexBuffers),
             (19, UserData::BaseVertex),
             (20, UserData::PrologInputs),
@@ -296,6 +323,17 @@ static MESA_25_0: Layout = Layout {
         primitives: word(960),
         output_vertices: word(964),
     },
+    mesh: Mesh {
+        topology: byte(904),
+        overflows: byte(905),
+        numbers_workgroups: None,
+        has_task: byte(906),
+        has_query: byte(907),
+        primitives: word(968),
+        layer: byte(286),
+        viewport_index: byte(288),
+        shading_rate: byte(290),
+    },
     rings: Rings {
         input_vertices: word(928),
         input_size: word(936),
@@ -323,6 +361,7 @@ static MESA_25_0: Layout = Layout {
         inputs_addressed: [word(32), word(788)],
         input_count: word(756),
         locations: word(728),
+        primitive_locations: word(732),
         interpolated: word(736),
         per_vertex: word(744),
         distances: byte(724),
@@ -381,12 +420,19 @@ static MESA_26_1: Layout = Layout {
             (19, UserData::DynamicStarts),
         ],
         compute: &[(20, UserData::NumWorkgroups)],
+        task: &[
+            (15, UserData::TaskRingEntry),
+            (20, UserData::NumWorkgroups),
+            (25, UserData::TaskRings),
+            (26, UserData::DrawIndex),
+        ],
         vertex: &[
             (5, UserData::FeedbackBuffers),
             (6, UserData::FeedbackCounters),
             (10, UserData::NggLdsLayout),
             (11, UserData::NggState),
             (12, UserData::NggQueryBuffer),
+            (15, UserData::TaskRingEntry),
             (20, UserData::VertexBuffers),
             (21, UserData::BaseVertex),
             (22, UserData::PrologInputs),
@@ -420,6 +466,17 @@ static MESA_26_1: Layout = Layout {
         primitives: word(600),
         output_vertices: word(604),
     },
+    mesh: Mesh {
+        topology: byte(576),
+        overflows: byte(577),
+        numbers_workgroups: Some(bit(327, 6)),
+        has_task: byte(578),
+        has_query: byte(579),
+        primitives: word(608),
+        layer: byte(314),
+        viewport_index: byte(316),
+        shading_rate: byte(318),
+    },
     rings: Rings {
         input_vertices: word(596),
         input_size: word(604),
@@ -447,6 +504,7 @@ static MESA_26_1: Layout = Layout {
         inputs_addressed: [word(32), word(452)],
         input_count: word(432),
         locations: word(404),
+        primitive_locations: word(408),
         interpolated: word(412),
         per_vertex: word(420),
         distances: byte(436),

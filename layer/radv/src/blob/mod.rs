@@ -2,6 +2,7 @@
 
 mod geometry;
 mod layout;
+mod mesh;
 mod patch;
 mod read;
 
@@ -81,6 +82,8 @@ impl Blob {
             3 => Some(Stage::Geometry),
             4 => Some(Stage::Fragment),
             5 => Some(Stage::Compute),
+            6 => Some(Stage::Task),
+            7 => Some(Stage::Mesh),
             _ => None,
         }
     }

@@ -1,9 +1,7 @@
 //! Puts our code behind a carrier's header, with the registers and memory that it needs.
 
 use raddle_compiler::Shader;
-use raddle_compiler::abi::{
-    BuiltIns, FragmentAbi, HardwareStage, ShaderAbi, Stage, StageInterface,
-};
+use raddle_compiler::abi::{BuiltIns, FragmentAbi, HardwareStage, ShaderAbi, StageInterface};
 use raddle_isa::{Chip, Generation, Usage, WaveSize};
 
 use super::{Blob, Field};
@@ -42,7 +40,7 @@ impl Blob {
             sgprs: shader.sgprs.into(),
             lds_bytes: shader.lds_bytes,
             workgroup_size: self.get(self.layout.workgroup_size),
-            wgp_mode: abi.stage == Stage::Compute && chip.generation() >= Generation::Gfx10,
+            wgp_mode: abi.compute.is_some() && chip.generation() >= Generation::Gfx10,
         };
         // The hardware waits for ever for room to launch a workgroup that cannot fit.
         let waves = chip.min_waves_per_simd(&usage);
@@ -59,6 +57,9 @@ impl Blob {
             blob.set_compute(interface, lds_bytes, usage.wgp_mode);
         } else {
             blob.set_graphics_lds(abi, shader.lds_bytes, chip)?;
+        }
+        if shader.uses_mesh_ring {
+            blob.enable_mesh_ring();
         }
         if let Some(fragment) = &abi.fragment {
             blob.set_fragment(interface, fragment);

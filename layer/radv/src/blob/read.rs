@@ -54,7 +54,10 @@ impl Blob {
             user_sgprs: self.user_sgprs(stages, model, chip)?,
             ..model.clone()
         };
-        if abi.compute.is_some() {
+        if stage == Stage::Mesh {
+            self.check_mesh(interface)?;
+        }
+        if abi.compute.is_some() || stage == Stage::Mesh {
             let size = [0, 1, 2].map(|axis| self.get(self.layout.block_size.element(axis)));
             expect(size == interface.compute.workgroup_size, "workgroup size")?;
         }
@@ -125,6 +128,7 @@ impl Blob {
         let (fields, model) = (&self.layout.user_data, &shader.user_sgprs);
         let of_stage = match shader.stage {
             Stage::Compute => fields.compute,
+            Stage::Task => fields.task,
             Stage::Fragment => fields.fragment,
             _ => fields.vertex,
         };
@@ -144,15 +148,16 @@ impl Blob {
             let &(_, data) = known
                 .find(|entry| entry.0 == index)
                 .ok_or(Refusal::UnknownUserData(index))?;
+            if shader.stage == Stage::Mesh && data == UserData::BaseVertex {
+                locations.extend(self.mesh_draw_values(first, count)?);
+                continue;
+            }
             let values = self.sharing_an_entry(data);
             let expected = match data {
                 UserData::InlinePushConstants => inline_push_mask.count_ones(),
                 // The counts themselves, or on older chips their address.
-                UserData::NumWorkgroups => model
-                    .find(data)
-                    .map_or(0, |first| model.count - first)
-                    .into(),
-                UserData::PrologInputs => 2,
+                UserData::NumWorkgroups => 2 + u32::from(chip.generation() >= Generation::Gfx10_3),
+                UserData::PrologInputs | UserData::TaskRings => 2,
                 _ => values.len() as u32,
             };
             expect(count == expected, "size of a user SGPR value")?;
@@ -287,7 +292,12 @@ impl Blob {
 
     fn check_position_exports(&self, interface: &StageInterface) -> Result<(), Refusal> {
         let fields = &self.layout.outputs;
-        let writes = |output| interface.built_in_outputs.contains(output);
+        // A mesh shader's vertices have only a size.
+        let of_vertices = match interface.stage {
+            Stage::Mesh => interface.built_in_outputs & BuiltInOutputs::POINT_SIZE,
+            _ => interface.built_in_outputs,
+        };
+        let writes = |output| of_vertices.contains(output);
         let (clip, cull) = distance_masks(interface);
         let masks = (self.get(fields.clip_mask), self.get(fields.cull_mask));
         expect(masks == (clip, cull), "clip and cull distances")?;
@@ -369,9 +379,9 @@ impl Blob {
         let fields = &self.layout.fragment;
         let count = self.get(fields.input_count) as usize;
         expect(count == attributes.len(), "number of fragment inputs")?;
-        let mut locations = 0;
+        let mut locations = [0; 2];
         for slot in &interface.inputs {
-            locations |= 1 << slot.location;
+            locations[usize::from(slot.shading == Shading::PerPrimitive)] |= 1 << slot.location;
             let varying = Varying::Location(slot.location);
             let index = attributes.iter().position(|&other| other == varying);
             let index = index.ok_or(Refusal::Header("fragment inputs"))? as u32;
@@ -388,7 +398,11 @@ impl Blob {
                 ),
             ])?;
         }
-        expect(self.get(fields.locations) == locations, "fragment inputs")?;
+        let masks = [fields.locations, fields.primitive_locations];
+        expect(
+            masks.map(|mask| self.get(mask)) == locations,
+            "fragment inputs",
+        )?;
         let has = |varying| attributes.contains(&varying);
         self.check_flags(&[
             (
@@ -508,7 +522,7 @@ impl Blob {
         Ok(())
     }
 
-    fn check_flags(&self, flags: &[(Field, bool, &'static str)]) -> Result<(), Refusal> {
+    pub(super) fn check_flags(&self, flags: &[(Field, bool, &'static str)]) -> Result<(), Refusal> {
         let mut flags = flags.iter();
         flags.try_for_each(|&(field, expected, what)| expect(self.flag(field) == expected, what))
     }

@@ -48,7 +48,7 @@ impl Hash for Recipe {
 }
 
 impl Recipe {
-    pub fn new(kind: &Kind, state: &PipelineState, interface: &Interface) -> Result<Self, Refusal> {
+    pub fn new(kind: &Kind, state: &PipelineState, interface: &Interface) -> Self {
         let rasterised = interface
             .stages
             .iter()
@@ -62,21 +62,20 @@ impl Recipe {
                     *components &= input.covering(location).map_or(0, |_| u8::MAX);
                 }
             }
-            Ok(Shader {
+            Shader {
                 stage: stage_flag(stage.stage),
-                spirv: shader::generate(stage, Some(stage.stage) == rasterised)
-                    .ok_or(Refusal::Stage(stage.stage.name()))?,
+                spirv: shader::generate(stage, Some(stage.stage) == rasterised),
                 wave_size: stage.required_wave_size,
                 sets: stage.resources.sets,
                 dynamic_buffers: stage.resources.dynamic_buffers,
-            })
+            }
         });
-        Ok(Self {
+        Self {
             template: Object::new(template(kind)),
-            stages: stages.collect::<Result<_, Refusal>>()?,
+            stages: stages.collect(),
             vertex_robustness: state.robustness.vertex_inputs,
             independent_sets: state.layout.independent_sets,
-        })
+        }
     }
 
     /// Has RADV compile the carriers, and returns their blobs.
@@ -185,8 +184,10 @@ fn stage_flag(stage: Stage) -> vk::ShaderStageFlags {
         Stage::TessellationControl => vk::ShaderStageFlags::TESSELLATION_CONTROL,
         Stage::TessellationEvaluation => vk::ShaderStageFlags::TESSELLATION_EVALUATION,
         Stage::Geometry => vk::ShaderStageFlags::GEOMETRY,
+        Stage::Task => vk::ShaderStageFlags::TASK_EXT,
+        Stage::Mesh => vk::ShaderStageFlags::MESH_EXT,
         Stage::Fragment => vk::ShaderStageFlags::FRAGMENT,
-        _ => vk::ShaderStageFlags::COMPUTE,
+        Stage::Compute => vk::ShaderStageFlags::COMPUTE,
     }
 }
 

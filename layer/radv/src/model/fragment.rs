@@ -2,7 +2,7 @@
 
 use raddle_compiler::abi::{
     BuiltIns, ColorAbi, ColorOutput, ColorTarget, ExportFormat, FragmentAbi, MAX_COLOR_TARGETS,
-    Numeric, Packing, PixelInputs, StageInterface, Topology, Varying,
+    Numeric, Packing, PixelInputs, Shading, StageInterface, Topology, Varying,
 };
 use raddle_isa::{Chip, Generation};
 
@@ -61,13 +61,19 @@ fn pixel_inputs(chip: Chip, stage: &StageInterface) -> PixelInputs {
 pub fn fragment_attributes(stage: &StageInterface) -> Vec<Varying> {
     let built_in = |flag, varying| stage.built_ins.contains(flag).then_some(varying);
     let distances = (stage.clip_distances + stage.cull_distances).div_ceil(4);
-    let locations = stage.inputs.iter();
+    let locations = |per_primitive: bool| {
+        let inputs = stage.inputs.iter();
+        let chosen =
+            inputs.filter(move |slot| (slot.shading == Shading::PerPrimitive) == per_primitive);
+        chosen.map(|slot| Varying::Location(slot.location))
+    };
     built_in(BuiltIns::POINT_COORD, Varying::PointCoord)
         .into_iter()
         .chain((0..distances).map(Varying::Distances))
-        .chain(locations.map(|slot| Varying::Location(slot.location)))
+        .chain(locations(false))
         .chain(built_in(BuiltIns::VIEWPORT_INDEX, Varying::ViewportIndex))
         .chain(built_in(BuiltIns::PRIMITIVE_ID, Varying::PrimitiveId))
+        .chain(locations(true))
         .collect()
 }
 

@@ -2,6 +2,7 @@
 
 mod descriptors;
 mod fragment;
+mod mesh;
 mod stages;
 mod user_sgprs;
 mod vertex;
@@ -111,6 +112,9 @@ pub fn device(series: Series, chip: Chip) -> DeviceAbi {
         sample_positions_entry: 11 * RING_ENTRY_BYTES,
         factor_ring_entry: 5 * RING_ENTRY_BYTES,
         off_chip_ring_entry: 6 * RING_ENTRY_BYTES,
+        task_grid_ring_entry: 7 * RING_ENTRY_BYTES,
+        task_payload_ring_entry: 8 * RING_ENTRY_BYTES,
+        mesh_ring_entry: 9 * RING_ENTRY_BYTES,
         geometry_input_ring: RingEntries {
             writer: RING_ENTRY_BYTES,
             reader: 2 * RING_ENTRY_BYTES,
@@ -143,7 +147,11 @@ impl Pipeline<'_> {
     fn wave_size(self, stage: &StageInterface) -> u8 {
         let lanes: u32 = stage.compute.workgroup_size.iter().product();
         let has_wave32 = self.chip.generation() >= Generation::Gfx10;
-        let small = stage.stage == Stage::Compute && lanes <= 32 && has_wave32;
+        let may_narrow = match stage.stage {
+            Stage::Mesh => self.series >= Series::Mesa26_1,
+            stage => matches!(stage, Stage::Compute | Stage::Task),
+        };
+        let small = may_narrow && lanes <= 32 && has_wave32;
         stage
             .required_wave_size
             .unwrap_or(if small { 32 } else { 64 })
@@ -163,7 +171,7 @@ impl Pipeline<'_> {
         );
         shader = ShaderAbi {
             wave_size: self.wave_size(last),
-            compute: (stage == Stage::Compute).then(|| compute(last)),
+            compute: (hardware == HardwareStage::Compute).then(|| compute(last)),
             vertex: (first.stage == Stage::Vertex).then(|| self.vertex_input(first)),
             primitive: (hardware.feeds_rasteriser()).then(|| self.primitive(stages, hardware)),
             fragment: (stage == Stage::Fragment).then(|| self.fragment(last)),

@@ -14,7 +14,7 @@ const MAX_INLINE: u32 = 32;
 const MAX_INLINE_WITH_POINTER: u32 = 8;
 
 /// A value, and how many SGPRs it takes.
-type Entry = (UserData, u32);
+pub type Entry = (UserData, u32);
 
 impl Pipeline<'_> {
     pub(super) fn user_sgprs(self, stages: &[StageInterface], shader: &ShaderAbi) -> UserSgprs {
@@ -26,7 +26,8 @@ impl Pipeline<'_> {
             _ => stages,
         };
         let built_ins = stages.iter().map(|stage| stage.built_ins).collect();
-        let before = vertex_entries(built_ins, shader);
+        let [mut before, last] = self.mesh_entries(&stages[0]);
+        before.extend(vertex_entries(built_ins, shader));
         let generation = self.chip.generation();
         let mut after = present([
             (captures, UserData::FeedbackBuffers, 1),
@@ -37,6 +38,7 @@ impl Pipeline<'_> {
             ),
         ]);
         after.extend(self.stage_entries(built_ins, &stages[0], shader));
+        after.extend(last);
         let (first, limit) = match shader.hardware {
             hardware if hardware.is_merged() => (0, 32),
             HardwareStage::Compute => (RING_TABLE_SGPRS, 16),
@@ -124,7 +126,9 @@ impl Pipeline<'_> {
             is_ngg && shader.stage == Stage::Geometry && !self.has_attribute_ring();
         let counts = (shader.primitive.as_ref()).is_some_and(|abi| abi.counts_primitives);
         let ngg_state =
-            is_ngg && graphics.provoking_vertex_last.is_none() || counts || counts_geometry;
+            is_ngg && shader.stage != Stage::Mesh && graphics.provoking_vertex_last.is_none()
+                || counts
+                || counts_geometry;
         let counts_in_memory = counts
             && (has_lds_layout && self.has_attribute_ring() || generation >= Generation::Gfx12);
         let grid_sgprs = if generation >= Generation::Gfx10_3 {
@@ -135,7 +139,7 @@ impl Pipeline<'_> {
         present([
             (has(BuiltIns::VIEW_INDEX), UserData::ViewIndex, 1),
             (
-                has(BuiltIns::NUM_WORKGROUPS),
+                has(BuiltIns::NUM_WORKGROUPS) && shader.stage != Stage::Mesh,
                 UserData::NumWorkgroups,
                 grid_sgprs,
             ),
@@ -174,7 +178,7 @@ fn vertex_entries(built_ins: BuiltIns, shader: &ShaderAbi) -> Vec<Entry> {
     ])
 }
 
-fn present<const N: usize>(candidates: [(bool, UserData, u32); N]) -> Vec<Entry> {
+pub fn present<const N: usize>(candidates: [(bool, UserData, u32); N]) -> Vec<Entry> {
     let needed = candidates.into_iter().filter(|candidate| candidate.0);
     needed.map(|(_, data, size)| (data, size)).collect()
 }

@@ -84,6 +84,9 @@ impl Pipeline<'_> {
         ];
         let built_ins = built_ins.into_iter().filter(|(output, _)| writes(*output));
         let mut varyings: Vec<Varying> = built_ins.map(|(_, varying)| varying).collect();
+        if stage.stage == Stage::Mesh {
+            return self.mesh_primitive(stage, varyings, reads_distances);
+        }
         let (built_in_count, locations) = (varyings.len(), stage.outputs.iter());
         varyings.extend(locations.map(|slot| Varying::Location(slot.location)));
         varyings

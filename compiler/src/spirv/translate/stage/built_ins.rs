@@ -72,7 +72,7 @@ impl Translator<'_> {
                 self.b.iadd(before, column)
             }
             BuiltIn::LocalInvocationIndex
-                if sizes[1..] == [1, 1] && self.source.stage == Stage::Compute =>
+                if sizes[1..] == [1, 1] && self.source.stage != Stage::Mesh =>
             {
                 self.built_in(BuiltIn::LocalInvocationId, 0)
             }

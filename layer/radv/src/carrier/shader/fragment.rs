@@ -105,6 +105,11 @@ impl Carrier<'_> {
                     let value = self.module.value(Op::ExtInst, float, &operands);
                     self.add(value);
                 }
+                Shading::PerPrimitive => {
+                    self.enable_mesh_shading();
+                    self.module
+                        .decorate(variable, Decoration::PerPrimitiveEXT, &[]);
+                }
                 Shading::Interpolated => {}
             }
             self.read(variable, shape);

@@ -6,6 +6,7 @@
 mod feedback;
 mod fragment;
 mod geometry;
+mod mesh;
 
 use raddle_compiler::abi::{BuiltInOutputs, BuiltIns, Resources, Stage, StageInterface};
 use spirv::{
@@ -20,7 +21,7 @@ pub use fragment::shades_flat;
 pub const BINDING: u32 = 1;
 
 /// The SPIR-V of a carrier. `is_rasterised` tells the last stage before the rasteriser.
-pub fn generate(interface: &StageInterface, is_rasterised: bool) -> Option<Vec<u32>> {
+pub fn generate(interface: &StageInterface, is_rasterised: bool) -> Vec<u32> {
     let mut module = Module::new();
     let sum = module.float_constant(0.25);
     let mut carrier = Carrier {
@@ -36,9 +37,10 @@ pub fn generate(interface: &StageInterface, is_rasterised: bool) -> Option<Vec<u
         Stage::TessellationEvaluation => carrier.evaluation(),
         Stage::Geometry => carrier.geometry(),
         Stage::Fragment => carrier.fragment(),
-        Stage::Task | Stage::Mesh => return None,
+        Stage::Task => carrier.task(),
+        Stage::Mesh => carrier.mesh(),
     };
-    Some(carrier.module.finish(model))
+    carrier.module.finish(model)
 }
 
 struct Carrier<'a> {
@@ -77,8 +79,9 @@ impl Carrier<'_> {
         ExecutionModel::GLCompute
     }
 
-    fn distances(&mut self, access: fn(&mut Self, BuiltIn, Shape)) {
-        for (count, built_in, capability) in [
+    /// The clip and cull arrays that the shader has, with their lengths.
+    fn distance_arrays(&self) -> impl Iterator<Item = (u8, BuiltIn, Capability)> + use<> {
+        let arrays = [
             (
                 self.interface.clip_distances,
                 BuiltIn::ClipDistance,
@@ -89,11 +92,14 @@ impl Carrier<'_> {
                 BuiltIn::CullDistance,
                 Capability::CullDistance,
             ),
-        ] {
-            if count != 0 {
-                self.module.require(capability);
-                access(self, built_in, Shape::Array(Scalar::Float, count.into()));
-            }
+        ];
+        arrays.into_iter().filter(|array| array.0 != 0)
+    }
+
+    fn distances(&mut self, access: fn(&mut Self, BuiltIn, Shape)) {
+        for (count, built_in, capability) in self.distance_arrays() {
+            self.module.require(capability);
+            access(self, built_in, Shape::Array(Scalar::Float, count.into()));
         }
     }
 
