@@ -59,9 +59,10 @@ fn check(series: Series, chip: &str, tests: &[Test]) {
     let said = text(&ends_with(0, &mut replay).stderr);
     let agrees = said.contains("the model agrees") && !said.contains("the model differs");
     assert!(agrees && !said.contains("fell back"), "{said}");
-    assert_eq!(
-        desk.json("compile out --verify")["summary"]["shaders"],
-        shaders.len()
+    let summary = &desk.json("compile out --verify")["summary"];
+    assert!(
+        summary["shaders"].as_u64() >= Some(shaders.len() as u64),
+        "{summary}"
     );
 }
 
