@@ -192,14 +192,6 @@ fn what_the_page_calls_unsupported_is_refused() {
                 "#extension GL_NV_shading_rate_image : require\nlayout(shading_rate_interlock_ordered) in;\nvoid main() { beginInvocationInterlockARB(); endInvocationInterlockARB(); }",
             ),
         ),
-        (
-            "TransformFeedback",
-            glsl(
-                Stage::VERTEX,
-                "EXT_multiview",
-                "layout(location = 0, xfb_offset = 0) out float kept;\nvoid main() { kept = 1; }",
-            ),
-        ),
     ];
     let (names, modules): (Vec<_>, Vec<_>) = samples.into_iter().unzip();
     assert_eq!(

@@ -175,29 +175,47 @@ fn the_runner_fails_what_it_should() {
     setup.run(&doomed, check).unwrap();
 }
 
-/// AmberScript has no transform feedback or queries, so piglit's programs test them.
+/// Our scripts do not pause, draw from a counter, or move the provoking vertex.
 #[test]
 #[ignore = "long"]
 fn transform_feedback_and_queries() {
-    const PROGRAMS: [&str; 7] = [
-        "ext_transform_feedback-tessellation triangle_strip flat_first",
+    const PROGRAMS: [&str; 9] = [
+        "ext_transform_feedback-tessellation triangle_strip flat_last",
         "ext_transform_feedback-position primgen primwritten",
-        "ext_transform_feedback-overflow-edge-cases",
-        "ext_transform_feedback-geometry-shaders-basic",
+        "ext_transform_feedback-overflow-edge-cases use_gs",
+        "ext_transform_feedback-max-varyings",
+        "glsl-1.50-transform-feedback-builtins",
+        "arb_transform_feedback2-change-objects-while-paused",
         "arb_transform_feedback2-draw-auto",
         "arb_gpu_shader5-xfb-streams",
         "occlusion_query",
     ];
+    let scratch = tempfile::tempdir().unwrap();
     for driver in Driver::virtual_gpus().filter(|_| rig::fetched("zink")) {
+        let setup = Setup::new(driver, true);
         for program in PROGRAMS {
             let words: Vec<_> = program.split(' ').collect();
             let mut command = driver.zink(piglit_dir().join("bin").join(words[0]));
+            setup.load_layer(&mut command, scratch.path()).unwrap();
             let output = rig::succeed(command.args(&words[1..]).args(["-auto", "-fbo"]));
-            let said = String::from_utf8_lossy(&output.stdout);
+            let [said, log] =
+                [&output.stdout, &output.stderr].map(|it| String::from_utf8_lossy(it));
             assert!(
-                said.contains(r#""result": "pass""#),
-                "{program} on {driver}: {said}"
+                said.contains(r#""result": "pass""#) && matches!(setup.judge(&log), Outcome::Pass),
+                "{program} on {driver}: {said}{log}"
             );
         }
     }
+}
+
+/// No shim has navi14, which is navi10 without NGG.
+#[test]
+fn rdna_draws_without_ngg() {
+    let setup = Setup {
+        variables: &[("RADV_DEBUG", "nongg")],
+        ..Setup::new(Driver::VirtualGpu(Series::Mesa26, "navi10"), true)
+    };
+    let mut tests = List::Own.tests().unwrap();
+    tests.retain(|test| test.name.contains("/stages/"));
+    assert_ne!(setup.assert_passes(&tests).passed, 0);
 }

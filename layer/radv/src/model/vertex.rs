@@ -6,7 +6,7 @@ use raddle_compiler::abi::{
 };
 use raddle_isa::{Chip, Features, Generation};
 
-use super::Pipeline;
+use super::{Pipeline, Series};
 use crate::carrier;
 
 const TARGET_SIZE: u32 = 128;
@@ -133,7 +133,7 @@ impl Pipeline<'_> {
             passthrough,
             allocates: !passthrough || needs_message,
             counts_primitives: self.state.graphics.counts_primitives || stage.feedback.is_active(),
-            workgroup_size: match stage.feedback.is_active() {
+            workgroup_size: match stage.feedback.is_active() && self.series >= Series::Mesa26_1 {
                 true => MAX_WORKGROUP_SIZE,
                 false => TARGET_SIZE.max(output_vertices),
             },
