@@ -147,6 +147,8 @@ bitflags::bitflags! {
         const KEEP_SIGNED_ZERO = 1 << 1;
         /// Infinities and NaNs must behave as IEEE 754 says.
         const KEEP_NAN = 1 << 2;
+        /// All three. Without them, an `FFma` may round twice on chips where that is faster.
+        const IEEE = 0b111;
         /// An `IAdd` that is known not to wrap as an unsigned sum.
         const NO_WRAP = 1 << 3;
         const SATURATE = 1 << 4;

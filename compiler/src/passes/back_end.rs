@@ -31,7 +31,8 @@ impl BackEnd {
                 sgprs: 0,
                 lds_bytes: 0,
                 workgroup_size: lowered.workgroup_size,
-                wgp_mode: lowered.function.info.stage != Stage::Fragment,
+                wgp_mode: lowered.function.info.stage != Stage::Fragment
+                    && !target.chip.generation().is_gcn(),
             },
             shader: Shader {
                 stages: lowered.stages.clone(),

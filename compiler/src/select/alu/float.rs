@@ -93,15 +93,11 @@ impl Selector<'_> {
             Alu::FMul => self
                 .scale_result(value, a, b)
                 .or_else(|| self.mixed_precision(alu, arguments)),
-            Alu::FFma | Alu::FFmaLegacy if self.may_round_twice(value) => {
-                let mixed = (alu == Alu::FFma).then(|| self.mixed_precision(alu, arguments));
-                let opcode = if alu == Alu::FFma {
-                    VMadF32
-                } else {
-                    VMadLegacyF32
-                };
-                let sources = arguments.map(|each| self.float(each));
-                mixed.flatten().or_else(|| Some(self.alu(opcode, &sources)))
+            Alu::FAdd | Alu::FSub | Alu::FFma | Alu::FFmaLegacy
+                if self.is_gcn()
+                    && let Some(result) = self.unfused(value, alu, arguments) =>
+            {
+                Some(result)
             }
             Alu::FAdd | Alu::FSub | Alu::FFma => self.mixed_precision(alu, arguments),
             // Before GFX9 these take at most 256 turns.
@@ -156,17 +152,6 @@ impl Selector<'_> {
             return self.define(value, flushed);
         }
         self.define(value, result);
-    }
-
-    /// Before RDNA the unfused multiply-add is the one with short forms, and on most chips the
-    /// only fast one. It always flushes denormals.
-    #[inline]
-    fn may_round_twice(&self, value: Value) -> bool {
-        let instruction = &self.function[value];
-        self.is_gcn()
-            && instruction.ty == Type::B32
-            && !instruction.flags.contains(Flags::EXACT)
-            && !self.function.info.float_controls.single.keep_denormals
     }
 
     /// An operation that only applies the float mode. Before GFX9 a maximum ignores that.

@@ -38,7 +38,7 @@ fn extremes(alu: Alu, bits: u8) -> Option<Extremes> {
 
 impl Selector<'_> {
     /// Whether one vector instruction can read all three with no copy.
-    fn fit_together(&self, values: [Value; 3]) -> bool {
+    pub(super) fn fit_together(&self, values: [Value; 3]) -> bool {
         let words = values.map(|value| self.word(value, 0));
         let is_literal = |word: &&Operand| matches!(word, Operand::Literal(_));
         let on_bus = |word: &&Operand| !word.is_vector() && !matches!(word, Operand::Inline(_));
@@ -97,6 +97,15 @@ impl Selector<'_> {
             && self.fit_24_bits(x, y)
         {
             return self.three(VMadU32U24, all);
+        }
+        // Before GFX9 a small shift and a sum can still be one multiply-add.
+        if alu == IAdd
+            && !self.has(VLshlAddU32)
+            && let Some([word, count, other]) = self.either(Shl, a, b)
+            && let Some(count @ ..=6) = self.function.constant(count)
+            && self.fit_24_bits(word, word)
+        {
+            return Some(emit!(self, VMadU32U24, word, 1u32 << count, other));
         }
         for &(inner, opcode) in patterns {
             if self.has(opcode)

@@ -236,6 +236,7 @@ impl Selector<'_> {
             && instruction.ty == Type::B32
             && !instruction.flags.contains(Flags::EXACT)
             && self.is_recent(wide)
+            && !self.is_modifier(wide)
             && self.has(VFmaMixloF16);
         is_free.then(|| self.mix(alu, arguments))
     }

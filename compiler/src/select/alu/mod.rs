@@ -8,6 +8,7 @@ mod halves;
 mod integer;
 mod parts;
 mod ranges;
+mod unfused;
 mod wide;
 
 pub(super) use float::float_opcode;
@@ -53,6 +54,11 @@ impl Selector<'_> {
     fn is_recent(&self, value: Value) -> bool {
         const REACH: u32 = 48;
         self.current.0 - value.0 <= REACH
+    }
+
+    /// Whether a product became the output modifier of its argument, which is then gone.
+    fn is_modifier(&self, product: Value) -> bool {
+        self.word(product, 0) == self.word(self.function.argument(product, 0), 0)
     }
 
     /// The arguments of `value` if it is `wanted`, and fusing it into its one user frees it.

@@ -131,11 +131,16 @@ impl Selector<'_> {
     }
 }
 
-/// Negates a product's literal in place of its other factor, which would need a long form.
+/// Puts a negation into the literal where it can, since a modifier needs the long form.
 fn move_sign_to_literal(opcode: Opcode, valu: &mut Valu, uses: &mut [Operand]) {
     const FACTORS: u8 = 0b11;
+    const ADDEND: u8 = 0b100;
     if !matches!(opcode, Opcode::VMulF32 | Opcode::VMadF32) || valu.abs != 0 {
         return;
+    }
+    if let Some(Operand::Literal(bits)) = uses.get_mut(2) {
+        *bits ^= u32::from(valu.neg & ADDEND != 0) << 31;
+        valu.neg &= !ADDEND;
     }
     if let Some(Operand::Literal(bits)) = uses[..2].iter_mut().find(|it| is_literal(it)) {
         *bits ^= ((valu.neg & FACTORS).count_ones() % 2) << 31;

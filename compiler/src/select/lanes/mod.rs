@@ -4,7 +4,7 @@ mod reduce;
 mod reduce_gcn;
 mod shuffle;
 
-use raddle_isa::Opcode::*;
+use raddle_isa::Opcode::{self, *};
 use raddle_isa::{Swizzle, Valu};
 
 use super::Selector;
@@ -219,19 +219,38 @@ impl Selector<'_> {
             _ => return self.unsupported(),
         };
         let word = self.vector(float);
+        let is_kept = word
+            .class()
+            .is_some_and(|class| class.bank == Bank::WholeWave);
+        // Before RDNA an instruction cannot read an inactive lane, though its word is intact.
+        let difference = if is_kept && self.is_gcn() {
+            let whole =
+                self.with_all_lanes(|selector, _| selector.across_quad(opcode, word, from, to));
+            self.collect(self.vector_class(1), &[whole])
+        } else {
+            self.across_quad(opcode, word, from, to)
+        };
+        self.define_word(value, difference);
+    }
+
+    fn across_quad(
+        &mut self,
+        subtract: Opcode,
+        word: Operand,
+        from: [u16; 4],
+        to: [u16; 4],
+    ) -> Operand {
         let start = self.shared(Recipe::QuadLanes(word, from), |selector| {
             selector.move_lanes(word, from_any_lane(Swizzle::quad(from)))
         });
         if self.is_gfx7() {
             let end = self.move_lanes(word, Swizzle::quad(to));
-            let difference = emit!(self, opcode, end, start);
-            return self.define_word(value, difference);
+            return emit!(self, subtract, end, start);
         }
         let valu = Valu {
             swizzle: from_any_lane(Swizzle::quad(to)),
             ..Valu::default()
         };
-        let difference = self.alu_with(opcode, &[word.into(), start.into()], valu);
-        self.define_word(value, difference);
+        self.alu_with(subtract, &[word.into(), start.into()], valu)
     }
 }
