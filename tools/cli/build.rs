@@ -17,6 +17,9 @@ const SOURCES: [&str; 5] = [
 
 fn main() -> Result<(), Box<dyn std::error::Error>> {
     println!("cargo::rerun-if-env-changed={LEAN}");
+    // Relocating the tables of SPIR-V's grammar and of the instruction set would be a third of the
+    // time that a small shader takes.
+    println!("cargo::rustc-link-arg-bins=-no-pie");
     let out = PathBuf::from(env::var("OUT_DIR")?);
     if env::var("PROFILE")? != "release" || env::var_os(LEAN).is_some() {
         return Ok(LIBRARIES

@@ -21,5 +21,5 @@ pub mod substitute;
 pub use compile::{Destination, Input, Outcome, compile, thread_microseconds, time};
 pub use dump::{Detail, Dump};
 pub use failure::{Failure, guarded};
-pub use messages::{logging, plain};
+pub use messages::{plain, start_logging};
 pub use state::stage;

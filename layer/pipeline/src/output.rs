@@ -134,16 +134,15 @@ impl Output {
 
     fn scratch_directory(&self) -> io::Result<tempfile::TempDir> {
         let parent = self.root.join(UNFINISHED);
-        fs::create_dir_all(&parent)?;
-        tempfile::tempdir_in(parent)
+        tempfile::tempdir_in(&parent)
+            .or_else(|_| fs::create_dir_all(&parent).and_then(|()| tempfile::tempdir_in(&parent)))
     }
 
     /// Writes a dump, in place of an earlier one of the same pipeline. If another pipeline has
     /// its id, the record takes its content hash as its id. Returns the bytes written.
     pub fn write(&self, dump: &mut Dump, level: Level) -> io::Result<u64> {
         let scratch = self.scratch_directory()?;
-        let (new, old) = (scratch.path().join("new"), scratch.path().join("old"));
-        fs::create_dir(&new)?;
+        let new = scratch.path();
         let mut size = 0;
         for (name, bytes) in dump.files.iter().filter(|_| level == Level::Full) {
             fs::write(new.join(name), bytes)?;
@@ -153,7 +152,7 @@ impl Output {
         loop {
             size += write_record(&new.join(Record::FILE_NAME), record)?;
             let directory = self.directory(record.id);
-            match fs::rename(&new, &directory) {
+            match fs::rename(new, &directory) {
                 Err(error) if error.kind() == ErrorKind::DirectoryNotEmpty => {}
                 result => return result.map(|()| size),
             }
@@ -164,7 +163,9 @@ impl Output {
                     record.id = record.content;
                 }
                 // If this fails, another process is replacing the same dump.
-                _ if fs::rename(&directory, &old).is_err() => return Ok(0),
+                _ if fs::rename(&directory, self.scratch_directory()?.path()).is_err() => {
+                    return Ok(0);
+                }
                 _ => {}
             }
         }

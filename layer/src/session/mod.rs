@@ -5,6 +5,7 @@ mod dumps;
 mod program;
 mod queue;
 mod replace;
+mod signals;
 
 use std::sync::atomic::{AtomicBool, AtomicPtr, Ordering};
 use std::sync::{Arc, Once, Weak};
@@ -99,7 +100,7 @@ impl Session {
         static PROCESS: Once = Once::new();
         static STARTING: Mutex<()> = Mutex::new(());
         PROCESS.call_once(|| {
-            let _ = raddle_pipeline::logging().try_init();
+            raddle_pipeline::start_logging(signals::Stderr);
             // SAFETY: the library is never unloaded, so the handlers stay valid.
             unsafe {
                 libc::pthread_atfork(None, None, Some(forget_in_child));

@@ -2,10 +2,11 @@
 
 use std::collections::VecDeque;
 use std::time::{Duration, Instant};
-use std::{mem, ptr, thread};
+use std::{mem, thread};
 
 use parking_lot::{Condvar, Mutex, MutexGuard};
 
+use super::signals;
 use crate::{contained, warn_once};
 
 /// Threads look for work this often. Waking one is a system call, which would be the largest
@@ -94,15 +95,7 @@ impl<T: Send> Queue<T> {
     /// The thread starts with all signals blocked, so that none of the program's is delivered on it.
     fn spawn(&'static self) -> std::io::Result<()> {
         let builder = thread::Builder::new().name(self.plan.name.to_owned());
-        // SAFETY: the sets are ours, and the caller's mask is put back.
-        unsafe {
-            let (mut all, mut before) = (mem::zeroed(), mem::zeroed());
-            libc::sigfillset(&mut all);
-            libc::pthread_sigmask(libc::SIG_SETMASK, &all, &mut before);
-            let spawned = builder.stack_size(STACK_BYTES).spawn(|| self.serve());
-            libc::pthread_sigmask(libc::SIG_SETMASK, &before, ptr::null_mut());
-            spawned.map(drop)
-        }
+        signals::blocked(|| builder.stack_size(STACK_BYTES).spawn(|| self.serve())).map(drop)
     }
 
     fn serve(&self) {

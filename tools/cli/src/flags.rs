@@ -1,6 +1,7 @@
 //! The flags that come from the table of settings.
 
 use std::ffi::OsString;
+use std::num::NonZero;
 
 use anyhow::{Context, bail};
 use clap::builder::ValueParser;
@@ -93,8 +94,11 @@ impl<const SCOPE: u8> clap::FromArgMatches for Flags<SCOPE> {
 /// Starts the threads that parallel iterators run on.
 pub fn start_workers(settings: &Settings) -> anyhow::Result<()> {
     const STACK_BYTES: usize = 16 << 20;
-    let pool = rayon::ThreadPoolBuilder::new()
+    let mut pool = rayon::ThreadPoolBuilder::new()
         .num_threads(settings.jobs.map_or(0, usize::from))
         .stack_size(STACK_BYTES);
+    if settings.jobs == Some(NonZero::<usize>::MIN) {
+        pool = pool.use_current_thread();
+    }
     pool.build_global().context("cannot start worker threads")
 }

@@ -45,7 +45,7 @@ enum Command {
 const BAD_INPUT: u8 = 2;
 
 fn main() -> ExitCode {
-    terminal::start_logging();
+    raddle_pipeline::start_logging(terminal::Stderr);
     let result = match Command::parse() {
         Command::Run(arguments) => arguments.run(),
         Command::Compile(arguments) => arguments.run(),

@@ -6,13 +6,13 @@ use std::process::ExitCode;
 use std::sync::LazyLock;
 
 use indicatif::{MultiProgress, ProgressBar, ProgressFinish, ProgressStyle};
-use raddle_pipeline::{logging, plain};
+use raddle_pipeline::plain;
 use serde::Serialize;
 
 static BARS: LazyLock<MultiProgress> = LazyLock::new(MultiProgress::new);
 
 /// Writes above the progress bar.
-struct Stderr;
+pub struct Stderr;
 
 impl Write for Stderr {
     fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
@@ -22,11 +22,6 @@ impl Write for Stderr {
     fn flush(&mut self) -> io::Result<()> {
         Ok(())
     }
-}
-
-pub fn start_logging() {
-    let target = env_logger::Target::Pipe(Box::new(Stderr));
-    logging().target(target).init();
 }
 
 /// Shows only on a terminal, and clears itself when dropped.

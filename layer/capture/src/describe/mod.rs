@@ -5,6 +5,7 @@
 
 mod application;
 mod chain;
+mod entry_point;
 mod extensions;
 mod layout;
 mod library;

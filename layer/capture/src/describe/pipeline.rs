@@ -12,6 +12,9 @@ use crate::{Id, Ref, Stored, live};
 
 use vk::PipelineCreateFlags2KHR as Flags;
 
+/// The limit on the libraries of an archived pipeline, at all depths together. Games link four.
+pub(crate) const MAX_LIBRARIES: usize = 32;
+
 /// All that is needed to create a pipeline again, or to compile it.
 #[derive(Clone, Debug, Default)]
 pub struct Pipeline {
@@ -251,7 +254,12 @@ impl Json for Pipeline {
             "shaderObjects" => Kind::ShaderObjects(Json::decode(value, decoder)?),
             _ => return Err(Invalid::expected("a pipeline")),
         };
-        Ok(Self::new(decoder.application.clone(), kind))
+        let pipeline = Self::new(decoder.application.clone(), kind);
+        let parts = pipeline.graphics().map(GraphicsPipeline::with_libraries);
+        if parts.is_some_and(|parts| parts.len() > 1 + MAX_LIBRARIES) {
+            return Err(Invalid(format!("more than {MAX_LIBRARIES} libraries")));
+        }
+        Ok(pipeline)
     }
 }
 

@@ -11,12 +11,12 @@ use rustc_hash::FxHashMap;
 use serde_json::Value;
 
 use super::container::{self, Error, Key, Location, Tag};
-use crate::describe::{Application, Module, Origin, Pipeline};
+use crate::describe::{Application, MAX_LIBRARIES, Module, Origin, Pipeline};
 use crate::member::{Decoder, Invalid, Json, members_of, structs};
 use crate::{Id, Object, Stored};
 
 /// The limit on references from a pipeline through nested libraries down to a sampler.
-const MAX_DEPTH: u32 = 16;
+const MAX_DEPTH: u32 = MAX_LIBRARIES as u32 + 3;
 
 /// The cache starts afresh past this many bytes of entries.
 const CACHE_BYTES: usize = 8 << 20;

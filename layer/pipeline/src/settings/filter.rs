@@ -43,9 +43,9 @@ impl FromStr for Ids {
     type Err = String;
 
     fn from_str(text: &str) -> Result<Self, String> {
-        let items = text.split(|c: char| c == ',' || c == ';' || c.is_whitespace());
-        let ranges = items.filter(|item| !item.is_empty()).map(|item| {
-            let ends = item.split_once('-').or(item.split_once(".."));
+        let items = text.split_whitespace().flat_map(super::items);
+        let ranges = items.map(|item| {
+            let ends = item.split_once(['-', '–']).or(item.split_once(".."));
             let (first, last) = ends.unwrap_or((item, item));
             let range = prefix(first).zip(prefix(last));
             let range = range.map(|(first, last)| *first.start()..=*last.end());
@@ -63,7 +63,7 @@ mod tests {
 
     #[test]
     fn prefixes_and_ranges_cover_whole_ids() {
-        let ids: Ids = "0-1, 0xab;e3b925b0c1c00de1".parse().unwrap();
+        let ids: Ids = "0–1, '0xab';e3b925b0c1c00de1".parse().unwrap();
         for id in [1, 0x1fff_ffff_ffff_ffff, 0xab << 56, 0xe3b9_25b0_c1c0_0de1] {
             assert!(ids.contains(Id(id)));
         }

@@ -4,7 +4,7 @@ mod filter;
 
 use std::ffi::{OsStr, OsString};
 use std::num::NonZero;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use raddle_isa::Chip;
 use raddle_radv::model::Series;
@@ -169,7 +169,7 @@ impl Settings {
                 continue;
             };
             if setting.scope <= scope
-                && !value.is_empty()
+                && !word(&value).is_empty()
                 && let Err(cause) = setting.apply(&mut settings, &value)
             {
                 let variable = setting.variable;
@@ -208,10 +208,21 @@ fn misspelt(name: &str) -> Option<Complaint> {
     })
 }
 
-/// A value without the spaces, quotes and capitals that launchers and people add.
-fn word(value: &OsStr) -> String {
-    let text = value.to_string_lossy();
-    text.trim().trim_matches(['"', '\'']).trim().to_lowercase()
+const QUOTES: [char; 6] = ['"', '\'', '“', '”', '‘', '’'];
+
+/// Text without the spaces and quotes that launchers, editors and web pages put around it.
+fn bare(text: &str) -> &str {
+    text.trim_matches(|c: char| c.is_whitespace() || QUOTES.contains(&c) || c == '\u{feff}')
+}
+
+pub(crate) fn word(value: &OsStr) -> String {
+    bare(&value.to_string_lossy()).to_lowercase()
+}
+
+/// The items of a list, however people separate and quote them.
+fn items(list: &str) -> impl Iterator<Item = &str> {
+    let items = list.split([',', ';', '\n', '\r']).map(bare);
+    items.filter(|item| !item.is_empty())
 }
 
 fn choice<T: Copy>(value: &OsStr, choices: &[(&str, T)]) -> Result<T, String> {
@@ -223,12 +234,20 @@ fn choice<T: Copy>(value: &OsStr, choices: &[(&str, T)]) -> Result<T, String> {
     })
 }
 
-/// No shell expands `~` in `--out=~/dumps` or in a launcher's settings.
+/// No shell takes off quotes or expands the home directory in a launcher's table of variables.
 fn path(value: &OsStr) -> Result<PathBuf, String> {
-    let path = PathBuf::from(value);
-    let expanded = match (path.strip_prefix("~"), std::env::home_dir()) {
-        (Ok(rest), Some(home)) => home.join(rest),
-        _ => path,
+    let unquoted = value.to_str().and_then(|text| {
+        let text = text.trim();
+        let inner = text
+            .strip_prefix(QUOTES)
+            .and_then(|rest| rest.strip_suffix(QUOTES));
+        Some(inner.unwrap_or(text)).filter(|_| !Path::new(value).exists())
+    });
+    let path = unquoted.map_or(Path::new(value), Path::new);
+    let in_home = ["~", "$HOME", "${HOME}"].map(|home| path.strip_prefix(home));
+    let expanded = match (in_home.into_iter().flatten().next(), std::env::home_dir()) {
+        (Some(rest), Some(home)) => home.join(rest),
+        _ => path.to_owned(),
     };
     std::path::absolute(expanded).map_err(|error| error.to_string())
 }
@@ -286,7 +305,7 @@ fn size(value: &OsStr) -> Result<u64, String> {
 
 fn names(value: &OsStr) -> Result<Vec<String>, String> {
     let word = word(value);
-    let names = word.split(',').map(str::trim).filter(|n| !n.is_empty());
+    let names = items(&word).filter_map(|path| path.rsplit(['/', '\\']).next());
     Ok(names.map(str::to_owned).collect())
 }
 
@@ -310,6 +329,10 @@ mod tests {
             ("RADDLE_ABI", "25.0.7"),
             ("RADDLE_QUOTA", "1.5 GiB"),
             ("RADDLE_DUMP", ""),
+            ("RADDLE_ONLY", " "),
+            ("RADDLE_OUT", "“/no such/Kids' games”\r"),
+            ("RADDLE_REPLACE", "$HOME/edits"),
+            ("RADDLE_PROGRAM", r#""C:\Games\My Game.exe"; 'other'"#),
         ]);
         assert_eq!(complaints, [""; 0]);
         assert!(settings.compare && !settings.substitute);
@@ -317,6 +340,13 @@ mod tests {
         assert_eq!(settings.abi, Some(Series::Mesa25_0));
         assert_eq!(settings.quota_bytes, Some(3 << 29));
         assert_eq!(settings.dump, Level::Full);
+        assert!(settings.filter.only.is_none());
+        assert_eq!(settings.out, Some("/no such/Kids' games".into()));
+        assert_eq!(
+            settings.replace,
+            std::env::home_dir().map(|home| home.join("edits"))
+        );
+        assert_eq!(settings.programs, ["my game.exe", "other"]);
     }
 
     #[test]

@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 use std::fmt::Write;
+use std::num::NonZero;
 use std::process::ExitCode;
 use std::time::Duration;
 
@@ -213,9 +214,13 @@ struct Json {
 
 impl Arguments {
     pub fn run(self) -> anyhow::Result<ExitCode> {
-        let settings = self.flags.settings()?;
-        start_workers(&settings)?;
+        let mut settings = self.flags.settings()?;
         let opened = self.inputs.open(&settings.filter)?;
+        // Starting a thread for each core takes longer than compiling a small shader.
+        if opened.count() == 1 {
+            settings.jobs = Some(NonZero::<usize>::MIN);
+        }
+        start_workers(&settings)?;
         let unreadable = opened.unreadable;
         let listing = (self.print).or(opened.is_one_module().then_some(Listing::Asm));
         let success = match listing {

@@ -1,9 +1,5 @@
 //! A SPIR-V module with no pipeline around it.
-//!
-//! Each entry point becomes a pipeline with no layout, so the compiler infers the bindings. A
-//! graphics stage becomes a library, which leaves vertex fetch and colour export to the driver.
 
-use std::ffi::CString;
 use std::path::Path;
 use std::sync::Arc;
 
@@ -35,36 +31,8 @@ pub fn pipelines(path: &Path, entry: Option<&str>) -> anyhow::Result<Vec<Arc<Obj
         );
     }
     let module = Ref::new(module);
-    let pipeline = |(stage, name): (vk::ShaderStageFlags, CString)| {
-        let stage = Stage {
-            stage,
-            module: module.clone(),
-            name,
-            ..Stage::default()
-        };
-        Object::new(Pipeline::new(Arc::default(), around(stage)))
-    };
+    let pipeline = |(stage, name)| Object::new(Pipeline::of_entry_point(&module, stage, name));
     Ok(entries.into_iter().map(pipeline).collect())
-}
-
-fn around(stage: Stage) -> Kind {
-    let mut library = GraphicsPipeline {
-        flags: vk::PipelineCreateFlags::LIBRARY_KHR,
-        ..GraphicsPipeline::default()
-    };
-    let flags = match stage.stage {
-        vk::ShaderStageFlags::COMPUTE => {
-            return Kind::Compute(ComputePipeline {
-                stage,
-                ..ComputePipeline::default()
-            });
-        }
-        vk::ShaderStageFlags::FRAGMENT => Parts::FRAGMENT_SHADER,
-        _ => Parts::PRE_RASTERIZATION_SHADERS,
-    };
-    library.p_next.set(LibraryParts { flags });
-    library.stages.push(stage);
-    Kind::Graphics(library)
 }
 
 /// Gives the pipeline a layout with the bindings and push constants that its shader uses.
