@@ -14,6 +14,7 @@ const SCREEN_SIZE: u32 = 512;
 /// The colour of the screen where no window has been.
 const UNTOUCHED: u32 = 0xfe01fd;
 
+#[derive(PartialEq)]
 pub struct Picture {
     width: usize,
     pixels: Vec<[u8; 3]>,
@@ -29,6 +30,7 @@ impl Picture {
         const MOST_TRIES: usize = 50;
         for _ in 0..MOST_TRIES {
             let mut screen = Screen::open()?;
+            screen.keep_last_frames()?;
             let output = rig::succeed(command.env("DISPLAY", &screen.display));
             let log = String::from_utf8_lossy(&output.stderr).into_owned();
             let picture = Picture::of_window(&screen.pixels()?, size);
@@ -62,7 +64,7 @@ impl Picture {
             / self.pixels.len() as f64
     }
 
-    fn distinct_colours(&self) -> usize {
+    pub fn distinct_colours(&self) -> usize {
         self.pixels
             .iter()
             .collect::<std::collections::HashSet<_>>()
@@ -79,21 +81,20 @@ impl Picture {
     }
 }
 
-/// An X server with one window of ours. That has no background, so it keeps the last frame of
-/// a window that closes above it. Four requests do not call for an X library.
-struct Screen {
+/// An X server with one window of ours, behind all others. Four requests do not call for an
+/// X library.
+pub struct Screen {
     server: Child,
-    display: String,
+    pub display: String,
     socket: UnixStream,
+    root: u32,
     window: u32,
 }
 
 impl Screen {
-    fn open() -> Result<Screen> {
+    pub fn open() -> Result<Screen> {
         const CREATE_WINDOW: u32 = 1;
-        const CHANGE_WINDOW: u32 = 2;
         const MAP_WINDOW: u32 = 8;
-        const NO_BACKGROUND: [u32; 2] = [1, 0];
         const BACKGROUND: [u32; 2] = [2, UNTOUCHED];
         const LITTLE_ENDIAN_VERSION_11: [u8; 12] = *b"l\0\x0b\0\0\0\0\0\0\0\0\0";
         let mut server = (rig::xvfb().args(["sh", "-c", "echo $DISPLAY; read line"]))
@@ -113,6 +114,7 @@ impl Screen {
             server,
             display,
             socket,
+            root,
             window,
         };
         screen.send(
@@ -120,10 +122,29 @@ impl Screen {
             &[&[window, root, 0, size, 0, 0][..], &BACKGROUND].concat(),
         )?;
         screen.send(MAP_WINDOW, &[window])?;
-        screen.send(CHANGE_WINDOW, &[&[window][..], &NO_BACKGROUND].concat())?;
         // A reply shows that the window is there.
         screen.pixels()?;
         Ok(screen)
+    }
+
+    /// With no background, our window keeps the last frame of one that closes above it.
+    fn keep_last_frames(&mut self) -> Result<()> {
+        const CHANGE_WINDOW: u32 = 2;
+        const NO_BACKGROUND: [u32; 2] = [1, 0];
+        self.send(
+            CHANGE_WINDOW,
+            &[&[self.window][..], &NO_BACKGROUND].concat(),
+        )?;
+        self.pixels().map(drop)
+    }
+
+    /// All that the screen shows now.
+    pub fn picture(&mut self) -> Result<Picture> {
+        let pixels = self.pixels()?.into_iter().map(u32::to_be_bytes);
+        Ok(Picture {
+            width: SCREEN_SIZE as usize,
+            pixels: pixels.map(|[_, colour @ ..]| colour).collect(),
+        })
     }
 
     fn send(&mut self, request: u32, arguments: &[u32]) -> std::io::Result<()> {
@@ -142,7 +163,7 @@ impl Screen {
         const REPLY: u32 = 1;
         self.send(
             GET_IMAGE_AS_PIXELS,
-            &[self.window, 0, SCREEN_SIZE << 16 | SCREEN_SIZE, u32::MAX],
+            &[self.root, 0, SCREEN_SIZE << 16 | SCREEN_SIZE, u32::MAX],
         )?;
         let header = receive(&mut self.socket, 8)?;
         ensure!(header[0] & 0xff == REPLY, "X error {:#x}", header[0]);

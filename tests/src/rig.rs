@@ -75,6 +75,11 @@ impl Driver<'_> {
         self.wrapped(&wrappers, program.as_ref())
     }
 
+    /// Runs a program of the rig's `programs` set, which needs Mesa 26.1.
+    pub fn real_program(self, program: impl AsRef<OsStr>) -> Command {
+        self.wrapped(&["programs".as_ref()], program.as_ref())
+    }
+
     /// Runs vkmark on the X display that the caller sets. It is a Debian 13 program.
     pub fn vkmark(self) -> Command {
         let mut command = match self {

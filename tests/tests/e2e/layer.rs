@@ -1,10 +1,12 @@
 //! The layer in someone else's program, through the real loader.
 
+use std::collections::BTreeSet;
 use std::io::{BufRead, BufReader};
 use std::os::unix::fs::symlink;
 use std::process::{Command, Stdio};
 
 use ash::vk::ShaderStageFlags as Stage;
+use raddle_tests::amber::shader;
 use raddle_tests::rig::{self, Driver, Series};
 
 use crate::desk::{self, Desk, ends_with, text};
@@ -13,7 +15,11 @@ use crate::desk::{self, Desk, ends_with, text};
 /// program sees. Returns the desk, on which `count` pipelines must be captured.
 #[track_caller]
 fn unnoticed(scene: &str, count: usize) -> Desk {
-    let desk = Desk::new();
+    unnoticed_on(Desk::new(), scene, count)
+}
+
+#[track_caller]
+fn unnoticed_on(desk: Desk, scene: &str, count: usize) -> Desk {
     let alone = ends_with(0, &mut desk.scene_alone(rig::built("staged"), scene));
     let watched = ends_with(0, &mut desk.scene(scene));
     assert_eq!(text(&watched.stdout), text(&alone.stdout));
@@ -59,7 +65,18 @@ fn vkcube_leaves_a_whole_dump_on_any_driver() {
 
 #[test]
 fn ignored_pointers_are_not_read() {
-    let desk = unnoticed("ignored-pointers", 11);
+    const MESH: &str = "#version 450
+        #extension GL_EXT_mesh_shader : require
+        layout(triangles, max_vertices = 3, max_primitives = 1) out;
+        layout(location = 0) out float shade[];
+        void main() { SetMeshOutputsEXT(0, 0); }";
+    let desk = Desk::new();
+    let mesh = shader::glsl(Stage::MESH_EXT, MESH, "spv1.4").unwrap();
+    desk.write(
+        "mesh.spv",
+        Vec::from_iter(mesh.into_iter().flat_map(u32::to_le_bytes)),
+    );
+    let desk = unnoticed_on(desk, "ignored-pointers", 12);
     ends_with(0, &mut desk.raddle_on(desk::RADV, "replay out"));
 }
 
@@ -106,6 +123,16 @@ fn instances_come_and_go_on_any_thread() {
 #[test]
 fn a_forked_child_leaves_our_work_alone() {
     unnoticed("fork", 20);
+}
+
+#[test]
+fn signals_variables_directory_and_inherited_files_are_left_alone() {
+    unnoticed("manners", 1);
+}
+
+#[test]
+fn our_messages_do_not_kill_a_program_whose_launcher_has_gone() {
+    unnoticed("closed-pipe", 1);
 }
 
 #[test]
@@ -317,7 +344,7 @@ fn a_misspelt_setting_names_the_right_one() {
 }
 
 #[test]
-fn validation_has_nothing_to_say_above_or_below_us() {
+fn validation_has_nothing_new_to_say_above_or_below_us() {
     const VALIDATION: &str = "VK_LAYER_KHRONOS_validation";
     let desk = Desk::new();
     let explicit = rig::rig_dir().join("trixie/root/usr/share/vulkan/explicit_layer.d");
@@ -326,19 +353,39 @@ fn validation_has_nothing_to_say_above_or_below_us() {
     desk.write("layers/raddle.json", manifest);
     let path = std::env::join_paths([explicit, desk.path("layers")]).unwrap();
     let ours = "VK_LAYER_RADDLE_compiler_64";
-    for layers in [[ours, VALIDATION], [VALIDATION, ours]] {
-        for compare in ["0", "1"] {
-            let driver = Driver::Shim(Series::Mesa26, "navi31");
-            let mut scene = desk.at_home(driver.command(rig::built("staged")));
-            scene.args(["plain", "."]).env("VK_LAYER_PATH", &path);
-            scene
-                .env("VK_INSTANCE_LAYERS", layers.join(":"))
-                .env("VK_LOADER_DEBUG", "layer");
-            let output = ends_with(0, scene.env("RADDLE_COMPARE", compare));
-            let log = text(&output.stderr);
-            let (_, order) = log.rsplit_once("vkCreateDevice layer callstack").unwrap();
-            assert!(order.find(layers[0]).unwrap() < order.find(layers[1]).unwrap());
-            assert_eq!(text(&output.stdout), "");
+    let complaints = |scene: &str, layers: &[&str], compare: &str| {
+        let driver = Driver::Shim(Series::Mesa26, "navi31");
+        let mut command = desk.at_home(driver.command(rig::built("staged")));
+        command.args([scene, "."]).envs([
+            ("VK_LAYER_PATH", path.to_str().unwrap()),
+            ("VK_INSTANCE_LAYERS", &layers.join(":")),
+            ("VK_LOADER_DEBUG", "layer"),
+            ("RADDLE_COMPARE", compare),
+        ]);
+        let output = ends_with(0, &mut command);
+        let log = text(&output.stderr);
+        let (_, order) = log.rsplit_once("vkCreateDevice layer callstack").unwrap();
+        assert!(layers.is_sorted_by_key(|layer| order.find(layer).unwrap()));
+        let said = text(&output.stdout);
+        let rules = said.lines().filter(|line| line.starts_with("Validation"));
+        BTreeSet::from_iter(rules.map(|line| line.split(']').next().unwrap().to_owned()))
+    };
+    let scenes = [
+        "plain",
+        "batch",
+        "names",
+        "shader-objects",
+        "unknown-struct",
+    ];
+    for scene in scenes {
+        let alone = complaints(scene, &[VALIDATION], "0");
+        // This shows that validation speaks where we listen.
+        assert!(scene != "unknown-struct" || !alone.is_empty());
+        for layers in [[ours, VALIDATION], [VALIDATION, ours]] {
+            for compare in ["0", "1"] {
+                let found = complaints(scene, &layers, compare);
+                assert_eq!(found, alone, "{scene}, {layers:?}, compare {compare}");
+            }
         }
     }
 }
@@ -361,57 +408,4 @@ fn the_library_exports_one_symbol_and_needs_only_the_c_library() {
         needed.all(|name| system.iter().any(|known| name.contains(known))),
         "{headers}"
     );
-}
-
-#[test]
-#[ignore = "needs Zink"]
-fn real_programs_say_the_same_and_have_every_pipeline_dumped() {
-    if !rig::fetched("zink") {
-        return;
-    }
-    let [bookworm, trixie] =
-        ["bookworm", "trixie"].map(|suite| rig::rig_dir().join(suite).join("root/usr"));
-    let glmark2 = || {
-        let mut command = Driver::Lavapipe.zink_windowed("glmark2");
-        command.args([
-            "--validate",
-            "-b",
-            "build",
-            "-b",
-            "texture",
-            "-b",
-            "shading",
-            "--data-path",
-        ]);
-        command.arg(bookworm.join("share/glmark2"));
-        command
-    };
-    let vkmark = || {
-        let mut command = Driver::Shim(Series::Mesa26, "navi31").command("vkmark");
-        command.args(
-            "--winsys headless -s 64x64 -b cube:duration=0.1 -b desktop:duration=0.1".split(' '),
-        );
-        command
-            .arg("--winsys-dir")
-            .arg(trixie.join("lib/x86_64-linux-gnu/vkmark"));
-        command.arg("--data-dir").arg(trixie.join("share/vkmark"));
-        command
-    };
-    for program in [&glmark2 as &dyn Fn() -> Command, &vkmark] {
-        let desk = Desk::new();
-        let mut watched = desk.at_home(program());
-        desk.add_layer(&mut watched);
-        let [alone, watched] = [desk.at_home(program()), watched].map(|mut command| {
-            let said = text(&ends_with(0, &mut command).stdout);
-            // Frame rates differ from run to run.
-            said.replace(|c: char| c.is_ascii_digit(), "")
-        });
-        assert_eq!(watched, alone);
-        let records = desk.records("out");
-        assert!(records.len() > 1 && records.len() == desk.captured("out").len());
-        assert!(
-            records.iter().all(|record| record["reason"].is_null()),
-            "{records:?}"
-        );
-    }
 }

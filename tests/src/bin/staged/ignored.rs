@@ -31,6 +31,7 @@ const MULTISAMPLE: u32 = 1 << 6;
 const BLEND: u32 = 1 << 7;
 const DEPTH: u32 = 1 << 8;
 const WHOLE: u32 = DEPTH - 1;
+const MESH: u32 = 1 << 9;
 
 pub fn pointers() {
     let gpu = Gpu::new();
@@ -52,6 +53,10 @@ pub fn pointers() {
     create("dynamic vertex input", WHOLE & !VERTEX_INPUT, &|state| {
         state.dynamic.push(Dynamic::VERTEX_INPUT_EXT);
     });
+    let mesh = WHOLE & !(VERTEX_INPUT | ASSEMBLY | VERTEX) | MESH;
+    if !shaders().mesh.is_empty() {
+        create("mesh shading", mesh, &|_| ());
+    }
     create("dynamic blending", WHOLE, &|state| {
         state.dynamic.extend([
             Dynamic::COLOR_BLEND_ENABLE_EXT,
@@ -110,6 +115,7 @@ fn create(gpu: &Gpu, used: u32, edit: &dyn Fn(&mut State)) -> vk::Pipeline {
 
     let stages = [
         (VERTEX, vk::ShaderStageFlags::VERTEX, &shaders().vertex),
+        (MESH, vk::ShaderStageFlags::MESH_EXT, &shaders().mesh),
         (
             FRAGMENT,
             vk::ShaderStageFlags::FRAGMENT,

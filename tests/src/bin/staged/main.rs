@@ -29,6 +29,8 @@ fn main() {
         "hooks" => requests::hooks(),
         "threads" => process::threads(count),
         "instances" => process::instances(count),
+        "manners" => process::manners(),
+        "closed-pipe" => process::closed_pipe(),
         "fork" => process::fork(),
         "exit" => process::exit_without_destroy(count),
         "exit-handler" => process::destroy_in_exit_handler(),

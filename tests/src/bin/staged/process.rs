@@ -1,5 +1,6 @@
 //! Scenes about how a program lives and dies.
 
+use std::os::fd::AsRawFd;
 use std::sync::Mutex;
 use std::thread;
 
@@ -74,6 +75,42 @@ pub fn fork() {
             assert_eq!(status, 0);
         }
     }
+}
+
+/// Prints all that a process shares and a layer could disturb, once the layer is at work.
+pub fn manners() {
+    let read = |path: &str| std::fs::read_to_string(path).unwrap_or_default();
+    // The C library takes a signal for itself at a program's first thread.
+    let variables = thread::spawn(|| Vec::from_iter(std::env::vars_os()))
+        .join()
+        .unwrap();
+    let gpu = Gpu::new();
+    gpu.create_and_destroy(0);
+    // Destroying a device waits for the layer's threads, which then linger.
+    drop(Gpu::new());
+    assert!(std::env::vars_os().eq(variables));
+    println!("{:?}", std::env::current_dir());
+    let fields = ["SigBlk", "SigIgn", "SigCgt", "Umask"];
+    for line in read("/proc/thread-self/status").lines() {
+        if fields.iter().any(|field| line.starts_with(field)) {
+            println!("{line}");
+        }
+    }
+    // SAFETY: this only reads a descriptor's flags, and fails for one that is not open.
+    let is_inherited = |descriptor: &i32| unsafe { libc::fcntl(*descriptor, libc::F_GETFD) } == 0;
+    println!("{} inherited files", (0..1024).filter(is_inherited).count());
+}
+
+/// As when a launcher that read our messages has gone. C programs die of `SIGPIPE`.
+pub fn closed_pipe() {
+    let (reader, writer) = std::io::pipe().unwrap();
+    drop(reader);
+    // SAFETY: nothing else runs yet.
+    unsafe {
+        libc::dup2(writer.as_raw_fd(), libc::STDERR_FILENO);
+        libc::signal(libc::SIGPIPE, libc::SIG_DFL);
+    }
+    Gpu::new().create_and_destroy(0);
 }
 
 pub fn exit_without_destroy(count: u32) {

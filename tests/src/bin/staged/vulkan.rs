@@ -10,16 +10,19 @@ pub struct Shaders {
     pub compute: Vec<u32>,
     pub vertex: Vec<u32>,
     pub fragment: Vec<u32>,
+    /// Empty where the directory has none.
+    pub mesh: Vec<u32>,
 }
 
 static SHADERS: OnceLock<Shaders> = OnceLock::new();
 
 pub fn load_shaders(directory: &Path) {
-    let read = |name| ash::util::read_spv(&mut File::open(directory.join(name)).unwrap()).unwrap();
+    let read = |name| ash::util::read_spv(&mut File::open(directory.join(name))?);
     SHADERS.get_or_init(|| Shaders {
-        compute: read("compute.spv"),
-        vertex: read("vertex.spv"),
-        fragment: read("fragment.spv"),
+        compute: read("compute.spv").unwrap(),
+        vertex: read("vertex.spv").unwrap(),
+        fragment: read("fragment.spv").unwrap(),
+        mesh: read("mesh.spv").unwrap_or_default(),
     });
 }
 

@@ -1,8 +1,9 @@
 //! `raddle doctor`
 
-use std::ffi::{OsStr, OsString};
-use std::io::Read;
-use std::path::{Path, PathBuf};
+mod causes;
+
+use std::ffi::OsString;
+use std::path::PathBuf;
 use std::process::{ExitCode, Stdio};
 use std::{env, fs};
 
@@ -19,8 +20,7 @@ use crate::launch::{Launch, ONLY_LAYER_PATH};
 use crate::libraries::{self, LAYER_32, LAYER_64, Layer, MANIFESTS};
 use crate::terminal::{self, counted};
 
-const FLATPAK: &str = "a Flatpak application sees neither the host's layers nor its directories; \
-    see \"Flatpak\" in docs/install.md";
+const STEAM_FLATPAK: &str = "com.valvesoftware.Steam";
 
 /// Say whether the layer loads, and if not, why
 #[derive(clap::Args)]
@@ -102,17 +102,6 @@ fn installed(layer: &Layer) -> Option<(PathBuf, Option<PathBuf>)> {
     Some((manifest, library))
 }
 
-fn is_32_bit(program: &OsStr) -> bool {
-    let paths = env::var_os("PATH").unwrap_or_default();
-    let candidates = env::split_paths(&paths).map(|directory| directory.join(program));
-    let mut files = [program.into()]
-        .into_iter()
-        .chain(candidates)
-        .flat_map(fs::File::open);
-    let mut start = [0; 5];
-    files.any(|mut file| file.read_exact(&mut start).is_ok()) && start == *b"\x7fELF\x01"
-}
-
 impl Findings {
     fn add(&mut self, grade: Grade, text: impl ToString) {
         let text = text.to_string();
@@ -122,10 +111,7 @@ impl Findings {
     /// Returns whether there is a layer for 32-bit programs.
     fn check_installation(&mut self) -> bool {
         match installed(&LAYER_64) {
-            None => self.add(
-                Grade::Problem,
-                "the layer is not installed: run `raddle install`",
-            ),
+            None => self.add(Grade::Problem, causes::not_installed()),
             Some((manifest, None)) => self.add(
                 Grade::Problem,
                 format!(
@@ -247,10 +233,10 @@ impl Findings {
 
     fn check_sandboxes(&mut self) {
         let home = env::home_dir().unwrap_or_default();
-        if home.join(".var/app/com.valvesoftware.Steam").exists() {
+        if let Some(advice) = causes::flatpak(STEAM_FLATPAK) {
             self.add(
                 Grade::Note,
-                format!("Steam is installed as a Flatpak: {FLATPAK}"),
+                format!("Steam is installed as a Flatpak: {advice}"),
             );
         }
         let has_steam =
@@ -307,27 +293,12 @@ impl Findings {
                 format!("{program}: the layer loaded, and saw no pipelines: {cause}"),
             );
         } else {
-            let cause = why_never_loaded(&words[0], has_narrow);
+            let cause = causes::never_loaded(words, has_narrow);
             self.add(
                 Grade::Problem,
                 format!("{program}: the layer never loaded: {cause}"),
             );
         }
         Ok(())
-    }
-}
-
-fn why_never_loaded(program: &OsStr, has_narrow: bool) -> &'static str {
-    let path = Path::new(program);
-    if path.ends_with("flatpak") || program.to_string_lossy().contains("/flatpak/") {
-        FLATPAK
-    } else if path.ends_with("steam") {
-        "Steam starts games itself, in a container: put RADDLE=1 %command% in the launch options"
-    } else if is_32_bit(program) && !has_narrow {
-        "it is a 32-bit program, and only the 64-bit layer is installed"
-    } else if env::var_os("RADDLE_PROGRAM").is_some() {
-        "RADDLE_PROGRAM may leave it out"
-    } else {
-        "unless a line above says why, it does not use Vulkan, or it clears its environment"
     }
 }
