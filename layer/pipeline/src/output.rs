@@ -1,8 +1,10 @@
 //! An output directory: `capture/` and `pipelines/ID/`. Several processes may write to it at
 //! once, and any may be killed, so a dump appears whole or not at all.
 
+use std::ffi::CString;
 use std::fs;
 use std::io::{self, ErrorKind};
+use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
@@ -162,7 +164,10 @@ impl Output {
                 Ok(other) if other.content != record.content && record.id != record.content => {
                     record.id = record.content;
                 }
-                // If this fails, another process is replacing the same dump.
+                // The id is never free, or a pipeline with the same key could take it.
+                _ if exchange(new, &directory).is_ok() => return Ok(size),
+                // Not every file system can exchange. If this fails too, another process is
+                // replacing the same dump.
                 _ if fs::rename(&directory, self.scratch_directory()?.path()).is_err() => {
                     return Ok(0);
                 }
@@ -177,6 +182,24 @@ impl Output {
         let new = scratch.path().join(Record::FILE_NAME);
         write_record(&new, record)?;
         fs::rename(new, self.directory(record.id).join(Record::FILE_NAME))
+    }
+}
+
+fn exchange(one: &Path, other: &Path) -> io::Result<()> {
+    let c_path = |path: &Path| CString::new(path.as_os_str().as_bytes());
+    let (one, other, here) = (c_path(one)?, c_path(other)?, libc::AT_FDCWD);
+    // SAFETY: both paths are strings that outlive the call.
+    match unsafe {
+        libc::renameat2(
+            here,
+            one.as_ptr(),
+            here,
+            other.as_ptr(),
+            libc::RENAME_EXCHANGE,
+        )
+    } {
+        0 => Ok(()),
+        _ => Err(io::Error::last_os_error()),
     }
 }
 

@@ -132,7 +132,9 @@ fn signals_variables_directory_and_inherited_files_are_left_alone() {
 
 #[test]
 fn our_messages_do_not_kill_a_program_whose_launcher_has_gone() {
-    unnoticed("closed-pipe", 1);
+    let desk = Desk::new();
+    ends_with(0, &mut desk.scene("closed-pipe"));
+    assert_eq!(desk.list("out"), ["capture"]);
 }
 
 #[test]

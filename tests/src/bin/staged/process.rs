@@ -105,12 +105,13 @@ pub fn manners() {
 pub fn closed_pipe() {
     let (reader, writer) = std::io::pipe().unwrap();
     drop(reader);
-    // SAFETY: nothing else runs yet.
+    // SAFETY: nothing else runs yet. There is no device, at which the shim would print too.
     unsafe {
         libc::dup2(writer.as_raw_fd(), libc::STDERR_FILENO);
         libc::signal(libc::SIGPIPE, libc::SIG_DFL);
+        let entry = ash::Entry::load().unwrap();
+        entry.create_instance(&Default::default(), None).unwrap();
     }
-    Gpu::new().create_and_destroy(0);
 }
 
 pub fn exit_without_destroy(count: u32) {
