@@ -8,6 +8,7 @@ use std::path::{Path, PathBuf};
 use std::process::{Command, Output};
 
 use clap::ValueEnum;
+use raddle_isa::{Chip, Generation};
 
 /// The chips that every suite runs on, by the names that Mesa's DRM shim knows.
 pub const CHIPS: [&str; 2] = ["navi21", "navi31"];
@@ -51,6 +52,14 @@ impl Driver<'_> {
         Series::ALL
             .into_iter()
             .flat_map(|series| CHIPS.map(|chip| Driver::VirtualGpu(series, chip)))
+    }
+
+    /// Whether it is a chip before GFX10, for which RADV leaves out features that many tests need.
+    pub fn lacks_features(self) -> bool {
+        let (Driver::Shim(_, chip) | Driver::VirtualGpu(_, chip)) = self else {
+            return false;
+        };
+        Chip::from_name(chip).is_some_and(|chip| chip.generation() < Generation::Gfx10)
     }
 
     /// Runs `program` on this driver. The rig's own programs, like `vkcube`, go by bare name.

@@ -91,13 +91,18 @@ impl<'a> Setup<'a> {
         run.is_ok() && passes
     }
 
-    /// Panics unless each test passes or is listed in `tests/known-failures.txt`.
+    /// Panics unless each test passes, needs what an old chip lacks, or is listed in
+    /// `tests/known-failures.txt`.
     #[track_caller]
     pub fn assert_passes(&self, tests: &[Test]) -> Totals {
         let (mut totals, mut failures) = (Totals::default(), String::new());
         let result = self.run(tests, |test, outcome| {
             totals.count(&outcome);
-            if let Outcome::Fail(reason) | Outcome::Skip(reason) = outcome
+            if let Outcome::Skip(reason) = &outcome
+                && self.driver.lacks_features()
+            {
+                println!("SKIPPED {} on {}: {reason}", test.name, self.driver);
+            } else if let Outcome::Fail(reason) | Outcome::Skip(reason) = outcome
                 && known_failure(test, self.substitute).is_none()
             {
                 failures += &format!("{}: {reason}\n", test.name);

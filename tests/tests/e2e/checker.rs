@@ -9,6 +9,7 @@ use crate::emulator::assemble;
 fn declared(generation: Generation) -> Declared {
     Declared {
         generation,
+        replays_loads: true,
         wave: WaveSize::Wave64,
         vgprs: 32,
         lds_bytes: 64,
@@ -80,7 +81,7 @@ rules! {
         s_not_b64 exec, exec
         «s_waitcnt vmcnt(0)»
         v_mov_b32 v1, 0";
-    scalar_loads_finish_in_any_order: Gfx10_3 | Gfx11, ScalarLoadWait, "
+    scalar_loads_finish_in_any_order: Gfx7 | Gfx8 | Gfx9 | Gfx10_3 | Gfx11, ScalarLoadWait, "
         s_load_dword s2, s[0:1], 0
         s_load_dword s3, s[0:1], 4
         s_waitcnt lgkmcnt(1)
@@ -96,7 +97,7 @@ rules! {
         lds_param_load v1, attr0.x
         «lds_param_load v2, attr0.y»
         v_interp_p10_f32 v3, v1, v0, v1 wait_exp:1";
-    exports_read_registers_late: Gfx10_3 | Gfx11, ExportWait, "
+    exports_read_registers_late: Gfx7 | Gfx8 | Gfx9 | Gfx10_3 | Gfx11, ExportWait, "
         exp pos0 v0, v1, v2, v3 done
         «s_waitcnt expcnt(0)»
         v_mov_b32 v2, 0";
@@ -104,7 +105,7 @@ rules! {
         exp prim v0, off, off, off done
         «s_waitcnt expcnt(0)»
         s_mov_b64 exec, -1";
-    barriers_follow_lds_stores: Gfx10_3 | Gfx11, BarrierWait, "
+    barriers_follow_lds_stores: Gfx7 | Gfx8 | Gfx9 | Gfx10_3 | Gfx11, BarrierWait, "
         ds_write_b32 v0, v1
         «s_waitcnt lgkmcnt(0)»
         s_barrier";
@@ -178,6 +179,82 @@ rules! {
         «s_nop 0»
         image_sample_d v0, [v1, v3, v5, v7, v9, v11], s[0:7], s[8:11] dmask:1 dim:SQ_RSRC_IMG_2D";
 
+    stores_count_with_loads: Gfx7 | Gfx8 | Gfx9, VectorLoadWait, "
+        buffer_load_dword v1, off, s[0:3], 0
+        «buffer_store_dword v2, off, s[0:3], 0»
+        s_waitcnt vmcnt(1)
+        v_mov_b32 v4, v1";
+    stores_have_their_own_counter: Gfx10 | Gfx10_3, VectorLoadWait, "
+        buffer_load_dword v1, off, s[0:3], 0
+        buffer_store_dword v2, off, s[0:3], 0
+        s_waitcnt vmcnt(1)
+        «s_waitcnt vmcnt(0)»
+        v_mov_b32 v4, v1";
+    the_ring_is_stored_before_done: Gfx7 | Gfx8 | Gfx9, RingWait, "
+        buffer_store_dword v2, off, s[0:3], s4 glc slc
+        «s_waitcnt vmcnt(0)»
+        s_sendmsg sendmsg(MSG_GS_DONE, GS_OP_NOP)";
+    memory_after_a_vector_write: Gfx7 | Gfx8 | Gfx9, MemoryAfterVectorWrite, "
+        v_readfirstlane_b32 s2, v0
+        s_nop 3
+        «s_mov_b32 s9, 0»
+        buffer_load_dword v1, off, s[0:3], 0";
+    the_shortest_path_has_the_wait_states: Gfx7 | Gfx8 | Gfx9, MemoryAfterVectorWrite, "
+        v_readfirstlane_b32 s4, v0
+        «s_nop 3»
+        s_cbranch_scc0 merge
+        s_nop 7
+        merge: buffer_load_dword v1, off, s[0:3], s4";
+    a_lane_after_a_vector_write: Gfx7 | Gfx8 | Gfx9, LaneAfterVectorWrite, "
+        v_readfirstlane_b32 s2, v0
+        s_nop 2
+        «s_nop 0»
+        v_readlane_b32 s3, v1, s2";
+    a_division_after_vcc: Gfx7 | Gfx8 | Gfx9, DivisionAfterVcc, "
+        v_cmp_eq_u32 vcc, 0, v0
+        s_nop 2
+        «s_nop 0»
+        v_div_fmas_f32 v0, v1, v2, v3";
+    dpp_after_a_write: Gfx8 | Gfx9, DppAfterWrite, "
+        v_mov_b32 v1, 0
+        s_nop 0
+        «s_nop 0»
+        v_mov_b32 v2, v1 row_shr:1";
+    dpp_after_exec: Gfx8 | Gfx9, DppAfterExec, "
+        v_cmpx_eq_u32 vcc, 0, v0
+        s_nop 3
+        «s_nop 0»
+        v_mov_b32 v2, v1 row_shr:1";
+    a_write_after_a_wide_store: Gfx7 | Gfx8 | Gfx9, WriteAfterWideStore, "
+        buffer_store_dwordx4 v[0:3], off, s[0:3], s4
+        v_mov_b32 v3, 0
+        buffer_store_dwordx4 v[0:3], off, s[0:3], 0
+        «s_nop 0»
+        v_mov_b32 v3, 0";
+    a_message_after_m0: Gfx7 | Gfx8 | Gfx9, UseAfterM0, "
+        s_mov_b32 m0, s0
+        «s_nop 0»
+        s_sendmsg sendmsg(MSG_GS, GS_OP_EMIT, 0)";
+    interpolation_after_m0: Gfx9, UseAfterM0, "
+        s_mov_b32 m0, s0
+        «s_nop 0»
+        v_interp_p1_f32 v1, v0, attr0.x";
+    a_read_after_setreg: Gfx7 | Gfx8 | Gfx9, AccessAfterSetreg, "
+        s_setreg_b32 hwreg(HW_REG_MODE), s0
+        s_nop 0
+        «s_nop 0»
+        s_getreg_b32 s1, hwreg(HW_REG_MODE)";
+    a_scalar_load_spoils_vccz: Gfx7, BranchOnStaleVcc, "
+        s_load_dword s2, s[0:1], 0
+        v_cmp_eq_u32 vcc, 0, v0
+        s_waitcnt lgkmcnt(0)
+        «s_mov_b64 vcc, vcc»
+        s_cbranch_vccz 0";
+    scalar_loads_may_run_again: Gfx8 | Gfx9, OverwriteInReplayedLoads, "
+        s_load_dword s4, s[0:1], 0
+        «s_nop 0»
+        s_load_dword s0, s[2:3], 0";
+
     a_scalar_write_after_memory: Gfx10, ScalarWriteAfterMemory, "
         global_load_dword v1, v0, s[0:1]
         «s_waitcnt_depctr 0xffe3»
@@ -216,7 +293,7 @@ rules! {
     position_0_comes_first: Gfx10_3 | Gfx11, ExportOrder, "
         «exp pos0 v0, v1, v2, v3»
         exp pos1 v0, off, off, off done";
-    the_last_pixel_export_has_the_valid_mask: Gfx10_3, ExportTarget, "
+    the_last_pixel_export_has_the_valid_mask: Gfx7 | Gfx8 | Gfx9 | Gfx10_3, ExportTarget, "
         exp mrt0 v0, v1, v2, v3 done «vm»";
 
     paths_stay_in_the_code: Gfx10_3 | Gfx11, Flow, "

@@ -9,7 +9,11 @@ use raddle_tests::rig;
 pub fn assemble(text: &str, generation: Generation, wave: WaveSize) -> Vec<u8> {
     let directory = tempfile::tempdir().unwrap();
     let [source, object, binary] = ["s", "o", "bin"].map(|name| directory.path().join(name));
-    std::fs::write(&source, format!("{text}\n.rept 5\ns_code_end\n.endr\n")).unwrap();
+    std::fs::write(
+        &source,
+        format!("{text}\n.rept 5\n.long 0xbf9f0000\n.endr\n"),
+    )
+    .unwrap();
     let target = Isa::new(generation.chip(), wave).llvm_arguments();
     rig::succeed(
         rig::tool("llvm-mc-22")
@@ -33,7 +37,13 @@ const DATA: usize = 0x1000;
 /// Runs a workgroup of two wave64s. `s[0:1]` points at zeroed memory, `s2` is the wave's index, `v0`
 /// the thread's and `v1` its offset in that memory. Returns what each thread leaves in `v2`.
 fn run(generation: Generation, body: &str) -> Result<Vec<u32>, Fault> {
-    let text = format!("{body}\nglobal_store_dword v1, v2, s[0:1]\ns_endpgm");
+    let store = match generation {
+        Generation::Gfx7 | Generation::Gfx8 => {
+            "v_or_b32 v6, s0, v1\nv_mov_b32 v7, 0\nflat_store_dword v[6:7], v2"
+        }
+        _ => "global_store_dword v1, v2, s[0:1]",
+    };
+    let text = format!("{body}\n{store}\ns_endpgm");
     let mut bytes = assemble(&text, generation, WaveSize::Wave64);
     bytes.resize(DATA + 512, 0);
     let mut memory = FlatMemory { base: CODE, bytes };
@@ -41,6 +51,7 @@ fn run(generation: Generation, body: &str) -> Result<Vec<u32>, Fault> {
         address: CODE,
         wave_size: 64,
         vgprs: 8,
+        sgprs: (generation < Generation::Gfx10).then_some(16),
         float_mode: 0xc0,
         lds_bytes: 512,
         scratch_bytes: 16,
@@ -277,4 +288,80 @@ fn four_samples_load_in_halves_and_with_residency() {
     for body in forms {
         expect(Generation::Gfx11, &body, |thread| thread % 32 * 4 + 3);
     }
+}
+
+#[test]
+fn gcn_moves_values_across_the_whole_wave() {
+    let moved = |control| format!("v_mov_b32 v2, -1\nv_mov_b32 v2, v0 {control}");
+    let from = |thread: u32, lane: Option<u32>| lane.map_or(u32::MAX, |lane| thread & 64 | lane);
+    for generation in [Generation::Gfx8, Generation::Gfx9] {
+        expect(generation, &moved("wave_shr:1"), |thread| {
+            from(thread, (thread % 64).checked_sub(1))
+        });
+        expect(generation, &moved("wave_rol:1"), |thread| {
+            from(thread, Some((thread + 1) % 64))
+        });
+        expect(generation, &moved("row_bcast:15"), |thread| {
+            from(thread, (thread & 48).checked_sub(1))
+        });
+        expect(generation, &moved("row_bcast:31"), |thread| {
+            from(thread, (thread & 32).checked_sub(1))
+        });
+    }
+}
+
+#[test]
+fn the_other_half_of_a_register_survives_by_generation() {
+    let after = |operation| format!("v_mov_b32 v2, -1\nv_mov_b32 v3, 0\n{operation}");
+    let (short, long) = (
+        after("v_add_f16 v2, v3, v3"),
+        after("v_fma_f16 v2, v3, v3, v3"),
+    );
+    expect(Generation::Gfx8, &short, |_| 0);
+    expect(Generation::Gfx8, &long, |_| 0);
+    expect(Generation::Gfx9, &short, |_| 0);
+    expect(Generation::Gfx9, &long, |_| 0xffff_0000);
+    expect(Generation::Gfx10, &short, |_| 0xffff_0000);
+}
+
+#[test]
+fn gcn_needs_its_limits_and_addresses() {
+    let kind = |generation, body| run(generation, body).expect_err(body).kind;
+    assert_eq!(
+        kind(Generation::Gfx8, "ds_write_b32 v1, v0"),
+        FaultKind::Poison("the LDS limit")
+    );
+    assert!(matches!(
+        kind(Generation::Gfx7, "s_mov_b32 m0, 64\nds_write_b32 v1, v0"),
+        FaultKind::BeyondAllocation { declared: 64, .. }
+    ));
+    assert_eq!(
+        kind(Generation::Gfx9, "s_mov_b64 vcc, 0\ns_mov_b32 s14, 0"),
+        FaultKind::TooFewSgprs {
+            needed: 17,
+            declared: 16
+        }
+    );
+    assert_eq!(
+        kind(
+            Generation::Gfx9,
+            "s_mov_b64 flat_scratch, 0\nscratch_store_dword v1, v0, off"
+        ),
+        FaultKind::Poison("the scratch address")
+    );
+}
+
+#[test]
+fn a_scalar_offset_escapes_the_range_check_on_gfx7() {
+    let load = "
+        s_mov_b64 s[4:5], s[0:1]
+        s_sub_u32 s4, s4, 0x1004
+        s_mov_b32 s6, 4
+        s_mov_b32 s7, 0x27fac
+        s_mov_b32 s3, 4
+        buffer_load_dword v2, off, s[4:7], s3
+        s_waitcnt vmcnt(0)
+        v_min_u32 v2, 1, v2";
+    expect(Generation::Gfx7, load, |_| 1);
+    expect(Generation::Gfx8, load, |_| 0);
 }

@@ -49,6 +49,10 @@ configurations! {
     navi10_mesa26: "navi10", Mesa26, one in 6;
     strix1: "strix1", Mesa26, one in 3;
     gfx1201: "gfx1201", Mesa26, one in 3;
+
+    vega10: "vega10", Mesa26, one in 6;
+    polaris10: "polaris10", Mesa25, one in 6;
+    bonaire: "bonaire", Mesa26, one in 6;
 }
 
 /// Neighbouring rows take different shares.
@@ -111,8 +115,9 @@ fn run(setup: Setup, name: &str, tests: &[Test]) {
     // A small sample may have more than its share of either.
     let allowed = (totals.all().max(200) as f64 * MOST_EXCUSED) as usize;
     assert!(totals.fell_back <= allowed, "{driver}: {totals}");
+    let lacking = if driver.lacks_features() { allowed } else { 0 };
     assert!(
-        totals.failed + totals.skipped <= allowed,
+        totals.failed + totals.skipped.saturating_sub(lacking) <= allowed,
         "{driver}: {totals}"
     );
     assert!(2 * totals.passed >= totals.all(), "{driver}: {totals}");

@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 use std::{fs, io};
 
-use raddle_isa::{Chip, WaveSize};
+use raddle_isa::{Chip, Features, WaveSize};
 use serde::Deserialize;
 
 use super::{Declared, Rule, Violation};
@@ -68,8 +68,9 @@ pub fn read(out: &Path, producer: Producer) -> io::Result<Vec<Dumped>> {
 
 fn read_pipeline(directory: &Path, producer: Producer) -> io::Result<Vec<Dumped>> {
     let pipeline: Pipeline = serde_json::from_slice(&fs::read(directory.join("pipeline.json"))?)?;
-    let generation = Chip::from_name(&pipeline.target).and_then(Generation::of);
-    let generation = generation
+    let chip = Chip::from_name(&pipeline.target);
+    let generation = chip
+        .and_then(Generation::of)
         .ok_or_else(|| io::Error::other(format!("there are no rules for {}", pipeline.target)))?;
     let (shaders, extension) = match producer {
         Producer::Raddle => (pipeline.shaders, "bin"),
@@ -92,6 +93,7 @@ fn read_pipeline(directory: &Path, producer: Producer) -> io::Result<Vec<Dumped>
         let vgprs = vgprs + if shares { 16 } else { 0 };
         let declared = Declared {
             generation,
+            replays_loads: chip.is_some_and(|chip| chip.has(Features::XNACK)),
             wave,
             vgprs,
             lds_bytes,

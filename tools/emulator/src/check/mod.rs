@@ -19,6 +19,8 @@ use flow::Flow;
 #[derive(Clone, Copy, Debug)]
 pub struct Declared {
     pub generation: Generation,
+    /// XNACK: the chip can run scalar loads again after a page fault.
+    pub replays_loads: bool,
     pub wave: WaveSize,
     /// Shared ones included.
     pub vgprs: u32,
@@ -59,6 +61,29 @@ pub enum Rule {
     BarrierWait,
     #[error("the last position export does not wait for the attribute stores")]
     AttributeWait,
+    #[error("a geometry wave says that it is done before the wait for its ring stores")]
+    RingWait,
+
+    #[error("a memory instruction reads an SGPR within five wait states of its vector write")]
+    MemoryAfterVectorWrite,
+    #[error("a lane is selected by an SGPR within four wait states of its vector write")]
+    LaneAfterVectorWrite,
+    #[error("v_div_fmas comes within four wait states of a vector write of VCC")]
+    DivisionAfterVcc,
+    #[error("DPP reads a register within two wait states of its write")]
+    DppAfterWrite,
+    #[error("DPP comes within five wait states of a vector write of EXEC")]
+    DppAfterExec,
+    #[error("the data of a store of over 64 bits is overwritten directly after it")]
+    WriteAfterWideStore,
+    #[error("M0 is used directly after its write")]
+    UseAfterM0,
+    #[error("a hardware register is used within two wait states of its write")]
+    AccessAfterSetreg,
+    #[error("a branch tests VCC, which was not written after the wait for a scalar load")]
+    BranchOnStaleVcc,
+    #[error("a scalar load overwrites the address of an adjacent one, which may run again")]
+    OverwriteInReplayedLoads,
 
     #[error("a permlane follows a v_cmpx with no vector instruction between")]
     PermlaneAfterCmpx,
@@ -134,7 +159,7 @@ pub fn check(bytes: &[u8], declared: &Declared) -> Vec<Violation> {
     let flow = Flow::new(&code, &mut findings);
     declared::check(&flow, bytes, declared, &mut findings);
     waits::check(&flow, &mut findings);
-    hazards::check(&flow, &mut findings);
+    hazards::check(&flow, declared, &mut findings);
     exports::check(&flow, &mut findings);
     let violation = |(index, rule)| Violation {
         rule,

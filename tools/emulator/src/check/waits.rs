@@ -1,6 +1,6 @@
 //! The wait counters, on all paths.
 
-use raddle_isa::{Depctr, Export, Flags, Format, Opcode, Register};
+use raddle_isa::{Cache, Depctr, Export, Flags, Format, Instruction, Opcode, Register};
 
 use super::declared::uses_lds;
 use super::flow::{Direction, Flow, Verdict};
@@ -11,6 +11,7 @@ use crate::waits::{Counter, Counting, Event, Outstanding};
 
 /// Stands in for the lanes of a load once EXEC may have moved on to others.
 const PERHAPS_OTHER_LANES: u64 = 1;
+const GS_DONE: u16 = 3;
 
 pub fn check(flow: &Flow, findings: &mut Findings) {
     registers(flow, findings);
@@ -31,9 +32,15 @@ pub fn check(flow: &Flow, findings: &mut Findings) {
             flow.code.generation,
             Generation::Gfx11 | Generation::Gfx11_5
         ) && ends_positions
-            && follows_store(flow, index)
+            && follows_store(flow, index, |store| store.modifiers.memory().idxen)
         {
             findings.insert((index, Rule::AttributeWait));
+        }
+        let ends_geometry = instruction.opcode == Opcode::SSendmsg
+            && instruction.modifiers.immediate() == GS_DONE
+            && flow.code.generation < Generation::Gfx11;
+        if ends_geometry && follows_store(flow, index, is_ring_store) {
+            findings.insert((index, Rule::RingWait));
         }
     }
 }
@@ -135,12 +142,26 @@ fn follows_lds_store(flow: &Flow, barrier: usize) -> bool {
     found.is_some()
 }
 
-fn follows_store(flow: &Flow, export: usize) -> bool {
-    let found = flow.search(export, Direction::Backward, (), |(), located| {
+/// Ring stores bypass the caches.
+fn is_ring_store(store: &Instruction) -> bool {
+    store.opcode.format() == Format::Mubuf
+        && store
+            .modifiers
+            .memory()
+            .cache
+            .contains(Cache::GLC | Cache::SLC)
+}
+
+/// Whether a store that `chosen` picks may be unfinished.
+fn follows_store(flow: &Flow, index: usize, chosen: fn(&Instruction) -> bool) -> bool {
+    let generation = flow.code.generation;
+    let found = flow.search(index, Direction::Backward, (), |(), located| {
         let instruction = &located.instruction;
-        if instruction.opcode.has(Flags::STORE) && instruction.modifiers.memory().idxen {
+        if instruction.opcode.has(Flags::STORE) && chosen(instruction) {
             Verdict::Found
-        } else if drains_stores(located) {
+        } else if drains_stores(located)
+            || generation < Generation::Gfx10 && drains(located, Counter::Load, generation)
+        {
             Verdict::Safe
         } else {
             Verdict::Continue

@@ -70,7 +70,7 @@ impl Workgroup {
         let first = index * program.lanes();
         if !machine.is_gfx11() {
             // The workgroup is one vertex of a draw, and its first thread has that vertex's id.
-            wave.set_sgpr(5, 0);
+            wave.set_sgpr(5, raddle_emulator::Shader::SCRATCH_OFFSET);
             program.set_vgpr(&mut wave, PRIMITIVE_VGPRS, |lane| match first + lane {
                 0 => self.number,
                 _ => GARBAGE,

@@ -3,6 +3,7 @@
 //! Each rule starts at an instruction of the sequence and searches all paths for the rest of it,
 //! so the shortest path decides.
 
+mod gcn;
 mod gfx10;
 
 use raddle_isa::{Depctr, Flags, Format, Opcode, Register, WaveSize};
@@ -11,7 +12,7 @@ use super::flow::Direction::{Backward, Forward};
 use super::flow::Flow;
 use super::flow::Verdict::{Continue, Found, Safe};
 use super::waits::{drains, drains_stores};
-use super::{Findings, Rule};
+use super::{Declared, Findings, Rule};
 use crate::Generation::{self, *};
 use crate::code::Located;
 use crate::registers::RegisterSet;
@@ -23,6 +24,16 @@ type Search = fn(&Flow, usize, &Located) -> Option<usize>;
 /// Each rule, and the first and last generation that has the hazard.
 #[rustfmt::skip]
 const RULES: &[(Rule, Search, Generation, Generation)] = &[
+    (Rule::MemoryAfterVectorWrite, gcn::memory_after_vector_write, Gfx7, Gfx9),
+    (Rule::LaneAfterVectorWrite, gcn::lane_after_vector_write, Gfx7, Gfx9),
+    (Rule::DivisionAfterVcc, gcn::division_after_vcc, Gfx7, Gfx9),
+    (Rule::DppAfterWrite, gcn::dpp_after_write, Gfx8, Gfx9),
+    (Rule::DppAfterExec, gcn::dpp_after_exec, Gfx8, Gfx9),
+    (Rule::WriteAfterWideStore, gcn::write_after_wide_store, Gfx7, Gfx9),
+    (Rule::UseAfterM0, gcn::use_after_m0, Gfx7, Gfx9),
+    (Rule::AccessAfterSetreg, gcn::access_after_setreg, Gfx7, Gfx9),
+    (Rule::BranchOnStaleVcc, gcn::branch_on_stale_vcc, Gfx7, Gfx7),
+    (Rule::OverwriteInReplayedLoads, gcn::overwrite_in_replayed_loads, Gfx8, Gfx9),
     (Rule::ScalarWriteAfterMemory, gfx10::scalar_write_after_memory, Gfx10, Gfx10),
     (Rule::VectorWriteAfterScalarLoad, gfx10::vector_write_after_scalar_load, Gfx10, Gfx10),
     (Rule::ExecWriteAfterRead, gfx10::exec_write_after_read, Gfx10, Gfx10),
@@ -42,9 +53,10 @@ const RULES: &[(Rule, Search, Generation, Generation)] = &[
     (Rule::ScalarRewrite, scalar_rewrite, Gfx12, Gfx12),
 ];
 
-pub fn check(flow: &Flow, findings: &mut Findings) {
+pub fn check(flow: &Flow, declared: &Declared, findings: &mut Findings) {
     for &(rule, search, first, last) in RULES {
-        if (first..=last).contains(&flow.code.generation) {
+        let exempt = rule == Rule::OverwriteInReplayedLoads && !declared.replays_loads;
+        if (first..=last).contains(&flow.code.generation) && !exempt {
             let found = flow
                 .instructions()
                 .filter_map(|(index, located)| search(flow, index, located));
