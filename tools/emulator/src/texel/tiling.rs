@@ -119,9 +119,8 @@ impl Tiles {
     }
 
     /// The smaller tiles that a later level of this size has.
-    fn degraded(self, [width, height, slices]: [u32; 3]) -> Tiles {
-        let fits = |&thickness: &u32| thickness <= self.thickness.min(slices);
-        let thickness = [8, 4].into_iter().find(fits).unwrap_or(1);
+    fn degraded(self, [width, height]: [u32; 2]) -> Tiles {
+        let thickness = self.thickness;
         match self.kind {
             Kind::Macro {
                 size,
@@ -133,7 +132,7 @@ impl Tiles {
                     thickness: thickness.min(4),
                 }
             }
-            kind => Tiles { kind, thickness },
+            _ => self,
         }
     }
 }
@@ -151,9 +150,8 @@ impl Stack {
     /// A level that starts at or after `address`, and how many slices it has room for.
     fn place(&self, level: u32, address: u64) -> (Level, u32) {
         let [pitch, height, depth] = self.size.map(|side| side.unbounded_shr(level).max(1));
-        let slices = if self.volume { depth } else { self.size[2] };
+        let mut slices = if self.volume { depth } else { self.size[2] };
         let mut size = [pitch, height].map(|side| side.div_ceil(self.block));
-        let mut slices = slices;
         if self.padded || level > 0 {
             size[1] = size[1].next_power_of_two();
             slices = slices.next_power_of_two();
@@ -161,7 +159,7 @@ impl Stack {
         let mut tiles = self.tiles;
         if level > 0 {
             size[0] = size[0].next_power_of_two();
-            tiles = tiles.degraded([size[0], size[1], slices]);
+            tiles = tiles.degraded(size);
         }
         let pixel_bytes = self.element_bytes * self.samples;
         let tile = match tiles.kind {
