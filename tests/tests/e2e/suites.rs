@@ -195,21 +195,55 @@ fn transform_feedback_and_queries() {
         "arb_gpu_shader5-xfb-streams",
         "occlusion_query",
     ];
-    let scratch = tempfile::tempdir().unwrap();
-    for driver in Driver::virtual_gpus().filter(|_| rig::fetched("zink")) {
-        let setup = Setup::new(driver, true);
-        for program in PROGRAMS {
-            let words: Vec<_> = program.split(' ').collect();
-            let mut command = driver.zink(piglit_dir().join("bin").join(words[0]));
-            setup.load_layer(&mut command, scratch.path()).unwrap();
-            let output = rig::succeed(command.args(&words[1..]).args(["-auto", "-fbo"]));
-            let [said, log] =
-                [&output.stdout, &output.stderr].map(|it| String::from_utf8_lossy(it));
-            assert!(
-                said.contains(r#""result": "pass""#) && matches!(setup.judge(&log), Outcome::Pass),
-                "{program} on {driver}: {said}{log}"
-            );
+    Driver::virtual_gpus()
+        .chain(GCN)
+        .for_each(|driver| assert_programs_pass(Setup::new(driver, true), &PROGRAMS));
+}
+
+/// Before GFX9, a render target and a descriptor must agree on where each level starts.
+#[test]
+#[ignore = "long"]
+fn the_image_layouts_and_quirks_of_old_chips() {
+    const PROGRAMS: [&str; 13] = [
+        "fbo-generatemipmap-1d",
+        "fbo-generatemipmap-npot",
+        "fbo-generatemipmap-array",
+        "fbo-generatemipmap-cubemap",
+        "fbo-generatemipmap-3d",
+        "s3tc-teximage",
+        "depthstencil-render-miplevels 146 ds=z32f_s8",
+        "texelFetch fs sampler2DMS 4",
+        "textureGather fs nonconst rgba 1 int 2D repeat",
+        "draw-vertices-2101010",
+        "primitive-restart VBO_SEPARATE_VERTEX_AND_INDEX",
+        "nv_conditional_render-drawpixels",
+        "arb_viewport_array-render-viewport",
+    ];
+    for driver in GCN {
+        for substitute in [false, true] {
+            assert_programs_pass(Setup::new(driver, substitute), &PROGRAMS);
         }
+    }
+}
+
+const GCN: [Driver; 3] = [
+    Driver::VirtualGpu(Series::Mesa25, "vega10"),
+    Driver::VirtualGpu(Series::Mesa26, "polaris10"),
+    Driver::VirtualGpu(Series::Mesa25, "bonaire"),
+];
+
+fn assert_programs_pass(setup: Setup, programs: &[&str]) {
+    let (driver, scratch) = (setup.driver, tempfile::tempdir().unwrap());
+    for program in programs.iter().filter(|_| rig::fetched("zink")) {
+        let words: Vec<_> = program.split(' ').collect();
+        let mut command = driver.zink(piglit_dir().join("bin").join(words[0]));
+        setup.load_layer(&mut command, scratch.path()).unwrap();
+        let output = rig::succeed(command.args(&words[1..]).args(["-auto", "-fbo"]));
+        let [said, log] = [&output.stdout, &output.stderr].map(|it| String::from_utf8_lossy(it));
+        assert!(
+            said.contains(r#""result": "pass""#) && matches!(setup.judge(&log), Outcome::Pass),
+            "{program} on {driver}: {said}{log}"
+        );
     }
 }
 

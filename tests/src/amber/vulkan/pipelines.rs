@@ -7,6 +7,7 @@ use ash::{Device, vk};
 
 use super::Session;
 use super::passes::{area, output_locations};
+use crate::amber::Unsupported;
 use crate::amber::script::{Attribute, Draw, Pipeline, Shader, SubgroupSize, View};
 
 /// What a stage's create info points to.
@@ -64,6 +65,10 @@ impl Session<'_> {
             SubgroupSize::Max => self.gpu.subgroup_sizes.1,
             SubgroupSize::Exactly(size) => size,
         });
+        let (least, most) = self.gpu.subgroup_sizes;
+        if let Some(size) = size.filter(|size| !(least..=most).contains(size)) {
+            return Err(Unsupported(format!("subgroups of {size}")).into());
+        }
         let required = vk::PipelineShaderStageRequiredSubgroupSizeCreateInfo::default();
         Ok(Stage {
             info: vk::PipelineShaderStageCreateInfo::default()
