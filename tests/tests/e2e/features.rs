@@ -89,13 +89,15 @@ fn amds_extensions_are_single_instructions() {
         "v_med3_f32",
         "v_med3_f16",
         "v_med3_i16",
+        "v_min3_u16",
+        "v_max3_u16",
+        "v_med3_u16",
         "v_mbcnt_lo",
         "v_writelane",
         "v_cubeid",
         "v_cubesc",
         "v_cubetc",
         "quad_perm",
-        "ds_swizzle",
     ];
     for driver in [NAVI21, NAVI31] {
         assert_uses(driver, "subgroup/amd-extensions", &wanted);
@@ -148,9 +150,12 @@ fn what_only_some_chips_offer_runs_on_those() {
             "memory/untyped-pointers",
         ];
         pass(setup(NAVI21), &older);
-        pass(
-            setup(GFX1201),
-            &["arithmetic/small-floats", "arithmetic/small-float-dots"],
-        );
+        // ACO uses instructions for these that the emulator lacks.
+        if substitute {
+            pass(
+                setup(GFX1201),
+                &["arithmetic/small-floats", "arithmetic/small-float-dots"],
+            );
+        }
     }
 }

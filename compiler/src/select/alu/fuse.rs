@@ -13,19 +13,23 @@ struct Extremes {
     of_three: Opcode,
     median: Opcode,
     /// From GFX11: this operation after its opposite.
-    after_opposite: Opcode,
+    after_opposite: Option<Opcode>,
 }
 
 fn extremes(alu: Alu, bits: u8) -> Option<Extremes> {
     let (opposite, of_three, median, after_opposite) = match (alu, bits) {
-        (Alu::FMin, 32) => (Alu::FMax, VMin3F32, VMed3F32, VMaxminF32),
-        (Alu::FMax, 32) => (Alu::FMin, VMax3F32, VMed3F32, VMinmaxF32),
-        (Alu::FMin, 16) => (Alu::FMax, VMin3F16, VMed3F16, VMaxminF16),
-        (Alu::FMax, 16) => (Alu::FMin, VMax3F16, VMed3F16, VMinmaxF16),
-        (Alu::UMin, 32) => (Alu::UMax, VMin3U32, VMed3U32, VMaxminU32),
-        (Alu::UMax, 32) => (Alu::UMin, VMax3U32, VMed3U32, VMinmaxU32),
-        (Alu::SMin, 32) => (Alu::SMax, VMin3I32, VMed3I32, VMaxminI32),
-        (Alu::SMax, 32) => (Alu::SMin, VMax3I32, VMed3I32, VMinmaxI32),
+        (Alu::FMin, 32) => (Alu::FMax, VMin3F32, VMed3F32, Some(VMaxminF32)),
+        (Alu::FMax, 32) => (Alu::FMin, VMax3F32, VMed3F32, Some(VMinmaxF32)),
+        (Alu::FMin, 16) => (Alu::FMax, VMin3F16, VMed3F16, Some(VMaxminF16)),
+        (Alu::FMax, 16) => (Alu::FMin, VMax3F16, VMed3F16, Some(VMinmaxF16)),
+        (Alu::UMin, 32) => (Alu::UMax, VMin3U32, VMed3U32, Some(VMaxminU32)),
+        (Alu::UMax, 32) => (Alu::UMin, VMax3U32, VMed3U32, Some(VMinmaxU32)),
+        (Alu::SMin, 32) => (Alu::SMax, VMin3I32, VMed3I32, Some(VMaxminI32)),
+        (Alu::SMax, 32) => (Alu::SMin, VMax3I32, VMed3I32, Some(VMinmaxI32)),
+        (Alu::UMin, 16) => (Alu::UMax, VMin3U16, VMed3U16, None),
+        (Alu::UMax, 16) => (Alu::UMin, VMax3U16, VMed3U16, None),
+        (Alu::SMin, 16) => (Alu::SMax, VMin3I16, VMed3I16, None),
+        (Alu::SMax, 16) => (Alu::SMin, VMax3I16, VMed3I16, None),
         _ => return None,
     };
     Some(Extremes {
@@ -230,14 +234,44 @@ impl Selector<'_> {
         (up % 32 + down % 32 == 32).then(|| emit!(self, VAlignbitB32, high, low, down as u32 % 32))
     }
 
-    /// Minimums and maximums of three, and clamps.
+    /// `max(min(x, y), min(max(x, y), z))`, or its dual. The instruction treats NaNs otherwise.
+    fn median(&self, outer: Alu, opposite: Alu, a: Value, b: Value) -> Option<[Value; 3]> {
+        let operands = |value, alu| {
+            let [x, y, _] = self.function.match_alu(value, alu)?;
+            self.flow.in_this_loop(value).then_some([x, y])
+        };
+        let sides = [operands(a, opposite)?, operands(b, opposite)?];
+        if self.function[self.current].flags.contains(Flags::KEEP_NAN) {
+            return None;
+        }
+        [sides, [sides[1], sides[0]]]
+            .into_iter()
+            .find_map(|[[x, y], [first, second]]| {
+                let is_of_both =
+                    |value| operands(value, outer).is_some_and(|it| it == [x, y] || it == [y, x]);
+                match [first, second].map(is_of_both) {
+                    [true, _] => Some([x, y, second]),
+                    [_, true] => Some([x, y, first]),
+                    _ => None,
+                }
+            })
+    }
+
+    /// Minimums, maximums and medians of three, and clamps.
     pub(super) fn fuse_extremes(&mut self, alu: Alu, a: Value, b: Value) -> Option<Operand> {
         let extremes = extremes(alu, self.function[a].ty.bits).filter(|it| self.has(it.median))?;
         let is_float = matches!(alu, Alu::FMin | Alu::FMax);
         let (opcode, all) = match self.either(alu, a, b) {
             Some(all) => (extremes.of_three, all),
+            None if let Some(all) = self.median(alu, extremes.opposite, a, b) => {
+                (extremes.median, all)
+            }
             None => match self.either(extremes.opposite, a, b)? {
-                all if self.is_gfx11() => (extremes.after_opposite, all),
+                all if self.is_gfx11()
+                    && let Some(opcode) = extremes.after_opposite =>
+                {
+                    (opcode, all)
+                }
                 all @ [_, inner, outer] if self.is_clamp(alu, inner, outer) => {
                     (extremes.median, all)
                 }

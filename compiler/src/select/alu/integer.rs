@@ -231,10 +231,10 @@ impl Selector<'_> {
 
     pub(super) fn select_integer(&mut self, value: Value, alu: Alu, arguments: [Value; 3]) {
         let bits = self.function[arguments[0]].ty.bits;
-        let fused = if bits == 32 {
-            self.fuse_integer(alu, arguments)
-        } else {
-            None
+        let fused = match (bits, arguments) {
+            (32, _) => self.fuse_integer(alu, arguments),
+            (16, [a, b, _]) if self.is_vector(a) => self.fuse_extremes(alu, a, b),
+            _ => None,
         };
         let result = fused.unwrap_or_else(|| self.integer(value, alu, bits, arguments));
         self.define_word(value, result);
