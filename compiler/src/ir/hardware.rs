@@ -25,7 +25,8 @@ pub enum HardwareOp {
     IndexedStore(IndexedAccess),
     /// `(descriptor, index, uniform offset, data)`, then `(expected)` for a compare-exchange.
     IndexedAtomic(IndexedAccess, AtomicOp),
-    /// `(image, sampler, data, address words…)`, the words in the hardware's order. The result has
+    /// `(image, sampler, data, address words…)`, the words in the hardware's order, or
+    /// pairs of 16-bit numbers in their place. The result has
     /// a component for each bit of `channels` (a gather has four), then the residency code. A
     /// compare-exchange's data is the tuple of the new and the expected contents.
     Image(ImageInstruction),

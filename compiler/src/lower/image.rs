@@ -4,43 +4,41 @@ use raddle_isa::Generation;
 use smallvec::SmallVec;
 use spirv::{BuiltIn, ExecutionMode};
 
+use super::Lowering;
 use super::arguments::{hardware, patch};
 use super::coordinates::{Vector, axes, components, pack_offset};
 use super::descriptors::{Resource, for_each_descriptor};
 use super::interpolation::derivative;
+use super::multisample::reads_four_samples;
 use super::outputs::convert;
-use super::{Lowering, ycbcr};
 use crate::Result;
-use crate::abi::{Stage, Workarounds, Ycbcr};
+use crate::abi::{Stage, Workarounds};
 use crate::build::Builder;
 use crate::ir::hardware::{
     BufferFormat, ImageInstruction, ImageOpcode, ImageVariant, IndexedAccess,
 };
 use crate::ir::vulkan::{Dimension, ImageAction, ImageArgument, ImageOp, Numeric};
-use crate::ir::{Alu, AtomicOp, Axis, Coherence, HardwareOp, Type, Value};
+use crate::ir::{Alu, AtomicOp, Axis, HardwareOp, Type, Value};
 use crate::optimise::Rebuild;
 
 const NONE: Value = Value::NONE;
 /// Of a sampler's word 0, and of an image's word 6.
 const TRUNC_COORD: u32 = 1 << 27;
 const WRITE_COMPRESS_ENABLE: u32 = 1 << 20;
-/// An FMASK descriptor follows its image's. Each nibble of a texel names a sample's fragment.
-const FMASK_OFFSET: u32 = 32;
-const FMASK_IDENTITY: u32 = 0x7654_3210;
 const RESIDENCY: u16 = 1 << 4;
 
 /// One old image operation, while it is being lowered.
 #[derive(Clone, Copy)]
-struct Operation {
-    image: ImageOp,
-    generation: Generation,
-    ty: Type,
+pub(super) struct Operation {
+    pub image: ImageOp,
+    pub generation: Generation,
+    pub ty: Type,
     /// It goes through a sampled image's descriptor.
-    is_sampled: bool,
+    pub is_sampled: bool,
     /// A bit for each component of the result that is used.
-    used: u16,
+    pub used: u16,
     /// The copies of its arguments.
-    arguments: [Value; ImageArgument::COUNT],
+    pub arguments: [Value; ImageArgument::COUNT],
 }
 
 impl Operation {
@@ -49,28 +47,33 @@ impl Operation {
     }
 
     /// An argument's components as words. It is empty if the argument is absent.
-    fn words(&self, b: &mut Builder, argument: ImageArgument, numeric: Numeric) -> Vector {
+    pub(super) fn words(
+        &self,
+        b: &mut Builder,
+        argument: ImageArgument,
+        numeric: Numeric,
+    ) -> Vector {
         let given = components(b, self.arguments[argument as usize]).into_iter();
         given
             .map(|each| convert(b, each, Type::B32, numeric))
             .collect()
     }
 
-    fn is_sparse(&self) -> bool {
+    pub(super) fn is_sparse(&self) -> bool {
         self.image.sparse && self.used & RESIDENCY != 0
     }
 
     /// The channels to read.
-    fn channels(&self) -> u8 {
+    pub(super) fn channels(&self) -> u8 {
         (self.used as u8 & 0xf).max(1)
     }
 
-    fn raw_type(&self, channels: u8) -> Type {
+    pub(super) fn raw_type(&self, channels: u8) -> Type {
         Type::B32.times(channels.count_ones() as u8 + u8::from(self.is_sparse()))
     }
 
     /// The Vulkan-level result, from a tuple with a word for each bit of `channels`.
-    fn spread(&self, b: &mut Builder, raw: Value, channels: u8) -> Value {
+    pub(super) fn spread(&self, b: &mut Builder, raw: Value, channels: u8) -> Value {
         let ty = self.ty.component();
         let component = |at: u8| match at {
             _ if self.used >> at & 1 == 0 => b.undef(ty),
@@ -92,7 +95,7 @@ impl Operation {
         b.tuple(&words)
     }
 
-    fn instruction(&self, action: ImageOpcode, channels: u8) -> ImageInstruction {
+    pub(super) fn instruction(&self, action: ImageOpcode, channels: u8) -> ImageInstruction {
         let ImageOp {
             arrayed,
             multisampled,
@@ -122,7 +125,7 @@ impl Operation {
     }
 }
 
-fn emit(
+pub(super) fn emit(
     b: &mut Builder,
     instruction: ImageInstruction,
     ty: Type,
@@ -166,7 +169,7 @@ impl Lowering<'_> {
                 self.texel_buffer(r.builder, &operation, texture)
             }
             ImageAction::Load if self.context.is_gfx11() && reads_four_samples(r, value, image) => {
-                self.one_of_four_samples(r.builder, &operation, texture)
+                self.one_of_four_samples(r.builder, value, &operation, texture)
             }
             ImageAction::FragmentMask => {
                 let address = self.texel_address(r.builder, &operation)?;
@@ -204,7 +207,7 @@ impl Lowering<'_> {
     }
 
     /// `hoisted` is the converted coordinate, if it was computed ahead.
-    fn sample(
+    pub(super) fn sample(
         &self,
         b: &mut Builder,
         operation: &Operation,
@@ -256,45 +259,6 @@ impl Lowering<'_> {
             raw = unbounded_lod(b, raw, &address);
         }
         Ok(operation.spread(b, raw, returned))
-    }
-
-    /// Samples each plane of a YCbCr image, and converts the colour.
-    fn sample_planes(
-        &self,
-        b: &mut Builder,
-        operation: &Operation,
-        [texture, sampler]: [Resource; 2],
-        conversion: Ycbcr,
-    ) -> Result<Value> {
-        let query = ImageOp {
-            action: ImageAction::QuerySize,
-            arrayed: false,
-            ..operation.image
-        };
-        let descriptor = self.context.descriptor(b, texture, 0)?;
-        let size =
-            super::queries::query(self.context, b, query, descriptor, None, Type::B32.times(2));
-        let mut colour = [NONE; 3];
-        for plane in 0..conversion.format.planes {
-            let channels = ycbcr::channels(conversion.format.planes, plane);
-            let mut part = Operation {
-                used: (1 << channels.len()) - 1,
-                ..*operation
-            };
-            let mut coordinate = operation.words(b, ImageArgument::Coordinate, Numeric::Float);
-            if plane > 0 {
-                ycbcr::chroma_coordinate(b, conversion, &mut coordinate, size);
-            }
-            part.arguments[ImageArgument::Coordinate as usize] = b.tuple(&coordinate);
-            let texel = self.sample(b, &part, [texture.plane(plane), sampler], None)?;
-            for (at, &channel) in (0..).zip(channels) {
-                colour[channel] = b.extract(texel, at);
-            }
-        }
-        let mut result = SmallVec::<[Value; 5]>::from_slice(&ycbcr::to_rgba(b, conversion, colour));
-        // Such an image is never sparse.
-        result.resize(operation.ty.count.into(), b.word(0));
-        Ok(b.tuple(&result))
     }
 
     /// The address words in the hardware's order. Sets the opcode's suffixes to match.
@@ -364,7 +328,7 @@ impl Lowering<'_> {
     }
 
     /// A texel's integer coordinates, with its layer.
-    fn texel_address(&self, b: &mut Builder, operation: &Operation) -> Result<Vector> {
+    pub(super) fn texel_address(&self, b: &mut Builder, operation: &Operation) -> Result<Vector> {
         let image = operation.image;
         let mut address = operation.words(b, ImageArgument::Coordinate, Numeric::Signed);
         let has_layer = image.arrayed && matches!(image.dimension, Dimension::D1 | Dimension::D2);
@@ -460,66 +424,6 @@ impl Lowering<'_> {
         })
     }
 
-    /// Which of a compressed pixel's stored colours each sample has.
-    fn fragment_mask(
-        &self,
-        b: &mut Builder,
-        texture: Resource,
-        address: &[Value],
-    ) -> Result<Value> {
-        let identity = b.word(FMASK_IDENTITY);
-        if !self.context.abi.device.fmask {
-            return Ok(identity);
-        }
-        let fmask = self.context.descriptor(b, texture, FMASK_OFFSET)?;
-        let instruction = ImageInstruction {
-            action: ImageOpcode::Load,
-            dimension: if address.len() > 2 { 5 } else { 1 },
-            channels: 1,
-            variant: ImageVariant::empty(),
-            coherence: Coherence::READ_ONLY,
-        };
-        let loaded = emit(b, instruction, Type::B32, [fmask, NONE, NONE], address);
-        let format = b.extract(fmask, 1);
-        let exists = b.with_constant(Alu::INe, format, 0);
-        Ok(b.select(exists, loaded, identity))
-    }
-
-    /// Loads each channel for a group of four samples. The builder shares that among the four.
-    fn one_of_four_samples(
-        &self,
-        b: &mut Builder,
-        operation: &Operation,
-        texture: Resource,
-    ) -> Result<Value> {
-        let sample = b.constant_of(operation.arguments[ImageArgument::Sample as usize]);
-        let sample = sample.unwrap_or(0) as u32;
-        let mut address = self.texel_address(b, operation)?;
-        address.push(b.word(sample & !3));
-        let channels = operation.channels();
-        let raw = for_each_descriptor(
-            b,
-            [texture],
-            operation.raw_type(channels),
-            |b, [texture]| {
-                let leading = [self.context.descriptor(b, texture, 0)?, NONE, NONE];
-                let bits = [1, 2, 4, 8].into_iter().filter(|bit| channels & bit != 0);
-                let mut four = NONE;
-                let words = bits.map(|channel| {
-                    let instruction = operation.instruction(ImageOpcode::LoadSamples, channel);
-                    four = emit(b, instruction, operation.raw_type(0xf), leading, &address);
-                    b.extract(four, sample as u8 % 4)
-                });
-                let mut words: Vector = words.collect();
-                if operation.is_sparse() {
-                    words.push(b.extract(four, 4));
-                }
-                Ok(b.tuple(&words))
-            },
-        )?;
-        Ok(operation.spread(b, raw, channels))
-    }
-
     fn texel_buffer(
         &self,
         b: &mut Builder,
@@ -560,36 +464,6 @@ impl Lowering<'_> {
             _ => raw,
         })
     }
-}
-
-/// Whether this load and three nearby read four samples of one texel, and not all of its channels.
-fn reads_four_samples(r: &Rebuild, load: Value, image: ImageOp) -> bool {
-    const REACH: u32 = 256;
-    const SAMPLE: usize = ImageArgument::Sample as usize;
-    let function = r.old;
-    let sample_of = |load| function.constant(function.argument(load, SAMPLE));
-    let is_plain =
-        image.multisampled && (image.coherence - Coherence::NON_TEMPORAL) == Coherence::READ_ONLY;
-    let Some(own) = sample_of(load).filter(|_| is_plain) else {
-        return false;
-    };
-    let (mut samples, mut channels) = (0, 0);
-    let nearby = load.0.saturating_sub(REACH)..function.next_value().0.min(load.0 + REACH);
-    for other in nearby
-        .map(Value)
-        .filter(|&other| function[other].op == function[load].op)
-    {
-        let is_same = |at| function.argument(other, at) == function.argument(load, at);
-        if let Some(sample) = sample_of(other)
-            && sample / 4 == own / 4
-            && r.live.is_live(other)
-            && (0..SAMPLE).all(is_same)
-        {
-            samples |= 1 << (sample % 4);
-            channels |= r.live.components(other) & 0xf;
-        }
-    }
-    samples == 0xf && channels != 0xf
 }
 
 /// The hardware's unclamped level is fixed-point, but a footprint of zero must give a huge one.

@@ -20,6 +20,7 @@ mod legacy_vertex;
 mod memory;
 mod merge;
 mod mesh;
+mod multisample;
 mod outputs;
 mod primitive;
 mod queries;
@@ -30,7 +31,10 @@ mod uniformity;
 mod vertex_input;
 mod ycbcr;
 
+use std::cell::OnceCell;
+
 use raddle_isa::{Chip, Generation};
+use rustc_hash::FxHashSet;
 
 use crate::abi::{
     Abi, FeedbackInterface, HardwareStage, Interface, PipelineState, ShaderAbi, Stage,
@@ -112,6 +116,8 @@ struct Lowering<'a> {
     outputs: outputs::Outputs,
     attributes: vertex_input::Attributes,
     hoisted: derivatives::Hoisted,
+    /// Found if a load of four samples asks.
+    wide_tuples: OnceCell<FxHashSet<Value>>,
     geometry: Option<geometry::Emitter>,
     mesh: Option<mesh::Mesh>,
 }
@@ -252,6 +258,7 @@ impl<'a> Lowering<'a> {
             outputs: outputs::Outputs::new(interface, &linked.function.info),
             attributes: Default::default(),
             hoisted: Default::default(),
+            wide_tuples: OnceCell::new(),
             geometry: None,
             mesh: None,
         }

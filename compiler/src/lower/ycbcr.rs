@@ -1,13 +1,61 @@
-//! The arithmetic of a sampler's YCbCr conversion. Colours are in Vulkan's order: Cr, Y, Cb.
+//! A sampler's YCbCr conversion. Colours are in Vulkan's order: Cr, Y, Cb.
 
+use smallvec::SmallVec;
+
+use super::Lowering;
+use super::descriptors::Resource;
+use super::image::Operation;
+use crate::Result;
 use crate::abi::{Swizzle, Ycbcr, YcbcrModel};
 use crate::build::Builder;
+use crate::ir::vulkan::{ImageAction, ImageArgument, ImageOp, Numeric};
 use crate::ir::{Alu, Type, Value};
 
 const LUMA: usize = 1;
 
+impl Lowering<'_> {
+    /// Samples each plane of a YCbCr image, and converts the colour.
+    pub(super) fn sample_planes(
+        &self,
+        b: &mut Builder,
+        operation: &Operation,
+        [texture, sampler]: [Resource; 2],
+        conversion: Ycbcr,
+    ) -> Result<Value> {
+        let query = ImageOp {
+            action: ImageAction::QuerySize,
+            arrayed: false,
+            ..operation.image
+        };
+        let descriptor = self.context.descriptor(b, texture, 0)?;
+        let size =
+            super::queries::query(self.context, b, query, descriptor, None, Type::B32.times(2));
+        let mut colour = [Value::NONE; 3];
+        for plane in 0..conversion.format.planes {
+            let channels = channels(conversion.format.planes, plane);
+            let mut part = Operation {
+                used: (1 << channels.len()) - 1,
+                ..*operation
+            };
+            let mut coordinate = operation.words(b, ImageArgument::Coordinate, Numeric::Float);
+            if plane > 0 {
+                chroma_coordinate(b, conversion, &mut coordinate, size);
+            }
+            part.arguments[ImageArgument::Coordinate as usize] = b.tuple(&coordinate);
+            let texel = self.sample(b, &part, [texture.plane(plane), sampler], None)?;
+            for (at, &channel) in (0..).zip(channels) {
+                colour[channel] = b.extract(texel, at);
+            }
+        }
+        let mut result = SmallVec::<[Value; 5]>::from_slice(&to_rgba(b, conversion, colour));
+        // Such an image is never sparse.
+        result.resize(operation.ty.count.into(), b.word(0));
+        Ok(b.tuple(&result))
+    }
+}
+
 /// Which channel of the colour each channel of a plane is.
-pub fn channels(planes: u8, plane: u8) -> &'static [usize] {
+fn channels(planes: u8, plane: u8) -> &'static [usize] {
     match (planes, plane) {
         (1, _) => &[0, LUMA, 2],
         (_, 0) => &[LUMA],
@@ -19,12 +67,7 @@ pub fn channels(planes: u8, plane: u8) -> &'static [usize] {
 
 /// The sampler takes each chroma sample to lie between two of luma. A cosited one lies on the
 /// first, so the coordinate moves by half a texel of the image, whose `size` is given.
-pub fn chroma_coordinate(
-    b: &mut Builder,
-    conversion: Ycbcr,
-    coordinate: &mut [Value],
-    size: Value,
-) {
+fn chroma_coordinate(b: &mut Builder, conversion: Ycbcr, coordinate: &mut [Value], size: Value) {
     for (axis, coordinate) in coordinate.iter_mut().enumerate().take(2) {
         if conversion.cosited[axis] && conversion.format.halved[axis] {
             let texels = b.extract(size, axis as u8);
@@ -35,7 +78,7 @@ pub fn chroma_coordinate(
     }
 }
 
-pub fn to_rgba(b: &mut Builder, conversion: Ycbcr, sampled: [Value; 3]) -> [Value; 4] {
+fn to_rgba(b: &mut Builder, conversion: Ycbcr, sampled: [Value; 3]) -> [Value; 4] {
     let mut colour = conversion.swizzle.map(|swizzle| match swizzle {
         Swizzle::Zero => b.word(0),
         Swizzle::Channel(channel @ ..3) => sampled[usize::from(channel)],

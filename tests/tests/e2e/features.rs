@@ -67,7 +67,7 @@ fn four_samples_share_a_load() {
     assert_uses(
         NAVI31,
         "images/multisample-groups",
-        &["image_msaa_load tfe"],
+        &["image_msaa_load tfe", "image_msaa_load a16 d16"],
     );
 }
 

@@ -183,6 +183,9 @@ impl Selector<'_> {
             cache: self.cache_policy(image.coherence, direction),
             unorm: self.is_gcn() && sampler.is_none(),
             d16: ty.bits == 16,
+            a16: address
+                .first()
+                .is_some_and(|&pair| function[pair].ty.bits == 16),
             tfe: image.variant.contains(ImageVariant::SPARSE),
             ..Image::default()
         };
