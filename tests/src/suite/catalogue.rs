@@ -97,14 +97,18 @@ impl Test {
         }
     }
 
-    /// Some tests only link or clear.
+    /// Some tests only link or clear. Zink never submits a draw whose result nobody asks for.
     pub fn runs_a_shader(&self) -> bool {
         let bytes = fs::read(&self.path).unwrap_or_default();
         let text = String::from_utf8_lossy(&bytes);
-        let mut commands = text
-            .lines()
-            .filter_map(|line| line.split_whitespace().next());
-        commands.any(|word| matches!(word, "draw" | "compute" | "RUN" | "multidraw"))
+        let has = |wanted: &[&str]| {
+            let mut commands = text
+                .lines()
+                .filter_map(|line| line.split_whitespace().next());
+            commands.any(|word| wanted.contains(&word))
+        };
+        has(&["draw", "multidraw", "compute", "RUN"])
+            && (self.runner != Runner::Piglit || text.contains("probe "))
     }
 
     /// Whether it has geometry or tessellation stages, or transform feedback.

@@ -203,6 +203,11 @@ impl Wave {
             .set_scalar(Register::exec(self.shader.wave()), mask, 0);
     }
 
+    /// The address of the code that the wave last jumped to, or else started in.
+    pub fn last_program(&self) -> u64 {
+        self.entry
+    }
+
     pub fn shader(&self) -> &Shader {
         &self.shader
     }

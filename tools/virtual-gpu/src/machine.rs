@@ -258,11 +258,15 @@ impl Machine<'_> {
 
     /// Runs one workgroup.
     pub fn run(&mut self, program: &Program, waves: &mut [Wave]) -> Result {
-        self.trace(program);
+        self.trace(program.stage, program.shader.address);
         let result = match program.stage {
             Stage::Hull if self.is_unmerged() => self.emulator.run_on_same_lds(waves, self.memory),
             _ => self.emulator.run(waves, self.memory),
         };
+        // What was launched may have been a prolog.
+        if let Some(wave) = waves.first() {
+            self.trace(program.stage, wave.last_program());
+        }
         result.map_err(|fault| Fault::Shader {
             stage: program.stage,
             fault: Box::new(fault),
@@ -270,12 +274,11 @@ impl Machine<'_> {
     }
 
     /// Prints a hash of the code, by which tests tell whose it is.
-    fn trace(&mut self, program: &Program) {
+    fn trace(&mut self, stage: Stage, address: u64) {
         const S_CODE_END: [u8; 4] = 0xbf9f_0000_u32.to_le_bytes();
         let Some(traced) = &mut self.traced else {
             return;
         };
-        let address = program.shader.address;
         if traced.insert(address) {
             let (words, _) = self.memory.mapping(address).unwrap_or_default().as_chunks();
             let code = words
@@ -283,7 +286,7 @@ impl Machine<'_> {
                 .next()
                 .unwrap_or_default();
             let hash = xxhash_rust::xxh3::xxh3_64(code.as_flattened());
-            eprintln!("virtual GPU: launched {} {hash:016x}", program.stage);
+            eprintln!("virtual GPU: launched {stage} {hash:016x}");
         }
     }
 }
