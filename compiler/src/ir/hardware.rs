@@ -102,7 +102,7 @@ pub enum GeometryMessage {
 pub enum Ordering {
     /// From GFX11: waits until the overlapped waves have made their last exports.
     AwaitExport,
-    /// `(uniform word)`: writes `POPS_PACKER`.
+    /// `(uniform word)`: writes `POPS_PACKER`, or on GFX9 the packers' bits of `MODE`.
     ChoosePacker,
     /// The id of the packer's next wave to leave its section.
     ExitingWave,

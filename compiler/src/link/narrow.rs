@@ -36,7 +36,9 @@ fn narrow_slot(function: &Function, value: Value) -> Option<Slot> {
         }
         _ => return None,
     };
-    (function[data].ty == Type::B16 && matches!(slot, Slot::Location { .. })).then_some(slot)
+    (function[data].ty == Type::B16
+        && matches!(slot, Slot::Location { .. } | Slot::Primitive { .. }))
+    .then_some(slot)
 }
 
 fn rewrite(r: &mut Rebuild, value: Value, slot: Slot) -> Value {

@@ -7,11 +7,11 @@ use raddle_isa::Generation;
 
 use super::arguments::{field, hardware, sgpr};
 use super::{Context, Lowering};
+use crate::Result;
 use crate::abi::BitField;
 use crate::build::Builder;
 use crate::ir::hardware::Ordering;
 use crate::ir::{Alu, HardwareOp, Type, Value};
-use crate::{Error, Result};
 
 /// Fields of the SGPR after the primitive mask. Wave ids count up, and wrap.
 const OWN_WAVE: BitField = BitField { shift: 0, bits: 10 };
@@ -20,6 +20,7 @@ const OVERLAPPED_WAVE: BitField = BitField {
     bits: 10,
 };
 const PACKER: BitField = BitField { shift: 28, bits: 2 };
+const GFX9_PACKER: BitField = BitField { shift: 28, bits: 1 };
 
 fn step(b: &mut Builder, step: Ordering, arguments: &[Value]) -> Value {
     hardware(b, HardwareOp::Ordering(step), Type::VOID, arguments)
@@ -30,23 +31,29 @@ impl Context<'_> {
         if self.is_gfx11() {
             return Ok(step(b, Ordering::AwaitExport, &[]));
         }
-        if self.chip.generation() < Generation::Gfx10 {
-            return Err(Error::unsupported(
-                "before GFX10, fragment shader interlock",
-            ));
-        }
+        let is_gfx9 = self.chip.generation() < Generation::Gfx10;
         let collision = sgpr(b, self.shader.user_sgprs.count + 1);
         let overlaps = b.with_constant(Alu::SLt, collision, 0);
         b.begin_if(overlaps);
-        let packer = field(b, collision, PACKER);
-        let packer = b.with_constant(Alu::Shl, packer, 1);
-        let enabled = b.with_constant(Alu::Or, packer, 1);
+        // GFX9 has a bit for each of two packers. Later, a number follows an enabling bit.
+        let packer = field(b, collision, if is_gfx9 { GFX9_PACKER } else { PACKER });
+        let packer = b.with_constant(Alu::Shl, packer, u64::from(!is_gfx9));
+        let enabled = b.with_constant(Alu::IAdd, packer, 1);
         step(b, Ordering::ChoosePacker, &[enabled]);
         let age = |b: &mut Builder, wave| {
             let difference = b.isub(collision, wave);
             field(b, difference, OWN_WAVE)
         };
-        let overlapped = field(b, collision, OVERLAPPED_WAVE);
+        let mut overlapped = field(b, collision, OVERLAPPED_WAVE);
+        if is_gfx9 {
+            // It names the wave before, if the ids have wrapped since.
+            let (own, next) = (
+                field(b, collision, OWN_WAVE),
+                b.with_constant(Alu::IAdd, overlapped, 1),
+            );
+            let has_wrapped = b.ult(own, overlapped);
+            overlapped = b.select(has_wrapped, next, overlapped);
+        }
         let overlapped = age(b, overlapped);
 
         let label = b.begin_loop(&[], Some(false));

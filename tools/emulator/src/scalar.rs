@@ -298,6 +298,7 @@ impl Alu {
 const HARDWARE_MODE: u32 = 1;
 const HARDWARE_FLAT_SCRATCH: [u32; 2] = [20, 21];
 const HARDWARE_PACKER: u32 = 25;
+const GFX9_PACKERS: (u32, u32) = (HARDWARE_MODE, 24);
 const HARDWARE_CYCLES: u32 = 29;
 const HARDWARE_CYCLES_HIGH: u32 = 30;
 const MESSAGE_ALLOCATE: u16 = 9;
@@ -334,6 +335,14 @@ fn bind_special(instruction: &Instruction) -> Option<Binding> {
     Some(match opcode {
         SRoundMode => set_mode(constant, 0, 4),
         SDenormMode => set_mode(constant, 4, 4),
+        SSetregB32 if hardware == HARDWARE_PACKER || (hardware, first) == GFX9_PACKERS => {
+            executor(move |context| {
+                let packer = context.wave.registers.defined(source, "the packer")?;
+                context.wave.ordering.packer = Some(packer as u32);
+                context.wave.pass_waves(0);
+                Ok(())
+            })
+        }
         SSetregB32 | SSetregImm32B32 if hardware == HARDWARE_MODE => {
             set_mode(source, first, width + 1)
         }
@@ -343,12 +352,6 @@ fn bind_special(instruction: &Instruction) -> Option<Binding> {
                 .registers
                 .defined(source, "the scratch address")?;
             context.wave.has_scratch_address = true;
-            Ok(())
-        }),
-        SSetregB32 if hardware == HARDWARE_PACKER => executor(move |context| {
-            let packer = context.wave.registers.defined(source, "the packer")?;
-            context.wave.ordering.packer = Some(packer as u32);
-            context.wave.pass_waves(0);
             Ok(())
         }),
         SSleep => executor(|context| {

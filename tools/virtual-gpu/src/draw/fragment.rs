@@ -77,7 +77,7 @@ impl Fragments {
             },
             provoking: 0,
             primitives: 0,
-            turn: Turn::default(),
+            turn: Turn::first(machine.is_gcn()),
         })
     }
 
@@ -95,13 +95,16 @@ impl Fragments {
                 &self.pattern,
             )
             .collect();
-        for (quad, coverage) in quads {
+        for (quad, mut coverage) in quads {
             let mut pixels: [Pixel; 4] =
                 from_fn(|place| self.pixel(shape, facts, quad, place, coverage[place]));
             if self.early {
                 for pixel in &mut pixels {
                     self.depth.test(machine, pixel, None)?;
                 }
+            }
+            if (machine.registers).flag(db_shader_control::PRE_SHADER_DEPTH_COVERAGE_ENABLE) {
+                coverage = pixels.each_ref().map(|pixel| pixel.mask);
             }
             let Some(lanes) = self.program.as_ref().map(Program::lanes) else {
                 pixels
