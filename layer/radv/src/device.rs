@@ -24,7 +24,7 @@ pub struct Device {
     pub driver: Driver,
     pub calibration: Calibration,
     global_key: [u8; 32],
-    cache: Option<DiskCache>,
+    cache: Option<&'static DiskCache>,
     carriers: RwLock<FxHashMap<u128, Arc<[Blob]>>>,
 }
 
@@ -39,7 +39,7 @@ impl Device {
     pub fn new(
         driver: Driver,
         identity: &Identity,
-        cache: Option<DiskCache>,
+        cache: Option<&'static DiskCache>,
     ) -> Result<Self, Refusal> {
         const SUBJECT: &str = "calibration";
         let mut device = Self {
@@ -63,13 +63,12 @@ impl Device {
 
     /// What was stored for `subject` by this build of raddle, on a device like this one.
     pub fn cached(&self, subject: impl Hash) -> Option<Vec<Vec<u8>>> {
-        let cache = self.cache.as_ref()?;
-        cache.get(self.key((cache.build, subject)))
+        self.cache?.get(self.key(subject))
     }
 
     pub fn store(&self, subject: impl Hash, parts: &[&[u8]]) {
-        if let Some(cache) = &self.cache
-            && let Err(error) = cache.put(self.key((cache.build, subject)), parts)
+        if let Some(cache) = self.cache
+            && let Err(error) = cache.put(self.key(subject), parts)
         {
             log::debug!("cannot write to the cache: {error}");
         }

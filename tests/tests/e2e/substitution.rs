@@ -58,19 +58,12 @@ fn launched_dump(desk: &Desk, out: &str, output: &Output) -> bool {
     launched
 }
 
-/// Those of pipelines.
-fn cache_entries(desk: &Desk) -> Vec<String> {
-    let folders = desk.list("data/raddle/pipelines").into_iter();
-    let folders = folders.map(|folder| format!("data/raddle/pipelines/{folder}"));
-    let entries = |folder: String| {
-        desk.list(&folder)
-            .into_iter()
-            .map(move |name| format!("{folder}/{name}"))
-    };
-    // A calibration takes a few bytes.
-    let entries = folders.flat_map(entries);
-    entries
-        .filter(|entry| desk.read(entry).len() > 100)
+/// A run that misses the cache adds one.
+fn cache_packs(desk: &Desk) -> Vec<String> {
+    let names = desk.list("data/raddle/pipelines").into_iter();
+    let packs = names.filter(|name| name.ends_with(".pack"));
+    packs
+        .map(|name| format!("data/raddle/pipelines/{name}"))
         .collect()
 }
 
@@ -127,18 +120,16 @@ fn the_dump_is_the_code_that_ran_whatever_the_cache_holds() {
         assert!(launched_dump(&desk, out, &output), "{out}");
     };
     run("cold");
-    let [entry] = &cache_entries(&desk)[..] else {
-        panic!("the cache has {:?}", cache_entries(&desk));
-    };
-    let written = || fs::metadata(desk.path(entry)).unwrap().modified().unwrap();
-    let (bytes, first_written) = (desk.read(entry), written());
+    let packs = cache_packs(&desk);
     run("warm");
-    assert_eq!(written(), first_written, "the second run missed");
+    assert_eq!(cache_packs(&desk), packs, "the second run missed");
     assert!(desk.dumps("warm") == desk.dumps("cold"));
 
-    desk.write(entry, &bytes[..bytes.len() - 8]);
+    let bytes = desk.read(&packs[0]);
+    desk.write(&packs[0], &bytes[..bytes.len() - 8]);
     run("torn");
-    assert!(desk.read(entry).len() == bytes.len());
+    run("mended");
+    assert_eq!(cache_packs(&desk).len(), 2);
 }
 
 #[test]
@@ -148,7 +139,9 @@ fn drivers_and_their_options_share_no_entry() {
         ends_with(0, &mut script(&desk, driver));
     }
     ends_with(0, script(&desk, GPU).env("RADV_PERFTEST", "cswave32"));
-    assert_eq!(cache_entries(&desk).len(), 5);
+    // A calibration takes a few bytes.
+    let has_code = |pack: &&String| desk.read(pack).len() > 100;
+    assert_eq!(cache_packs(&desk).iter().filter(has_code).count(), 5);
 }
 
 #[test]

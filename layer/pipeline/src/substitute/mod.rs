@@ -13,6 +13,7 @@ use std::ffi::CStr;
 use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::MetadataExt;
 use std::path::PathBuf;
+use std::sync::OnceLock;
 use std::time::Instant;
 use std::{env, fs};
 
@@ -84,8 +85,11 @@ impl Substituter {
         identity: &Identity,
         cache: Option<PathBuf>,
     ) -> Result<Self, Refusal> {
+        // The devices of a process share it, as it reads its indices when it opens.
+        static CACHE: OnceLock<DiskCache> = OnceLock::new();
         let cache = cache.zip(build_stamp()).map(|(root, build)| {
-            DiskCache::new(root.join("pipelines"), DiskCache::DEFAULT_LIMIT, build)
+            let root = root.join("pipelines");
+            CACHE.get_or_init(|| DiskCache::open(root, DiskCache::DEFAULT_LIMIT, build))
         });
         let most_vgprs = env::var("RADDLE_TEST_MOST_VGPRS").ok();
         let skip = env::var("RADDLE_TEST_SKIP_PASS").ok();
@@ -270,9 +274,9 @@ fn has_code(pipeline: &GraphicsPipeline) -> bool {
     !pipeline.stages.is_empty() || pipeline.is_optimised_link() && any_stage()
 }
 
-/// The size and time of the file that holds this code. A version number would not tell two
+/// A hash of the size and time of the file that holds this code. A version number would not tell two
 /// builds from source apart.
-fn build_stamp() -> Option<[i64; 3]> {
+fn build_stamp() -> Option<u64> {
     // SAFETY: `dladdr` fills the struct, and the name is a string of the loader's that lives as
     // long as this code.
     let name = unsafe {
@@ -281,5 +285,6 @@ fn build_stamp() -> Option<[i64; 3]> {
         known.then(|| CStr::from_ptr(found.dli_fname))?
     };
     let file = fs::metadata(std::ffi::OsStr::from_bytes(name.to_bytes())).ok()?;
-    Some([file.size() as i64, file.mtime(), file.mtime_nsec()])
+    let stamp = [file.size() as i64, file.mtime(), file.mtime_nsec()];
+    Some(xxhash_rust::xxh3::xxh3_64(bytemuck::cast_slice(&stamp)))
 }
