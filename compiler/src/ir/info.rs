@@ -151,6 +151,18 @@ impl Info {
         })
     }
 
+    /// Appends constant data with elements of so many bytes, and gives where it starts.
+    pub fn add_table(&mut self, elements: &[u64], bytes: u32) -> u32 {
+        const ALIGNMENT: usize = 16;
+        let data = &mut self.constant_data;
+        let offset = data.len().next_multiple_of(ALIGNMENT);
+        data.resize(offset, 0);
+        for element in elements {
+            data.extend_from_slice(&element.to_le_bytes()[..bytes as usize]);
+        }
+        offset as u32
+    }
+
     pub fn add_note(&mut self, text: NoteText) -> Note {
         self.notes.push(text);
         Note(self.notes.len() as u32)

@@ -82,25 +82,16 @@ impl Table {
             );
         }
         let bytes = ty.bytes();
+        let info = &mut b.function.info;
+        let start = *(self.offset).get_or_insert_with(|| info.add_table(&self.elements, bytes));
         let access = Access {
             space: Space::ConstantData,
             coherence: Coherence::READ_ONLY,
             align: bytes as u8,
-            offset: self.place(&mut b.function.info.constant_data, bytes as usize) + first * bytes,
+            offset: start + first * bytes,
         };
         let index = b.with_constant(Alu::UMin, index, count as u64 - 1);
         let offset = b.with_constant(Alu::IMul, index, u64::from(stride) * u64::from(bytes));
         b.emit(Op::Load(access), ty, &[Value::NONE, offset])
-    }
-
-    fn place(&mut self, data: &mut Vec<u8>, bytes: usize) -> u32 {
-        *self.offset.get_or_insert_with(|| {
-            let offset = data.len().next_multiple_of(size_of::<u64>());
-            data.resize(offset, 0);
-            for element in &self.elements {
-                data.extend_from_slice(&element.to_le_bytes()[..bytes]);
-            }
-            offset as u32
-        })
     }
 }

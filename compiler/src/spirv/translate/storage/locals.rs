@@ -477,7 +477,6 @@ impl Translator<'_> {
     }
 
     fn table(&mut self, start: u32, count: u32) -> Result<Table> {
-        const ALIGNMENT: usize = 16;
         if let Some(&table) = self
             .locals
             .tables
@@ -490,14 +489,9 @@ impl Translator<'_> {
         let scalars = &self.values.scalars[start as usize..][..count as usize];
         let widths = scalars.iter().map(|&scalar| self.b.ty(scalar).bytes());
         let stride = widths.fold(Type::B32.bytes(), u32::max);
-        let mut data = std::mem::take(&mut self.b.function.info.constant_data);
-        data.resize(data.len().next_multiple_of(ALIGNMENT), 0);
-        let offset = data.len() as u32;
-        for &scalar in scalars {
-            let bits = self.b.constant_of(scalar).unwrap_or(0);
-            data.extend(&bits.to_le_bytes()[..stride as usize]);
-        }
-        self.info().constant_data = data;
+        let bits = |&scalar| self.b.constant_of(scalar).unwrap_or(0);
+        let elements: Vec<u64> = scalars.iter().map(bits).collect();
+        let offset = self.info().add_table(&elements, stride);
         let table = Table {
             scalars: start,
             offset,
