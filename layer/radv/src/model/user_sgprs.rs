@@ -19,8 +19,10 @@ pub type Entry = (UserData, u32);
 impl Pipeline<'_> {
     pub(super) fn user_sgprs(self, stages: &[StageInterface], shader: &ShaderAbi) -> UserSgprs {
         let captures = stages.iter().any(|stage| stage.feedback.is_active());
-        // A copy shader reads nothing of what its geometry shader does.
-        let idle = [StageInterface::default()];
+        // A copy shader reads nothing of what its geometry shader does, but has its layout.
+        let mut idle = [StageInterface::default()];
+        idle[0].resources.dynamic_buffers = stages[0].resources.dynamic_buffers;
+        idle[0].stage = Stage::Geometry;
         let stages = match shader.hardware {
             HardwareStage::Copy => &idle,
             _ => stages,
