@@ -38,7 +38,6 @@ impl Selector<'_> {
             GeometryMessage::Cut { stream } => GS | CUT | u16::from(stream) << STREAM_SHIFT,
             GeometryMessage::Done => GS_DONE,
         };
-        self.m0 = None;
         self.load_m0(self.function.argument(value, 0));
         self.push_immediate(SSendmsg, &[], immediate);
     }

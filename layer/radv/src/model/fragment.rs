@@ -99,7 +99,7 @@ impl Pipeline<'_> {
             writes_alpha && coverage != Some(false) && through_depth != Some(false);
         let is_undecided = coverage.and(through_depth).is_none();
         let colors = match output {
-            Some(output) => ColorAbi::Export(export_formats(output, written)),
+            Some(output) => ColorAbi::Export(export_formats(self.chip, output, written)),
             None if written == [0; MAX_COLOR_TARGETS] => ColorAbi::default(),
             None => ColorAbi::Epilog {
                 exports_depth: may_need_alpha && is_undecided,
@@ -119,6 +119,7 @@ impl Pipeline<'_> {
 }
 
 fn export_formats(
+    chip: Chip,
     output: &ColorOutput,
     written: [u8; MAX_COLOR_TARGETS],
 ) -> [ExportFormat; MAX_COLOR_TARGETS] {
@@ -126,7 +127,7 @@ fn export_formats(
         let coverage = location == 0 && output.alpha_to_coverage;
         match output.targets.get(location) {
             _ if written[location] == 0 && !output.dual_source => ExportFormat::Zero,
-            Some(Some(target)) if target.write_mask != 0 => export_format(target, coverage),
+            Some(Some(target)) if target.write_mask != 0 => export_format(chip, target, coverage),
             _ if coverage => ExportFormat::Ar32,
             _ => ExportFormat::Zero,
         }
@@ -139,8 +140,20 @@ fn export_formats(
     formats
 }
 
+/// With RB+. Other chips would gain nothing by packing a lone channel.
+fn exports_halves_faster(chip: Chip) -> bool {
+    const EARLY: [Chip; 5] = [
+        Chip::STONEY,
+        Chip::VEGA12,
+        Chip::RAVEN,
+        Chip::RAVEN2,
+        Chip::RENOIR,
+    ];
+    chip.generation() >= Generation::Gfx10_3 || EARLY.contains(&chip)
+}
+
 /// The narrowest format that loses nothing, and that the colour block can blend.
-fn export_format(target: &ColorTarget, alpha_to_coverage: bool) -> ExportFormat {
+fn export_format(chip: Chip, target: &ColorTarget, alpha_to_coverage: bool) -> ExportFormat {
     let needs_alpha = alpha_to_coverage || target.blend_reads_source_alpha;
     let full_width = match (target.format.channels, needs_alpha) {
         (1, false) => ExportFormat::R32,
@@ -150,6 +163,12 @@ fn export_format(target: &ColorTarget, alpha_to_coverage: bool) -> ExportFormat 
     };
     match (target.format.packing, target.format.numeric) {
         (Packing::Array(32..), _) => full_width,
+        (Packing::Array(8), Numeric::Srgb) => ExportFormat::Float16,
+        (Packing::Array(8), _)
+            if full_width == ExportFormat::R32 && !exports_halves_faster(chip) =>
+        {
+            full_width
+        }
         (_, Numeric::Uint) => ExportFormat::Uint16,
         (_, Numeric::Sint) => ExportFormat::Sint16,
         (Packing::Array(16), Numeric::Unorm | Numeric::Snorm) if target.blend => full_width,

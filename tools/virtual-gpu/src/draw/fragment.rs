@@ -223,13 +223,13 @@ impl Fragments {
     fn launch(&self, machine: &mut Machine, program: &Program) -> Wave {
         let mut wave = machine.wave(program);
         let registers = &machine.registers;
-        // From bit 16: which quads after the first start a new primitive.
+        // From bit 16: which quads after the first start a new primitive. Last, whether all are whole.
         let of_quad = &self.parameters.primitive_of_quad[..self.pixels.len() / 4];
         let starts = of_quad
             .windows(2)
             .rfold(0, |mask, pair| mask << 1 | u32::from(pair[0] != pair[1]));
         let system = [
-            Some(starts << 16),
+            Some(starts << 16 | u32::from(self.inputs.is_covered) << 31),
             registers
                 .flag(spi_shader_pgm_rsrc2_ps::LOAD_COLLISION_WAVEID)
                 .then(|| self.turn.begin(&mut wave)),

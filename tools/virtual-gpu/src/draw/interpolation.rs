@@ -1,6 +1,7 @@
 //! A fragment wave's inputs: the attributes of its primitives, and its first VGPRs.
 
 use std::array::from_fn;
+use std::ops::Range;
 
 use half::f16;
 
@@ -130,8 +131,12 @@ pub struct Quad<'a> {
 /// The input VGPRs of the wave being gathered.
 pub struct Inputs {
     /// Each enabled input, with the range of `lanes` that it fills.
-    enabled: Vec<(Input, std::ops::Range<usize>)>,
+    enabled: Vec<(Input, Range<usize>)>,
     lanes: Vec<[u32; 64]>,
+    /// Every sample of every quad.
+    pub is_covered: bool,
+    /// The VGPRs of centroids that such a wave does not get, as it has the centres too.
+    spared: Vec<usize>,
     position_location: Location,
     integer_face: bool,
     centroid_order: [usize; 8],
@@ -139,7 +144,7 @@ pub struct Inputs {
 
 impl Inputs {
     pub fn new(registers: &Registers) -> Inputs {
-        let (mut enabled, mut next) = (Vec::new(), 0);
+        let (mut enabled, mut next) = (Vec::<(Input, Range<usize>)>::new(), 0);
         // ADDR says which inputs have registers, and ENA which of those are loaded.
         for (index, (input, size)) in (0..).zip(INPUTS) {
             if bit(registers.get(SPI_PS_INPUT_ADDR), index) {
@@ -150,10 +155,22 @@ impl Inputs {
                 next += size;
             }
         }
+        let spared = enabled
+            .windows(2)
+            .flat_map(|pair| match (pair[0].0, pair[1].0) {
+                (Input::Perspective(Location::Centre), Input::Perspective(Location::Centroid))
+                | (Input::Linear(Location::Centre), Input::Linear(Location::Centroid)) => {
+                    pair[1].1.clone()
+                }
+                _ => 0..0,
+            });
+        let spared = spared.collect();
         let locations = [Location::Centre, Location::Centroid, Location::Sample];
         Inputs {
             enabled,
             lanes: vec![[0; 64]; next],
+            is_covered: false,
+            spared,
             position_location: locations
                 [registers.get(spi_baryc_cntl::POS_FLOAT_LOCATION).min(2) as usize],
             integer_face: registers.flag(spi_baryc_cntl::FRONT_FACE_ALL_BITS),
@@ -165,11 +182,14 @@ impl Inputs {
 
     pub fn vgprs(&self) -> impl Iterator<Item = (usize, &[u32; 64])> {
         let indices = self.enabled.iter().flat_map(|(_, range)| range.clone());
+        let indices = indices.filter(|index| !(self.is_covered && self.spared.contains(index)));
         indices.map(|index| (index, &self.lanes[index]))
     }
 
     /// Fills in the four lanes from `first`.
     pub fn set(&mut self, first: usize, quad: &Quad) {
+        let is_whole = quad.coverage == [quad.pattern.all(); 4];
+        self.is_covered = is_whole && (self.is_covered || first == 0);
         for (input, range) in &self.enabled {
             let values = self.values(*input, quad);
             for (index, vgpr) in self.lanes[range.clone()].iter_mut().enumerate() {
