@@ -12,6 +12,7 @@ use super::{Compiler, Subject, Verdict, search};
 use crate::rig::{Driver, Series};
 
 const ACO: Compiler = Compiler::Aco { nudged: false };
+const UNDECIDED: &str = "every trial depends on a NaN or an undefined value";
 
 pub struct Bench<'a> {
     driver: Driver<'a>,
@@ -43,6 +44,7 @@ impl<'a> Bench<'a> {
         for (subject, afresh) in [(&flat, false), (subject, true), (&flat, true)] {
             match &verdict {
                 Ok(Verdict::Compared(comparison)) if !comparison.agrees() => {}
+                Ok(Verdict::Skipped(reason)) if reason == UNDECIDED && !afresh => {}
                 _ => break,
             }
             if afresh {
@@ -113,6 +115,7 @@ impl<'a> Bench<'a> {
         comparison.without_mipmaps = !subject.mipmaps;
         Ok(match (comparison.trials, &theirs[0].fault) {
             (0, Some(fault)) => Verdict::Skipped(format!("the driver's code faults: {fault}")),
+            (0, None) => Verdict::Skipped(UNDECIDED.into()),
             _ => Verdict::Compared(comparison),
         })
     }

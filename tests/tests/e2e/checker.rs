@@ -277,6 +277,19 @@ rules! {
         s_mov_b32 s3, 0
         «s_wait_alu 0xfffe»
         v_mov_b32 v0, s3";
+    two_loads_of_one_register: Gfx12, VectorLoadWait, "
+        global_load_b32 v2, v0, s[0:1]
+        «s_wait_loadcnt 0»
+        global_load_b32 v2, v1, s[0:1]";
+    a_read_in_other_lanes: Gfx12, VectorLoadWait, "
+        global_load_b32 v2, v0, s[0:1]
+        s_not_b64 exec, exec
+        «s_wait_loadcnt 0»
+        v_mov_b32 v3, v2";
+    an_earlier_parameter_load_has_waited: Gfx12, ParameterAfterMemory, "
+        global_store_b32 v0, v2, s[0:1]
+        «ds_param_load v3, attr0.x wait_va_vdst:15 wait_vm_vsrc:0»
+        ds_param_load v2, attr0.y wait_va_vdst:15 wait_vm_vsrc:1";
     samples_have_their_own_counter: Gfx12, VectorLoadWait, "
         image_sample v2, v0, s[0:7], s[8:11] dmask:1 dim:SQ_RSRC_IMG_1D
         s_wait_loadcnt 0

@@ -3,6 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::Path;
 
+use raddle_emulator::Generation;
 use raddle_emulator::check::dump::{self, Dumped, Producer};
 use raddle_emulator::check::{self, Rule, Violation};
 use raddle_isa::{Chip, Isa, Opcode};
@@ -12,8 +13,14 @@ use raddle_tests::rig::{self, CHIPS, Driver, OTHER_CHIPS, Series};
 use rayon::prelude::*;
 
 /// Partial-forwarding hazards in ACO's code for the corpus. They run through a loop's back edge,
-/// where its search stops.
-const MISSED_BY_ACO: usize = 6;
+/// where its search stops, or through the kept half of a 16-bit result.
+fn missed_by_aco(generation: Generation) -> usize {
+    match generation {
+        Generation::Gfx11 => 6,
+        Generation::Gfx11_5 => 24,
+        _ => 0,
+    }
+}
 
 /// Dumps both compilers' code for the pipelines of `input` whose ids `only` selects.
 fn dump_both(input: &Path, chip: &str, only: &str) -> [Vec<Dumped>; 2] {
@@ -44,7 +51,8 @@ fn assert_accepted(shaders: &[Dumped]) {
         }
         assert_eq!(violations, [], "{}", shader.path.display());
     }
-    assert!(missed <= MISSED_BY_ACO, "{missed} forwarding hazards");
+    let allowed = missed_by_aco(shaders[0].declared.generation);
+    assert!(missed <= allowed, "{missed} forwarding hazards");
 }
 
 /// Turns each wait of a shader into `s_nop` in turn, and counts the rules that then break.

@@ -215,11 +215,11 @@ impl Outstanding {
         self.pending != before
     }
 
-    /// Changes the lanes of the unfinished registers that `chosen` picks.
-    pub fn set_lanes(&mut self, lanes: u64, chosen: impl Fn(Register) -> bool) {
+    /// Takes all other lanes from the unfinished registers that `chosen` picks.
+    pub fn keep_lanes(&mut self, lanes: u64, chosen: impl Fn(Register) -> bool) {
         for mut pending in std::mem::take(&mut self.pending) {
             if chosen(pending.register) {
-                pending.lanes = lanes;
+                pending.lanes &= lanes;
             }
             self.add(pending);
         }

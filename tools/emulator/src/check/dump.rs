@@ -88,7 +88,7 @@ fn read_pipeline(directory: &Path, producer: Producer) -> io::Result<Vec<Dumped>
         let path = directory.join(format!("{name}.{extension}"));
         // The driver's statistics leave out GFX10's shared registers, of which it uses at most 16.
         let shares = producer == Producer::Driver
-            && generation == Generation::Gfx10_3
+            && matches!(generation, Generation::Gfx10 | Generation::Gfx10_3)
             && wave == WaveSize::Wave64;
         let vgprs = vgprs + if shares { 16 } else { 0 };
         let declared = Declared {

@@ -11,6 +11,8 @@ use crate::waits::{Counter, Counting, Event, Outstanding};
 
 /// Stands in for the lanes of a load once EXEC may have moved on to others.
 const PERHAPS_OTHER_LANES: u64 = 1;
+/// The same on GFX12, where only another load may use those lanes, as in a waterfall loop.
+const PERHAPS_FREE_FOR_LOADS: u64 = 3;
 const GS_DONE: u16 = 3;
 
 pub fn check(flow: &Flow, findings: &mut Findings) {
@@ -51,7 +53,12 @@ fn registers(flow: &Flow, findings: &mut Findings) {
         let located = &code.instructions[index];
         let counting = Counting::of(&located.instruction, code.generation);
         if let Err(pending) = outstanding.step(located, counting, u64::MAX, code.wave) {
+            let only_reloads = matches!(counting.event, Some(Event::Load | Event::Sample))
+                && !located.reads.overlaps(pending.register);
             let rule = match pending.event {
+                _ if pending.lanes == PERHAPS_FREE_FOR_LOADS && only_reloads => {
+                    Rule::WaitInOtherLanes
+                }
                 _ if pending.lanes == PERHAPS_OTHER_LANES => Rule::WaitInOtherLanes,
                 Event::Load | Event::Sample => Rule::VectorLoadWait,
                 Event::Unordered | Event::Message => Rule::ScalarLoadWait,
@@ -66,12 +73,14 @@ fn registers(flow: &Flow, findings: &mut Findings) {
             && (located.writes.overlaps(exec)
                 || located.target().is_some() && located.reads.overlaps(exec))
         {
-            outstanding.set_lanes(PERHAPS_OTHER_LANES, Register::is_vgpr);
+            outstanding.keep_lanes(PERHAPS_OTHER_LANES, Register::is_vgpr);
+        } else if code.generation >= Generation::Gfx12 && located.writes.overlaps(exec) {
+            outstanding.keep_lanes(PERHAPS_FREE_FOR_LOADS, Register::is_vgpr);
         }
     };
     let jump = |outstanding: &mut Outstanding, index| {
         if skips_else(flow, index) {
-            outstanding.set_lanes(PERHAPS_OTHER_LANES, |_| true);
+            outstanding.keep_lanes(PERHAPS_OTHER_LANES, |_| true);
         }
     };
     flow.propagate(step, jump, Outstanding::join);

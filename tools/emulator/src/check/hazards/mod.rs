@@ -402,7 +402,12 @@ fn parameter_after_alu(flow: &Flow, index: usize, located: &Located) -> Option<u
 fn parameter_after_memory(flow: &Flow, index: usize, located: &Located) -> Option<usize> {
     let register: RegisterSet = [parameter_register(located)?].into_iter().collect();
     let generation = flow.code.generation;
-    if generation >= Gfx12 && !located.instruction.modifiers.interpolate().skip_vmem_wait {
+    let waits_for_memory = |load: &Located| {
+        generation >= Gfx12
+            && load.opcode().format() == Format::Ldsdir
+            && !load.instruction.modifiers.interpolate().skip_vmem_wait
+    };
+    if waits_for_memory(located) {
         return None;
     }
     flow.search(
@@ -411,7 +416,8 @@ fn parameter_after_memory(flow: &Flow, index: usize, located: &Located) -> Optio
         [false; 3],
         |[loads_done, stores_done, lds_done], before| {
             let format = before.opcode().format();
-            if before.is_valu() || format == Format::Exp || before.waits().vm_vsrc == 0 {
+            let has_waited = before.waits().vm_vsrc == 0 || waits_for_memory(before);
+            if before.is_valu() || format == Format::Exp || has_waited {
                 return Safe;
             }
             *loads_done |= [Counter::Load, Counter::Sample]
