@@ -205,6 +205,10 @@ rules! {
         s_cbranch_scc0 merge
         s_nop 7
         merge: buffer_load_dword v1, off, s[0:3], s4";
+    an_overwritten_result_is_harmless: Gfx7 | Gfx8 | Gfx9, MemoryAfterVectorWrite, "
+        v_readfirstlane_b32 s4, v0
+        «s_mov_b32 s4, 0»
+        buffer_load_dword v1, off, s[0:3], s4";
     a_lane_after_a_vector_write: Gfx7 | Gfx8 | Gfx9, LaneAfterVectorWrite, "
         v_readfirstlane_b32 s2, v0
         s_nop 2

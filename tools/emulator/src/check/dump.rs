@@ -76,6 +76,11 @@ fn read_pipeline(directory: &Path, producer: Producer) -> io::Result<Vec<Dumped>
         Producer::Raddle => (pipeline.shaders, "bin"),
         Producer::Driver => (pipeline.driver_shaders, "driver.bin"),
     };
+    // Before GFX9, a vertex shader writes the LDS that the control shader declares.
+    let control = shaders
+        .iter()
+        .find(|shader| shader.name == "tessellation-control");
+    let lds_of_vertices = control.map_or(0, |control| control.lds_bytes);
     let read_shader = |Shader {
                            name,
                            wave_size,
@@ -91,6 +96,7 @@ fn read_pipeline(directory: &Path, producer: Producer) -> io::Result<Vec<Dumped>
             && matches!(generation, Generation::Gfx10 | Generation::Gfx10_3)
             && wave == WaveSize::Wave64;
         let vgprs = vgprs + if shares { 16 } else { 0 };
+        let lds_bytes = lds_bytes.max(if name == "vertex" { lds_of_vertices } else { 0 });
         let declared = Declared {
             generation,
             replays_loads: chip.is_some_and(|chip| chip.has(Features::XNACK)),

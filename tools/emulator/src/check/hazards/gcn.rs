@@ -12,7 +12,8 @@ use crate::check::waits::drains;
 use crate::code::Located;
 use crate::waits::Counter;
 
-/// An instruction that `chosen` picks, with fewer than `needed` wait states after this one.
+/// An instruction that `chosen` picks, with fewer than `needed` wait states after this one. A
+/// result that has been overwritten does no more harm.
 fn within(
     flow: &Flow,
     index: usize,
@@ -20,6 +21,7 @@ fn within(
     chosen: impl Fn(&Located) -> bool,
 ) -> Option<usize> {
     let longest_nop = if flow.code.generation == Gfx7 { 8 } else { 16 };
+    let written = &flow.code.instructions[index].writes;
     flow.search(index, Forward, 0, |passed, next| {
         if chosen(next) {
             return Found;
@@ -28,7 +30,12 @@ fn within(
             Opcode::SNop => next.instruction.modifiers.immediate() % longest_nop + 1,
             _ => 1,
         };
-        if *passed >= needed { Safe } else { Continue }
+        let overwritten = next.writes.intersects(written) && next.writes.covers(written);
+        if *passed >= needed || overwritten {
+            Safe
+        } else {
+            Continue
+        }
     })
 }
 
