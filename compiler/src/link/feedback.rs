@@ -1,7 +1,7 @@
 //! Transform feedback. An output that is captured outlives its use as a varying, in a slot of its
 //! own that takes up no location.
 
-use crate::abi::{FeedbackBuffer, FeedbackInterface};
+use crate::abi::{FeedbackBuffer, FeedbackInterface, Stage};
 use crate::ir::vulkan::Slot;
 use crate::ir::{Function, Info};
 use crate::{Error, Result};
@@ -10,9 +10,12 @@ use crate::{Error, Result};
 const MAX_STRIDE: u32 = 2048;
 
 /// Sorts the captured words by their place in memory, and takes those of later streams away from
-/// the rasteriser.
-pub fn prepare(function: &mut Function) -> Result<()> {
+/// the rasteriser. Only the last of the vertex, evaluation and geometry stages captures.
+pub fn prepare(function: &mut Function, next: Option<Stage>) -> Result<()> {
     let captured = &mut function.info.transform_feedback;
+    if function.info.stage > Stage::Geometry || next.is_some_and(|next| next != Stage::Fragment) {
+        captured.clear();
+    }
     if captured.len() > u8::MAX.into() {
         return Err(Error::invalid("captured outputs overlap"));
     }

@@ -50,6 +50,7 @@ pub fn link(
     for mut function in functions.into_iter().rev() {
         let consumer = linked.last_mut();
         let next_stage = consumer.as_ref().map(|next| next.function.info.stage);
+        feedback::prepare(&mut function, next_stage)?;
         match (function.info.stage, next_stage) {
             (Stage::Compute | Stage::Task, _) => {}
             (Stage::Fragment, _) => {
@@ -57,10 +58,9 @@ pub fn link(
                 outputs::drop_unused_colors(&mut function, graphics);
             }
             (_, None | Some(Stage::Fragment)) => {
-                feedback::prepare(&mut function)?;
                 outputs::drop_unused_point_size(&mut function, graphics);
             }
-            _ => function.info.transform_feedback.clear(),
+            _ => {}
         }
         if function.info.stage == Stage::Vertex {
             function = attributes::fold_absent(function, graphics)?;
