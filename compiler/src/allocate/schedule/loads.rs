@@ -313,7 +313,7 @@ impl Hoister {
         }
         self.addresses += (address - total).max(Pressure::default());
         self.commit(total);
-        for &(node, _) in &self.pulled {
+        for &(node, growth) in &self.pulled {
             // Arithmetic has the even turns, and near loads the odd ones.
             let claimed = graph
                 .predecessors(node)
@@ -329,7 +329,10 @@ impl Hoister {
                     after
                 }
                 Kind::ScalarLoad | Kind::SharedLoad => after + 1,
-                Kind::Vector | Kind::Transcendental => after.max(AFTER_DESCRIPTORS),
+                // An SGPR that it frees may be wanted for a descriptor's address.
+                Kind::Vector | Kind::Transcendental if growth.sgprs >= 0 => {
+                    after.max(AFTER_DESCRIPTORS)
+                }
                 _ => after,
             };
             self.group

@@ -243,6 +243,9 @@ pub fn fused(b: &mut Builder, node: Node) -> Option<Value> {
     if is_nan(z) || (alu == FFma && is_nan(y)) {
         return Some(b.float(node.ty, f64::NAN));
     }
+    if let Some(scaled) = scale_last(b, node) {
+        return Some(scaled);
+    }
     let Some(factor) = b.float_of(y) else {
         return legacy_product(b, node);
     };
@@ -254,6 +257,28 @@ pub fn fused(b: &mut Builder, node: Node) -> Option<Value> {
             .then(|| node.with(b, FAdd, &[product, z]));
     }
     None
+}
+
+/// `a * s * k + c * s * l` is `(a * k + c * l) * s`, where `s` normalises a vector. The dot
+/// product with a fixed direction then needs neither that vector nor to wait for its length.
+fn scale_last(b: &mut Builder, node: Node) -> Option<Value> {
+    let normalised = |b: &Builder, value| match loose_product(b, value)? {
+        (FFma, p, s, false) if b.defined_by(s, FRsq).is_some() => Some((p, s)),
+        _ => None,
+    };
+    b.constant_of(node.y)
+        .filter(|_| node.alu == FFma && node.free_of(ANYTHING))?;
+    let (a, scale) = normalised(b, node.x)?;
+    let rest = match (normalised(b, node.z), loose_product(b, node.z)?) {
+        (Some((rest, s)), _) if s == scale => rest,
+        (None, (FFma, term, l, false)) => {
+            let (c, _) = normalised(b, term).filter(|&(_, s)| s == scale)?;
+            node.with(b, FMul, &[c, l])
+        }
+        _ => return None,
+    };
+    let sum = node.with(b, FFma, &[a, node.y, rest]);
+    Some(node.with(b, FMul, &[sum, scale]))
 }
 
 /// `FNeg` and `FAbs`.

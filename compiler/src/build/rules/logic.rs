@@ -97,7 +97,7 @@ fn zero_tests(b: &mut Builder, node: Node, test: Alu) -> Option<Value> {
     })
 }
 
-/// `x & (x | y)` is `x`, and `x & (x & y)` is `x & y`.
+/// `x & (x | y)` is `x`. Both `x & (x & y)` and `x & (!x | y)` are `x & y`.
 fn absorb(b: &mut Builder, node: Node, dual: Alu) -> Option<Value> {
     for (x, y) in [(node.x, node.y), (node.y, node.x)] {
         match b.function[y].alu() {
@@ -107,6 +107,12 @@ fn absorb(b: &mut Builder, node: Node, dual: Alu) -> Option<Value> {
                 }
                 if alu == node.alu {
                     return Some(y);
+                }
+            }
+            Some((alu, [p, q, _])) if alu == dual => {
+                let mut orders = [(p, q), (q, p)].into_iter();
+                if let Some((_, rest)) = orders.find(|&(first, _)| b.are_opposite(x, first)) {
+                    return Some(b.binary(node.alu, x, rest));
                 }
             }
             _ => {}

@@ -174,15 +174,11 @@ impl Selector<'_> {
             Some((Alu::And, [word, mask, _])) => {
                 (word, function.constant(mask).map(|bits| (bits, bits)))
             }
-            Some((Alu::UBitField, [word, offset, count]))
-                if function.constant(count) == Some(1) =>
-            {
-                (
-                    word,
-                    function
-                        .constant(offset)
-                        .map(|offset| (1 << (offset % 32), 1)),
-                )
+            Some((Alu::UBitField, [word, offset, count])) => {
+                let field = function.constant(offset).zip(function.constant(count));
+                let mask =
+                    |(offset, count): (u64, u64)| ((1u64 << (count % 32)) - 1) << (offset % 32);
+                (word, field.map(|field| (mask(field) & Type::B32.mask(), 1)))
             }
             _ => return false,
         };
