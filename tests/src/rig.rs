@@ -14,7 +14,14 @@ use raddle_isa::{Chip, Generation};
 pub const CHIPS: [&str; 2] = ["navi21", "navi31"];
 
 /// A chip of each other generation, for which the corpus is compiled and checked too.
-pub const OTHER_CHIPS: &[&str] = &["navi10", "strix1", "gfx1201"];
+pub const OTHER_CHIPS: &[&str] = &[
+    "bonaire",
+    "polaris10",
+    "vega10",
+    "navi10",
+    "strix1",
+    "gfx1201",
+];
 
 /// A Mesa release series.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, ValueEnum)]

@@ -52,7 +52,7 @@ fn main() -> ExitCode {
                 }
                 println!("amber: pass {name}");
             }
-            Err(error) if error.is::<Unsupported>() => println!("{error}\namber: skip {name}"),
+            Err(error) if error.is::<Unsupported>() => println!("{error:#}\namber: skip {name}"),
             Err(error) => {
                 println!("{error:#}\namber: fail {name}");
                 status = ExitCode::FAILURE;

@@ -206,10 +206,6 @@ impl RegisterSet {
             != 0
     }
 
-    pub fn covers(&self, other: &Self) -> bool {
-        self.0.iter().zip(other.0).all(|(a, b)| !a & b == 0)
-    }
-
     pub fn insert(&mut self, register: Register) {
         register
             .indices()

@@ -28,6 +28,8 @@ pub struct Tiles {
     kind: Kind,
     /// The slices in a tile.
     thickness: u32,
+    /// Each macro tile is a page of a sparse image.
+    paged: bool,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -53,23 +55,29 @@ impl Tiling {
             8 | 14 => 8,
             _ => 1,
         };
+        let sparse = matches!(array_mode, 5 | 6 | 9..=11 | 15);
+        let is_depth = field(mode, 22, 3) == DEPTH_ORDER;
         let kind = match array_mode {
             0 | 1 => Kind::Linear,
             2 | 3 => Kind::Micro,
             _ => {
                 let sample_bytes = MICRO * MICRO * thickness * element_bytes;
-                let split = match field(mode, 22, 3) {
-                    DEPTH_ORDER => 64 << field(mode, 11, 3),
-                    _ => (sample_bytes << field(mode, 25, 2)).max(PIPE_INTERLEAVE),
+                let split = match is_depth {
+                    true => 64 << field(mode, 11, 3),
+                    false => (sample_bytes << field(mode, 25, 2)).max(PIPE_INTERLEAVE),
                 };
                 let row_bytes = 1024 << field(self.configuration, 28, 2);
                 let bytes = (sample_bytes * samples).min(split).min(row_bytes).max(64);
-                let sparse = matches!(array_mode, 5 | 6 | 9..=11 | 15);
                 let entry = (bytes / 64).ilog2() as usize + 8 * usize::from(sparse);
                 macro_tiles(field(mode, 6, 5), self.macro_modes[entry % 16], bytes)
             }
         };
-        Tiles { kind, thickness }
+        let paged = sparse && thickness == 1 && !is_depth;
+        Tiles {
+            kind,
+            thickness,
+            paged,
+        }
     }
 }
 
@@ -118,6 +126,17 @@ impl Tiles {
         address - address % self.alignment()
     }
 
+    /// Cuts a level's rows into tiles, if those must keep their places.
+    pub fn arrange(self, level: Level) -> Level {
+        match self.kind {
+            Kind::Macro { size, .. } if self.paged => Level {
+                tile: size.map(u32::ilog2),
+                ..level
+            },
+            _ => level,
+        }
+    }
+
     /// The smaller tiles that a later level of this size has.
     fn degraded(self, [width, height]: [u32; 2]) -> Tiles {
         let thickness = self.thickness;
@@ -130,6 +149,7 @@ impl Tiles {
                 Tiles {
                     kind: Kind::Micro,
                     thickness: thickness.min(4),
+                    ..self
                 }
             }
             _ => self,
@@ -178,7 +198,12 @@ impl Stack {
         }
         let address = address.next_multiple_of(tiles.alignment());
         (
-            Level::of_rows(address, self.element_bytes, self.samples, [pitch, rows]),
+            tiles.arrange(Level::of_rows(
+                address,
+                self.element_bytes,
+                self.samples,
+                [pitch, rows],
+            )),
             slices.next_multiple_of(tiles.thickness),
         )
     }

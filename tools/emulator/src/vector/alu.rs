@@ -113,7 +113,7 @@ impl Alu {
             poison |= not_finite(results, self.kernel.result);
         }
         if self.kernel.result.is_float() {
-            self.finish_float(results, count, mode);
+            self.finish_float(results, count, mode, wave.mode);
         }
         Computed { written, poison }
     }
@@ -139,11 +139,14 @@ impl Alu {
         }
     }
 
-    fn finish_float(&self, results: &mut Results, count: usize, mode: Mode) {
+    fn finish_float(&self, results: &mut Results, count: usize, mode: Mode, of_wave: Mode) {
         let ty = self.kernel.result;
         let flushes = !mode.keeps_output_denormals(ty.bits());
         // The hardware ignores `omod` where denormals are kept, and turns -0 into +0 with it.
-        if let Some(scale) = self.scale.filter(|_| flushes) {
+        if let Some(scale) = self
+            .scale
+            .filter(|_| !of_wave.keeps_output_denormals(ty.bits()))
+        {
             map_floats(results, count, ty, mode, |value| value * scale + 0.0);
         }
         if self.clamp {

@@ -102,7 +102,11 @@ impl Attachment {
                     tiling.tiles(main(attrib::TILE_MODE_INDEX_GFX8), element_bytes, samples);
                 let address = tiles.base(u64::from(main(CB_COLOR0_BASE)) << 8);
                 let last = [cb_color0_pitch::TILE_MAX, cb_color0_slice::TILE_MAX].map(main);
-                Attachment::of_tiles(address, element_bytes, samples, last, slices)
+                let plain = Attachment::of_tiles(address, element_bytes, samples, last, slices);
+                Attachment {
+                    level: tiles.arrange(plain.level),
+                    ..plain
+                }
             }
             Gfx9 => {
                 let surface = Surface {

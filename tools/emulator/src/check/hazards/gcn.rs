@@ -1,7 +1,7 @@
 //! The dependencies that chips before GFX10 do not check. Most need a number of wait states
 //! between two instructions: any instruction is one, and `s_nop` is one more than its count.
 
-use raddle_isa::{Flags, Format, Opcode, Operand, Register};
+use raddle_isa::{Flags, Format, Opcode, Register};
 
 use super::VCC;
 use crate::Generation::{Gfx7, Gfx9};
@@ -12,16 +12,24 @@ use crate::check::waits::drains;
 use crate::code::Located;
 use crate::waits::Counter;
 
-/// An instruction that `chosen` picks, with fewer than `needed` wait states after this one. A
-/// result that has been overwritten does no more harm.
+/// An instruction that `chosen` picks, with fewer than `needed` wait states after this one.
 fn within(
     flow: &Flow,
     index: usize,
     needed: u16,
     chosen: impl Fn(&Located) -> bool,
 ) -> Option<usize> {
+    within_unless(flow, index, needed, chosen, |_| false)
+}
+
+fn within_unless(
+    flow: &Flow,
+    index: usize,
+    needed: u16,
+    chosen: impl Fn(&Located) -> bool,
+    ends: impl Fn(&Located) -> bool,
+) -> Option<usize> {
     let longest_nop = if flow.code.generation == Gfx7 { 8 } else { 16 };
-    let written = &flow.code.instructions[index].writes;
     flow.search(index, Forward, 0, |passed, next| {
         if chosen(next) {
             return Found;
@@ -30,8 +38,7 @@ fn within(
             Opcode::SNop => next.instruction.modifiers.immediate() % longest_nop + 1,
             _ => 1,
         };
-        let overwritten = next.writes.intersects(written) && next.writes.covers(written);
-        if *passed >= needed || overwritten {
+        if *passed >= needed || ends(next) {
             Safe
         } else {
             Continue
@@ -39,15 +46,26 @@ fn within(
     })
 }
 
-impl Located {
-    fn writes_operand(&self, operand: Operand) -> bool {
-        (operand.register()).is_some_and(|register| self.writes.overlaps(register))
-    }
+/// An early use of the SGPRs that a vector instruction wrote, unless they were written again.
+fn scalar_use(
+    flow: &Flow,
+    index: usize,
+    needed: u16,
+    uses: impl Fn(&Located, Register) -> bool,
+) -> Option<usize> {
+    let located = Some(&flow.code.instructions[index]).filter(|located| located.is_valu())?;
+    let result = *located
+        .instruction
+        .definitions()
+        .last()
+        .filter(|result| !result.is_vgpr())?;
+    let overwrites = |next: &Located| result.indices().all(|index| next.writes.contains(index));
+    within_unless(flow, index, needed, |next| uses(next, result), overwrites)
+}
 
-    /// Whether it is a vector instruction that writes a scalar register, EXEC included.
-    fn writes_scalar_late(&self) -> bool {
-        let definitions = self.instruction.definitions();
-        self.is_valu() && (self.writes_exec() || definitions.iter().any(|result| !result.is_vgpr()))
+impl Located {
+    fn source(&self, index: usize) -> Option<Register> {
+        self.instruction.operand(index).register()
     }
 
     fn is_dpp(&self) -> bool {
@@ -62,24 +80,17 @@ impl Located {
     }
 }
 
-pub fn memory_after_vector_write(flow: &Flow, index: usize, located: &Located) -> Option<usize> {
-    if !located.writes_scalar_late() {
-        return None;
-    }
-    within(flow, index, 5, |next| {
-        let mut operands = next.instruction.operands();
-        next.opcode().format().is_vmem()
-            && operands.any(|operand| !operand.is_vgpr() && located.writes_operand(operand))
+pub fn memory_after_vector_write(flow: &Flow, index: usize, _: &Located) -> Option<usize> {
+    scalar_use(flow, index, 5, |next, result| {
+        let mut operands = next.instruction.operand_registers();
+        next.opcode().format().is_vmem() && operands.any(|operand| operand.overlaps(result))
     })
 }
 
-pub fn lane_after_vector_write(flow: &Flow, index: usize, located: &Located) -> Option<usize> {
-    if !located.writes_scalar_late() {
-        return None;
-    }
-    within(flow, index, 4, |next| {
+pub fn lane_after_vector_write(flow: &Flow, index: usize, _: &Located) -> Option<usize> {
+    scalar_use(flow, index, 4, |next, result| {
         matches!(next.opcode(), Opcode::VReadlaneB32 | Opcode::VWritelaneB32)
-            && located.writes_operand(next.instruction.operand(1))
+            && next.source(1).is_some_and(|lane| lane.overlaps(result))
     })
 }
 
@@ -97,7 +108,10 @@ pub fn dpp_after_write(flow: &Flow, index: usize, located: &Located) -> Option<u
         return None;
     }
     within(flow, index, 2, |next| {
-        next.is_dpp() && located.writes_operand(next.instruction.operand(0))
+        next.is_dpp()
+            && next
+                .source(0)
+                .is_some_and(|moved| located.writes.overlaps(moved))
     })
 }
 
