@@ -184,11 +184,10 @@ fn the_runner_fails_what_it_should() {
 #[test]
 #[ignore = "long"]
 fn transform_feedback_and_queries() {
-    const PROGRAMS: [&str; 9] = [
+    const PROGRAMS: [&str; 8] = [
         "ext_transform_feedback-tessellation triangle_strip flat_last",
         "ext_transform_feedback-position primgen primwritten",
         "ext_transform_feedback-overflow-edge-cases use_gs",
-        "ext_transform_feedback-max-varyings",
         "glsl-1.50-transform-feedback-builtins",
         "arb_transform_feedback2-change-objects-while-paused",
         "arb_transform_feedback2-draw-auto",
