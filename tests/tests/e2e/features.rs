@@ -1,8 +1,11 @@
 //! What a script's results alone do not show: that the code which gave them has the instructions
 //! meant for the job, that they need no optional pass, and that those for one chip have run.
 
+use std::path::Path;
+
+use raddle_emulator::check::dump::{self, Producer};
 use raddle_tests::rig::{self, Driver, Series};
-use raddle_tests::suite::{Setup, Test};
+use raddle_tests::suite::{List, Setup, Test};
 
 const NAVI21: Driver = Driver::VirtualGpu(Series::Mesa26, "navi21");
 const NAVI31: Driver = Driver::VirtualGpu(Series::Mesa26, "navi31");
@@ -20,7 +23,16 @@ fn pass(setup: Setup, scripts: &[&str]) {
     );
 }
 
-/// The lines of the listings of a script that has passed with our code.
+fn assert_checked(out: &Path) {
+    let shaders = dump::read(out, Producer::Raddle).unwrap();
+    assert!(!shaders.is_empty());
+    let violations = shaders
+        .iter()
+        .flat_map(|shader| shader.check().into_iter().map(|it| (&shader.path, it)));
+    assert_eq!(Vec::from_iter(violations), []);
+}
+
+/// Runs a script with our code, which the static checker must accept too. Gives its listings' lines.
 fn executed(driver: Driver, script: &str) -> Vec<String> {
     let out = tempfile::tempdir().unwrap();
     let setup = Setup {
@@ -29,6 +41,7 @@ fn executed(driver: Driver, script: &str) -> Vec<String> {
         ..Setup::new(driver, true)
     };
     pass(setup, &[script]);
+    assert_checked(out.path());
     let entries = |path| {
         std::fs::read_dir(path)
             .unwrap()
@@ -137,25 +150,70 @@ fn derivatives_need_no_optional_pass() {
 }
 
 #[test]
-fn what_only_some_chips_offer_runs_on_those() {
-    for substitute in [false, true] {
-        let setup = |driver| Setup {
-            variables: &[("RADDLE_TEST_UNLISTED", "1")],
-            ..Setup::new(driver, substitute)
-        };
-        let older = [
-            "images/fragment-masks",
-            "images/amd-levels",
-            "arithmetic/mixed-dots",
-            "memory/untyped-pointers",
-        ];
-        pass(setup(NAVI21), &older);
-        // ACO uses instructions for these that the emulator lacks.
-        if substitute {
-            pass(
-                setup(GFX1201),
-                &["arithmetic/small-floats", "arithmetic/small-float-dots"],
-            );
-        }
+fn invited_hazards_are_avoided() {
+    assert_uses(NAVI21, "selection/hazards", &["v_cmpx"]);
+    for driver in [NAVI31, GFX1201] {
+        assert_uses(
+            driver,
+            "selection/hazards",
+            &["v_cmpx", "v_exp_f32", "v_cndmask"],
+        );
     }
+    assert_uses(
+        NAVI31,
+        "selection/hazards",
+        &["v_permlane64", "s_waitcnt_depctr"],
+    );
+}
+
+#[test]
+#[ignore = "long"]
+fn the_checker_accepts_the_code_of_every_script() {
+    for driver in [NAVI21, NAVI31, GFX1201] {
+        let out = tempfile::tempdir().unwrap();
+        let setup = Setup {
+            dump: Some(out.path()),
+            variables: &[("RADDLE_SYNC", "1")],
+            ..Setup::new(driver, true)
+        };
+        setup.assert_passes(&List::Own.tests().unwrap());
+        assert_checked(out.path());
+    }
+}
+
+/// The list of known failures excuses these on every chip, because some lack them.
+#[test]
+fn what_only_some_chips_offer_runs_on_those() {
+    let both = [
+        "arithmetic/mixed-dots",
+        "fragment/coverage-and-rate",
+        "images/sparse",
+        "lowering/barycentrics",
+        "memory/untyped-pointers",
+    ];
+    let navi21 = [
+        "images/amd-levels",
+        "images/float-extremes",
+        "images/fragment-masks",
+        "memory/double-extremes",
+    ];
+    for substitute in [false, true] {
+        pass(
+            Setup::new(NAVI21, substitute),
+            &[&both[..], &navi21].concat(),
+        );
+        pass(
+            Setup::new(NAVI31, substitute),
+            &[&both[..], &["memory/float-sums"]].concat(),
+        );
+        pass(
+            Setup::new(GFX1201, substitute),
+            &["images/float-extremes", "images/float-sums"],
+        );
+    }
+    // ACO uses instructions for these that the emulator lacks.
+    pass(
+        Setup::new(GFX1201, true),
+        &["arithmetic/small-floats", "arithmetic/small-float-dots"],
+    );
 }

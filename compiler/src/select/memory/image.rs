@@ -166,9 +166,10 @@ impl Selector<'_> {
 
     pub(in crate::select) fn image(&mut self, value: Value, image: ImageInstruction) {
         let function = self.function;
-        let (Some(opcode), &[descriptor, sampler, data, ref address @ ..]) =
-            (opcodes::image(image), function.arguments(value))
-        else {
+        let (Some(opcode), &[descriptor, sampler, data, ref address @ ..]) = (
+            opcodes::image(image, self.is_gfx12()),
+            function.arguments(value),
+        ) else {
             return self.unsupported();
         };
         let direction = match image.action {

@@ -129,7 +129,7 @@ pub fn atomic(op: AtomicOp, space: Space, is_wide: bool, returns: bool) -> Optio
     Some(rows.get(usize::from(is_wide))?[column])
 }
 
-fn image_atomic(op: AtomicOp) -> Option<Opcode> {
+fn image_atomic(op: AtomicOp, is_gfx12: bool) -> Option<Opcode> {
     Some(match op {
         AtomicOp::Exchange => ImageAtomicSwap,
         AtomicOp::CompareExchange => ImageAtomicCmpswap,
@@ -142,15 +142,18 @@ fn image_atomic(op: AtomicOp) -> Option<Opcode> {
         AtomicOp::And => ImageAtomicAnd,
         AtomicOp::Or => ImageAtomicOr,
         AtomicOp::Xor => ImageAtomicXor,
+        AtomicOp::FAdd => ImageAtomicAddFlt,
+        AtomicOp::FMin if is_gfx12 => ImageAtomicMinFlt,
+        AtomicOp::FMax if is_gfx12 => ImageAtomicMaxFlt,
         AtomicOp::FMin => ImageAtomicFmin,
         AtomicOp::FMax => ImageAtomicFmax,
-        AtomicOp::FAdd | AtomicOp::OrderedAdd => return None,
+        AtomicOp::OrderedAdd => return None,
     })
 }
 
 /// Each row has the plain form, `_c`, `_o`, and both.
 #[rustfmt::skip]
-pub fn image(image: ImageInstruction) -> Option<Opcode> {
+pub fn image(image: ImageInstruction, is_gfx12: bool) -> Option<Opcode> {
     use ImageOpcode::*;
     let [compare, bias, level, zero, gradients, clamp, offset] = [
         ImageVariant::COMPARE, ImageVariant::BIAS, ImageVariant::LEVEL, ImageVariant::LEVEL_ZERO,
@@ -160,7 +163,7 @@ pub fn image(image: ImageInstruction) -> Option<Opcode> {
         (Load, _) => return Some(if level { ImageLoadMip } else { ImageLoad }),
         (LoadSamples, _) => return Some(ImageMsaaLoad),
         (Store, _) => return Some(if level { ImageStoreMip } else { ImageStore }),
-        (Atomic(op), _) => return image_atomic(op),
+        (Atomic(op), _) => return image_atomic(op, is_gfx12),
         (GetLod, _) => return Some(ImageGetLod),
         (_, true) if level || zero => return None,
         (Sample, _) if level => [ImageSampleL, ImageSampleCL, ImageSampleLO, ImageSampleCLO],

@@ -93,9 +93,11 @@ impl Gpu {
             let mut mesh = vk::PhysicalDeviceMeshShaderFeaturesEXT::default();
             let mut clocks = vk::PhysicalDeviceShaderClockFeaturesKHR::default();
             let mut atomics = vk::PhysicalDeviceShaderAtomicFloat2FeaturesEXT::default();
+            let mut sums = vk::PhysicalDeviceShaderAtomicFloatFeaturesEXT::default();
             let mut all = vk::PhysicalDeviceFeatures2::default()
                 .push_next(&mut clocks)
                 .push_next(&mut atomics)
+                .push_next(&mut sums)
                 .push_next(&mut mesh)
                 .push_next(&mut vulkan11)
                 .push_next(&mut vulkan12)
@@ -103,7 +105,7 @@ impl Gpu {
             instance.get_physical_device_features2(physical, &mut all);
             let mut vulkan10 = all.features;
             let features = plain(&format!(
-                "{vulkan10:?}{vulkan11:?}{vulkan12:?}{vulkan13:?}{mesh:?}{clocks:?}{atomics:?}"
+                "{vulkan10:?}{vulkan11:?}{vulkan12:?}{vulkan13:?}{mesh:?}{clocks:?}{atomics:?}{sums:?}"
             ));
             // Robustness changes the code that a driver generates.
             let robust = wants_robustness(script);

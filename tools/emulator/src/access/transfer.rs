@@ -54,11 +54,9 @@ impl Transfer {
     /// The meaning is in the name, as in `buffer_load_d16_hi_u8` or `ds_min_rtn_i32`.
     pub fn new(instruction: &Instruction, data: [Operand; 2]) -> Result<Self, FaultKind> {
         let opcode = instruction.opcode;
-        let words: Vec<_> = opcode
-            .name()
-            .split('_')
-            .filter(|&word| word != "atomic")
-            .collect();
+        // These two have no newer name.
+        let name = (opcode.name().replace("fmin_x2", "min_f64")).replace("fmax_x2", "max_f64");
+        let words: Vec<_> = name.split('_').filter(|&word| word != "atomic").collect();
         let unknown = || unsupported(opcode.name());
         let typed = words.iter().find_map(|word| {
             let letter = word
