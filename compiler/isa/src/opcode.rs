@@ -462,6 +462,12 @@ impl Opcode {
         matches!(self.rate(), Rate::Transcendental)
     }
 
+    /// The transcendental unit's hazards hold for doubles too, though its timing does not.
+    #[inline]
+    pub const fn finishes_out_of_turn(self) -> bool {
+        self.is_transcendental() || matches!(self, Self::VRcpF64 | Self::VRsqF64 | Self::VSqrtF64)
+    }
+
     /// Whether the operand takes `neg` and `abs`.
     #[inline]
     pub const fn takes_float_modifiers(self, operand: usize) -> bool {

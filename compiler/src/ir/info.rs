@@ -1,7 +1,7 @@
 //! What a function has besides its instructions.
 
-use super::Type;
 use super::vulkan::Slot;
+use super::{Type, Value};
 use crate::abi::{Interlock, Stage};
 
 /// What a shader demands of floats of one width.
@@ -127,6 +127,8 @@ pub struct Info {
     pub bindings: Vec<Binding>,
     pub arrays: Vec<LocalArray>,
     pub constant_data: Vec<u8>,
+    /// Until it is optimised: the products that are tested for equality with a variable.
+    pub compared_products: Vec<Value>,
     /// Whether notes are wanted, for listings.
     pub is_annotated: bool,
     pub source_files: Vec<String>,

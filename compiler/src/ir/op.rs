@@ -154,5 +154,7 @@ bitflags::bitflags! {
         const SATURATE = 1 << 4;
         /// A resource whose array index may differ between lanes.
         const NON_UNIFORM = 1 << 5;
+        /// An `FFma` that its next copy takes apart.
+        const UNFUSE = 1 << 6;
     }
 }

@@ -11,6 +11,7 @@ mod sink;
 mod tables;
 #[cfg(test)]
 mod tests;
+mod unfuse;
 mod unroll;
 
 pub use close::close;
@@ -23,6 +24,10 @@ use crate::ir::{Function, Op};
 
 /// Unrolls loops with a known count, and moves local arrays into registers.
 pub fn optimise(mut function: Function, unroll: bool) -> Result<Function> {
+    let products = std::mem::take(&mut function.info.compared_products);
+    if !products.is_empty() {
+        function = unfuse::unfuse(function, &products)?;
+    }
     if unroll && unroll::has_counted_loop(&function) {
         // Each copy of a loop's body defines its values anew, so they must leave through phis.
         function = rebuild(close(function), unroll::FUNCTION_BUDGET)?;

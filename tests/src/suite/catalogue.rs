@@ -108,7 +108,7 @@ impl Test {
             commands.any(|word| wanted.contains(&word))
         };
         has(&["draw", "multidraw", "compute", "RUN"])
-            && (self.runner != Runner::Piglit || text.contains("probe "))
+            && (self.runner != Runner::Piglit || has(&["probe", "relative", "verify"]))
     }
 
     /// Whether it has geometry or tessellation stages, or transform feedback.

@@ -29,7 +29,9 @@ fn assert_checked(out: &Path) {
     let violations = shaders
         .iter()
         .flat_map(|shader| shader.check().into_iter().map(|it| (&shader.path, it)));
-    assert_eq!(Vec::from_iter(violations), []);
+    let lines = violations.map(|(path, violation)| format!("{}: {violation:?}\n", path.display()));
+    let lines = String::from_iter(lines);
+    assert!(lines.is_empty(), "{lines}");
 }
 
 /// Runs a script with our code, which the static checker must accept too. Gives its listings' lines.

@@ -236,6 +236,11 @@ fn signed_product(b: &mut Builder, node: Node) -> Option<Value> {
 pub fn fused(b: &mut Builder, node: Node) -> Option<Value> {
     let Node { alu, x, y, z, .. } = node;
     let unfused = if alu == FFma { FMul } else { FMulLegacy };
+    if node.flags.contains(Flags::UNFUSE) {
+        let flags = (node.flags - Flags::UNFUSE) | ROUNDING;
+        let product = b.alu_with(unfused, node.ty, flags, [x, y, Value::NONE]);
+        return Some(b.alu_with(FAdd, node.ty, flags, [product, z, Value::NONE]));
+    }
     if b.float_of(z) == Some(0.0) && node.free_of(ZEROS) {
         return Some(node.with(b, unfused, &[x, y]));
     }

@@ -112,7 +112,7 @@ fn vector(code: &mut Code, block: usize, at: usize, reach: &mut Reach) {
         code.preludes[at].fillers |= Fillers::VECTOR_NOP;
     }
     reach.exec = reach.exec.saturating_sub(1);
-    reach.transcendental = if opcode.is_transcendental() {
+    reach.transcendental = if opcode.finishes_out_of_turn() {
         TRANSCENDENTAL_WINDOW
     } else {
         reach.transcendental.saturating_sub(1)
@@ -122,7 +122,7 @@ fn vector(code: &mut Code, block: usize, at: usize, reach: &mut Reach) {
 fn uses_transcendental(search: &Search, reader: &Instruction) -> bool {
     search.finds((0, 0), |(vectors, transcendentals), earlier| {
         if is_vector(earlier) {
-            let is_transcendental = earlier.opcode.is_transcendental();
+            let is_transcendental = earlier.opcode.finishes_out_of_turn();
             if is_transcendental && writes_operand(earlier, reader) {
                 return Finding::Hazard;
             }
@@ -210,7 +210,7 @@ fn parameter_load(code: &mut Code, block: usize, at: usize) {
     let gave_up = search(code, block, at).finds((0, false), |(vectors, is_unordered), earlier| {
         if is_vector(earlier) {
             // Transcendentals finish out of turn, so counting past one proves nothing.
-            *is_unordered |= earlier.opcode.is_transcendental();
+            *is_unordered |= earlier.opcode.finishes_out_of_turn();
             if names_target(earlier) {
                 wait_vdst = wait_vdst.min(if *is_unordered { 0 } else { *vectors });
                 return Finding::Safe;

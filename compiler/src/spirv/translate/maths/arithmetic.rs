@@ -58,6 +58,15 @@ fn remainder(b: &mut Builder, rounding: Alu, x: Value, y: Value) -> Value {
     elementary::multiply_add(b, whole, minus_y, x)
 }
 
+fn note_products(b: &mut Builder, compared: [Value; 2]) {
+    for value in compared {
+        let is_product = b.function.match_alu(value, Alu::FMul).is_some();
+        if is_product && compared.iter().all(|&it| b.constant_of(it).is_none()) {
+            b.function.info.compared_products.push(value);
+        }
+    }
+}
+
 pub fn is_infinite(b: &mut Builder, x: Value) -> Value {
     b.float_flags |= Flags::KEEP_NAN;
     let (magnitude, infinity) = (b.fabs(x), b.float(b.ty(x), f64::INFINITY));
@@ -149,6 +158,9 @@ impl Translator<'_> {
             instruction.arguments(),
             Class::Float,
             |b, [x, y]| {
+                if matches!(alu, Alu::FEq | Alu::FNe) && x != y {
+                    note_products(b, [x, y]);
+                }
                 let truth = if swapped {
                     b.binary(alu, y, x)
                 } else {
