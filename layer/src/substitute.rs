@@ -52,6 +52,17 @@ fn caches_are_off() -> bool {
     value.is_some_and(|value| raddle_pipeline::settings::switch(&value) == Ok(true))
 }
 
+/// For what always runs the driver's code. Gives nothing unless the user asked to substitute it.
+pub fn decline(watch: &Watch, pipeline: &Object<Pipeline>, what: &str) -> Option<Substitution> {
+    let is_asked = watch.substituter.is_some() && watch.session.takes(pipeline);
+    is_asked.then(|| Err(fall_back(pipeline, format!("{what} is never substituted"))))
+}
+
+fn fall_back(pipeline: &Object<Pipeline>, reason: String) -> String {
+    log::debug!(target: TRACE, "fell back {}: {reason}", pipeline.content());
+    reason
+}
+
 /// Gives no result if the driver is to create the pipeline, and no substitution if there is
 /// nothing to tell.
 ///
@@ -82,10 +93,7 @@ pub unsafe fn create(
         Err(Fallback::CompileRequired) => {
             return (Some(Err(vk::Result::PIPELINE_COMPILE_REQUIRED)), None);
         }
-        Err(fallback) => {
-            log::debug!(target: TRACE, "fell back {}: {fallback}", id());
-            Some(fallback.to_string())
-        }
+        Err(fallback) => Some(fall_back(pipeline, fallback.to_string())),
         Ok(None) => None,
     };
     let relink = |substituter: &Substituter| {

@@ -211,6 +211,10 @@ pub enum UserData {
     TessellationLayout,
     NggState,
     NggLdsLayout,
+    /// Which faces to cull, and whether to cull small triangles.
+    CullingSettings,
+    /// Four SGPRs: the viewport's scale in x and y, then its centre, in samples.
+    CullingViewport,
     NggQueryBuffer,
     EpilogAddress,
     FragmentState,
@@ -259,6 +263,8 @@ pub enum VertexAbi {
 pub struct PrimitiveAbi {
     /// `v0` holds the primitive as it is exported.
     pub passthrough: bool,
+    /// `has_ngg_culling`: a vertex or evaluation shader is told at each draw what to cull.
+    pub culls: bool,
     /// The shader must send `GS_ALLOC_REQ` itself.
     pub allocates: bool,
     /// The parameter that each varying is exported to (`vs_output_param_offset`). One at or past

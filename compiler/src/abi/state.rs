@@ -145,6 +145,8 @@ pub struct GraphicsState {
     pub topology: Option<Topology>,
     /// The polygon mode is known not to be `POINT`.
     pub no_polygon_points: bool,
+    /// The polygon mode is known to be `FILL`.
+    pub fills_polygons: bool,
     pub patch_control_points: Option<u8>,
     pub provoking_vertex_last: Option<bool>,
     /// Smooth lines may be on, statically or through dynamic line rasterisation mode.

@@ -111,6 +111,8 @@ pub enum NoteText {
 #[derive(Clone, Debug, Default)]
 pub struct Info {
     pub stage: Stage,
+    /// Linking made it up, for a stage that the real ones cannot do without.
+    pub is_stand_in: bool,
     pub workgroup_size: [u32; 3],
     pub workgroup_bytes: u32,
     pub scratch_bytes: u32,

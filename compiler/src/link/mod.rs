@@ -9,6 +9,7 @@ mod interface;
 mod modes;
 mod narrow;
 mod outputs;
+mod stand_ins;
 mod varyings;
 
 use raddle_isa::{Chip, Generation};
@@ -35,8 +36,11 @@ pub fn link(
     chip: Chip,
 ) -> Result<(Vec<Linked>, Interface)> {
     functions.sort_by_key(|function| function.info.stage);
-    check_stages(&functions)?;
     let graphics = &state.graphics;
+    if graphics.library {
+        stand_ins::add(&mut functions);
+    }
+    check_stages(&functions)?;
     // Only the last stage can have a neighbour in another library. Per-vertex inputs need GFX10.3.
     let is_open = |last: &mut Function| {
         graphics.library && (last.info.stage < Stage::Fragment || sources.len() == 1)
@@ -101,7 +105,7 @@ fn check_stages(functions: &[Function]) -> Result<()> {
 }
 
 /// Removes the output stores that `is_needed` refuses.
-fn retain_outputs(function: &mut Function, is_needed: impl Fn(Slot) -> bool) {
+pub fn retain_outputs(function: &mut Function, is_needed: impl Fn(Slot) -> bool) {
     move_outputs(function, |slot| is_needed(slot).then_some(slot));
 }
 

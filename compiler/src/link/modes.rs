@@ -9,7 +9,7 @@ use crate::abi::{
 use crate::ir::Info;
 use crate::{Error, Result};
 
-const MAX_PATCH_VERTICES: u32 = 32;
+pub const MAX_PATCH_VERTICES: u32 = 32;
 const MAX_MESH_SIZE: u32 = 256;
 
 const STENCIL_LAYOUTS: [ExecutionMode; 6] = [

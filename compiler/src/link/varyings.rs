@@ -110,7 +110,7 @@ pub fn connect(producer: &mut Function, consumer: &mut Linked) -> Result<()> {
 }
 
 /// Before the rasteriser, the built-ins of a vertex are passed on like any other data.
-fn is_varying(slot: Slot, rasterised: bool) -> bool {
+pub fn is_varying(slot: Slot, rasterised: bool) -> bool {
     use BuiltIn::{ClipDistance, CullDistance, PointSize, Position};
     match slot {
         Slot::BuiltIn { name, .. } => {

@@ -160,6 +160,9 @@ impl<'a> Context<'a> {
 
     /// Position 0 is a vertex shader's vertex id. See [`evaluation`] for the others.
     pub fn first_stage_vgpr(self, b: &mut Builder, position: u8) -> Value {
+        if let Some(moved) = self.moved_ids[usize::from(position)].present() {
+            return moved;
+        }
         let usual = vgpr(b, self.first_stage_register(position));
         // A prolog has already put these registers right.
         let may_be_shifted = self.chip.has(Features::LS_VGPR_INIT_BUG)

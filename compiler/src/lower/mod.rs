@@ -7,6 +7,7 @@ mod atomics;
 mod built_ins;
 mod colors;
 mod coordinates;
+mod culling;
 mod derivatives;
 mod descriptors;
 mod feedback;
@@ -80,10 +81,16 @@ pub fn lower(
             shader,
             feedback: &interfaces.last().ok_or_else(|| lacks("stages"))?.feedback,
             row: None,
+            moved_ids: [Value::NONE; 4],
         };
         context.lower_shader(&stages[interface.range_of(shader)], interfaces)
     };
-    abi.shaders.iter().map(lower_shader).collect()
+    let is_real = |shader: &&ShaderAbi| {
+        let stages = &stages[interface.range_of(shader)];
+        stages.iter().any(|each| !each.function.info.is_stand_in)
+    };
+    let shaders = abi.shaders.iter().filter(is_real);
+    shaders.map(lower_shader).collect()
 }
 
 #[cold]
@@ -101,6 +108,8 @@ struct Context<'a> {
     feedback: &'a FeedbackInterface,
     /// While a mesh shader exports one, from GFX11.
     row: Option<mesh::Row>,
+    /// What stands for the first stage's VGPRs, once culling has moved vertices between lanes.
+    moved_ids: [Value; 4],
 }
 
 /// The lowering of one stage.
@@ -135,7 +144,13 @@ impl<'a> Context<'a> {
         let mut builder = Builder::new(merged_info(stages)?, expected + expected / 4 + 64);
         builder.expands_division = true;
         let b = &mut builder;
-        let mut lowerings: Vec<Lowering> = (stages.iter().zip(interfaces))
+        let culls = self.primitive().is_ok_and(|abi| abi.culls);
+        let halves = culls.then(|| culling::split(&stages[0], &interfaces[0]));
+        let parts = match &halves {
+            Some((halves, interfaces)) => halves.iter().zip(&interfaces[..]),
+            None => stages.iter().zip(interfaces),
+        };
+        let mut lowerings: Vec<Lowering> = parts
             .map(|(linked, interface)| Lowering::new(self, linked, interface, b))
             .collect();
         let mut workgroup_size = u32::from(self.shader.wave_size);
@@ -159,6 +174,10 @@ impl<'a> Context<'a> {
                 mesh::lower(b, shader)?;
             }
             (Primitive, [vertex]) => primitive::pass_through(b, vertex)?,
+            (Primitive, [position, rest]) if culls => {
+                workgroup_size = self.primitive()?.workgroup_size;
+                culling::lower(b, position, rest)?;
+            }
             (Primitive, [vertex, geometry]) => {
                 workgroup_size = self.primitive()?.workgroup_size;
                 geometry::places::lower(b, vertex, geometry)?;
@@ -187,7 +206,9 @@ impl<'a> Context<'a> {
         }
         Ok(Lowered {
             function: builder.finish(),
-            stages: interfaces.iter().map(|each| each.stage).collect(),
+            stages: (stages.iter().map(|each| &each.function.info))
+                .filter_map(|info| (!info.is_stand_in).then_some(info.stage))
+                .collect(),
             wave_size: self.shader.wave_size,
             hardware: self.shader.hardware,
             scratch_offset_sgpr: self.scratch_offset_sgpr(),

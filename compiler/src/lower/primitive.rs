@@ -92,13 +92,8 @@ pub fn pass_through(b: &mut Builder, vertex: &mut Lowering) -> Result<()> {
         }
         begin_lanes_below(b, primitives);
         let export_id = |b: &mut Builder| match id_slot.filter(|_| !has_vertex_id) {
-            Some(slot) => {
-                let id = context.primitive_id(b);
-                context.export_parameter(b, slot, [id, NONE, NONE, NONE])?;
-                context.await_ring(b);
-                Ok(())
-            }
-            None => Ok::<_, crate::Error>(()),
+            Some(slot) => context.export_primitive_id(b, slot),
+            None => Ok(()),
         };
         // The ring is written before any export, but parameter exports follow the primitive's.
         if context.is_gfx11() {
@@ -241,17 +236,38 @@ impl Context<'_> {
             _ => 3,
         };
         let provoking = self.provoking_vertex(b, corners)?;
-        let (mut primitive, mut chosen) = (b.word(0), self.input_vertex(b, 0));
-        for corner in 0..corners {
-            let index = self.input_vertex(b, corner);
-            let is_provoking = b.with_constant(Alu::IEq, provoking, corner.into());
-            chosen = b.select(is_provoking, index, chosen);
-            let placed = b.with_constant(Alu::IMul, index, self.corner_scale(corner).into());
-            primitive = b.or(primitive, placed);
-        }
+        let lanes = Vec::from_iter((0..corners).map(|corner| self.input_vertex(b, corner)));
+        let chosen = (0..).zip(&lanes).fold(lanes[0], |chosen, (corner, &lane)| {
+            let is_provoking = b.with_constant(Alu::IEq, provoking, corner);
+            b.select(is_provoking, lane, chosen)
+        });
         let (address, id) = (b.with_constant(Alu::IMul, chosen, 4), self.primitive_id(b));
         lds::store(b, address, 0, &[id]);
-        Ok(primitive)
+        Ok(self.pack_corners(b, &lanes))
+    }
+
+    /// The primitive to export, from the lanes of its vertices.
+    pub(super) fn pack_corners(self, b: &mut Builder, lanes: &[Value]) -> Value {
+        (0..).zip(lanes).fold(b.word(0), |packed, (corner, &lane)| {
+            let placed = b.with_constant(Alu::IMul, lane, self.corner_scale(corner).into());
+            b.or(packed, placed)
+        })
+    }
+
+    /// How many of the workgroup's first `count` lanes are in this wave.
+    pub(super) fn share_of_wave(self, b: &mut Builder, count: Value) -> Value {
+        let first = self.first_thread(b);
+        let rest = b.isub(count, first);
+        let rest = b.with_constant(Alu::SMax, rest, 0);
+        b.with_constant(Alu::UMin, rest, self.shader.wave_size.into())
+    }
+
+    /// As a parameter of the primitive.
+    pub(super) fn export_primitive_id(self, b: &mut Builder, slot: u8) -> Result<()> {
+        let id = self.primitive_id(b);
+        self.export_parameter(b, slot, [id, NONE, NONE, NONE])?;
+        self.await_ring(b);
+        Ok(())
     }
 
     /// Adds the wave's `amount` to a counter, while its query is running.
@@ -464,14 +480,18 @@ impl Lowering<'_> {
         Ok(())
     }
 
-    pub(super) fn export_position(&self, b: &mut Builder) -> Result<()> {
+    pub(super) fn position(&self, b: &mut Builder) -> [Value; 4] {
         let mut position = self.outputs.row(POSITION);
         for (value, default) in position.iter_mut().zip([0.0, 0.0, 0.0, 1.0]) {
             *value = value
                 .present()
                 .unwrap_or_else(|| b.float(Type::B32, default));
         }
-        let mut vectors = SmallVec::<[[Value; 4]; 4]>::from_elem(position, 1);
+        position
+    }
+
+    pub(super) fn export_position(&self, b: &mut Builder) -> Result<()> {
+        let mut vectors = SmallVec::<[[Value; 4]; 4]>::from_elem(self.position(b), 1);
         if self.context.primitive()?.misc_vector {
             vectors.push(self.misc_vector(b));
         }

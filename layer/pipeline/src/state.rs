@@ -169,6 +169,8 @@ pub fn graphics(pipeline: &GraphicsPipeline) -> Result<GraphicsState, Failure> {
         topology: topology.and_then(Topology::from_vulkan),
         no_polygon_points: fixed(Dynamic::POLYGON_MODE_EXT)
             && rasterization.is_some_and(|state| state.polygon_mode != vk::PolygonMode::POINT),
+        fills_polygons: fixed(Dynamic::POLYGON_MODE_EXT)
+            && rasterization.is_some_and(|state| state.polygon_mode == vk::PolygonMode::FILL),
         patch_control_points: (pipeline.tessellation_state.as_ref())
             .filter(|_| fixed(Dynamic::PATCH_CONTROL_POINTS_EXT))
             .and_then(|state| state.patch_control_points.try_into().ok()),

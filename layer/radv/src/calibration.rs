@@ -70,8 +70,8 @@ impl Calibration {
         state: &PipelineState,
         interface: &Interface,
     ) -> Result<Abi, Refusal> {
-        let is_ngg = blobs.iter().any(Blob::is_ngg);
-        let mut abi = model::abi_with(self.series, self.chip, state, interface, is_ngg);
+        let choices = model::Choices::of(blobs);
+        let mut abi = model::abi_with(self.series, self.chip, state, interface, choices);
         abi.device = self.device;
         abi.sets = model::sets(&state.layout, interface, self.descriptor_sizes);
         blob::expect(blobs.len() == abi.shaders.len(), "number of shaders")?;
@@ -98,10 +98,11 @@ impl Calibration {
         state.graphics.vertex_input = Some(VertexInput::default());
         state.graphics.provoking_vertex_last = Some(false);
         let interface = Interface { stages };
-        let blobs = self.parse(Recipe::new(&template, &state, &interface).compile(driver)?)?;
+        let blobs =
+            self.parse(Recipe::new(&template, &state, &interface, self.chip).compile(driver)?)?;
         let abi = self.abi(&blobs, &state, &interface)?;
-        let is_ngg = blobs.iter().any(Blob::is_ngg);
-        let predicted = model::abi_with(self.series, self.chip, &state, &interface, is_ngg);
+        let choices = model::Choices::of(&blobs);
+        let predicted = model::abi_with(self.series, self.chip, &state, &interface, choices);
         for ((read, predicted), blob) in abi.shaders.iter().zip(&predicted.shaders).zip(&blobs) {
             let (read, predicted) = (&read.user_sgprs, &predicted.user_sgprs);
             let resources = [
@@ -226,7 +227,12 @@ impl Calibration {
             ..PipelineLayout::default()
         };
         let stages = vec![compute_stage()];
-        let mut recipe = Recipe::new(&Kind::default(), &Default::default(), &Interface { stages });
+        let mut recipe = Recipe::new(
+            &Kind::default(),
+            &Default::default(),
+            &Interface { stages },
+            self.chip,
+        );
         recipe.stages[0].spirv = texture_lookup(last as u32);
         let blobs = self.parse(recipe.compile_with(driver, layout)?)?;
         let words = blobs

@@ -88,7 +88,7 @@ impl Device {
         state: &PipelineState,
         interface: &Interface,
     ) -> Result<Carriers, Refusal> {
-        let recipe = Recipe::new(&pipeline.kind, state, interface);
+        let recipe = Recipe::new(&pipeline.kind, state, interface, self.calibration.chip);
         let key = self.key(&recipe);
         let cached = self.carriers.read().get(&key).cloned();
         let blobs = match cached {
@@ -132,7 +132,12 @@ impl Device {
     /// An offline dump shows code that could run only as far as the model is right.
     fn compare_with_model(&self, abi: &Abi, state: &PipelineState, interface: &Interface) {
         let Calibration { series, chip, .. } = self.calibration;
-        let predicted = model::abi(series, chip, state, interface);
+        let mut exports = abi.shaders.iter().flat_map(|shader| &shader.primitive);
+        let choices = model::Choices {
+            culls: exports.any(|exports| exports.culls),
+            ..model::Choices::usual(chip, interface)
+        };
+        let predicted = model::abi_with(series, chip, state, interface, choices);
         let mut differences = Vec::new();
         for (real, predicted) in abi.shaders.iter().zip(&predicted.shaders) {
             // The model only bounds how many patches or primitives a workgroup takes.

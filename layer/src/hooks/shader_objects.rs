@@ -7,9 +7,9 @@ use raddle_capture::describe::{Kind, Pipeline, ShaderObject, ShaderObjects};
 use raddle_capture::live::Reader;
 use raddle_capture::{Object, Ref};
 
-use crate::contained;
 use crate::device::{DEVICES, Watch};
 use crate::session::{Findings, Ticket};
+use crate::{contained, substitute};
 
 pub unsafe extern "system" fn create(
     device: vk::Device,
@@ -105,7 +105,11 @@ fn capture(watch: &Watch, shaders: Vec<ShaderObject>) -> Option<Arc<Ticket>> {
         return None;
     }
     let ticket = watch.session.capture(&pipeline, Vec::new());
-    watch.session.conclude(pipeline, Findings::default());
+    let findings = Findings {
+        substitution: substitute::decline(watch, &pipeline, "a shader object"),
+        ..Findings::default()
+    };
+    watch.session.conclude(pipeline, findings);
     Some(ticket)
 }
 

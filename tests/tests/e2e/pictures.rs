@@ -56,11 +56,15 @@ impl Scene {
 
     /// With what the program and the virtual GPU printed.
     fn picture(self, driver: Driver, substitute: bool) -> (Picture, String) {
+        // So that both compilers' vertex shaders do the same work.
+        self.picture_with(driver, substitute, "nonggc")
+    }
+
+    fn picture_with(self, driver: Driver, substitute: bool, debug: &str) -> (Picture, String) {
         let (setup, scratch) = (Setup::new(driver, substitute), tempfile::tempdir().unwrap());
         let mut command = self.command(driver);
         setup.load_layer(&mut command, scratch.path()).unwrap();
-        // So that both compilers' vertex shaders do the same work.
-        command.envs([("RADDLE_VIRTUAL_GPU_COUNT", "1"), ("RADV_DEBUG", "nonggc")]);
+        command.envs([("RADDLE_VIRTUAL_GPU_COUNT", "1"), ("RADV_DEBUG", debug)]);
         let (picture, log) = Picture::take(&mut command, SIZE).unwrap();
 
         let name = format!(
@@ -131,6 +135,24 @@ fn vkcube_and_a_vkmark_scene() {
         &TWO_GPUS,
         true,
     );
+}
+
+#[test]
+#[ignore = "long"]
+fn culling_changes_no_pixel() {
+    let scenes = ["vertex", "shading:shading=gouraud", "shading:shading=phong"];
+    for series in Series::ALL {
+        let driver = Driver::VirtualGpu(series, "navi21");
+        let mut executed = Executed::default();
+        for scene in scenes.map(Scene::Vkmark) {
+            let (plain, _) = scene.picture(driver, true);
+            let [(culled, our_log), (_, aco_log)] =
+                [true, false].map(|ours| scene.picture_with(driver, ours, ""));
+            assert_eq!(plain.share_differing(&culled, 0), 0.0, "{scene:?}");
+            executed.add_logs(format!("{scene:?}"), [&our_log, &aco_log]);
+        }
+        println!("{driver}: {executed}");
+    }
 }
 
 #[test]

@@ -229,9 +229,7 @@ impl Lowering<'_> {
     ) -> Result<()> {
         let context = self.context;
         allocate(b, |_| [count, count]);
-        let (first, thread) = (context.first_thread(b), context.thread_id(b));
-        let in_wave = b.binary(Alu::USubSat, count, first);
-        let in_wave = b.with_constant(Alu::UMin, in_wave, context.shader.wave_size.into());
+        let (thread, in_wave) = (context.thread_id(b), context.share_of_wave(b, count));
         let place = b.with_constant(Alu::IMul, thread, places.stride.into());
         let compute = |b: &mut Builder, geometry: &mut Self| {
             let words = lds::load(

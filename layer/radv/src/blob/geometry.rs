@@ -10,6 +10,10 @@ impl Blob {
         self.flag(self.layout.vertex.is_ngg)
     }
 
+    pub fn culls(&self) -> bool {
+        self.is_ngg() && self.flag(self.layout.vertex.culling)
+    }
+
     pub(super) fn rings(&self, geometry: &StageInterface) -> Result<RingAbi, Refusal> {
         let fields = &self.layout.rings;
         let input_bytes = self.get(fields.input_size) * fields.input_unit;

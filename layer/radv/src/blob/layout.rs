@@ -286,6 +286,8 @@ static MESA_25_0: Layout = Layout {
         vertex: &[
             (5, UserData::FeedbackBuffers),
             (6, UserData::FeedbackCounters),
+            (8, UserData::CullingSettings),
+            (9, UserData::CullingViewport),
             (10, UserData::NggLdsLayout),
             (11, UserData::NggState),
             (12, UserData::NggQueryBuffer),
@@ -429,6 +431,8 @@ static MESA_26_1: Layout = Layout {
         vertex: &[
             (5, UserData::FeedbackBuffers),
             (6, UserData::FeedbackCounters),
+            (8, UserData::CullingSettings),
+            (9, UserData::CullingViewport),
             (10, UserData::NggLdsLayout),
             (11, UserData::NggState),
             (12, UserData::NggQueryBuffer),

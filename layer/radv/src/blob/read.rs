@@ -158,6 +158,7 @@ impl Blob {
                 // The counts themselves, or on older chips their address.
                 UserData::NumWorkgroups => 2 + u32::from(chip.generation() >= Generation::Gfx10_3),
                 UserData::PrologInputs | UserData::TaskRings => 2,
+                UserData::CullingViewport => 4,
                 _ => values.len() as u32,
             };
             expect(count == expected, "size of a user SGPR value")?;
@@ -321,7 +322,7 @@ impl Blob {
 
     fn read_ngg(&self, interface: &StageInterface, abi: &mut PrimitiveAbi) -> Result<(), Refusal> {
         let vertex = &self.layout.vertex;
-        expect(!self.flag(vertex.culling), "NGG culling")?;
+        expect(self.culls() == abi.culls, "NGG culling")?;
         abi.passthrough = self.flag(vertex.passthrough);
         abi.counts_primitives = self.flag(vertex.counts_primitives);
         abi.workgroup_size = self.get(self.layout.workgroup_size);

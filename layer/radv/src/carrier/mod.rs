@@ -11,9 +11,10 @@ use ash::vk::{self, PipelineCreateFlags2KHR as Flags};
 use raddle_capture::describe::{self, Kind, Pipeline, PipelineLayout};
 use raddle_capture::{Object, Ref};
 use raddle_compiler::abi::{BufferRobustness, Interface, PipelineState, Stage};
+use raddle_isa::Chip;
 
 use crate::{Driver, Refusal};
-pub use shader::{shades_flat, spare_outputs};
+pub use shader::{may_cull, shades_flat, spare_outputs};
 
 const MAX_PUSH_CONSTANT_BYTES: u32 = 256;
 
@@ -48,7 +49,7 @@ impl Hash for Recipe {
 }
 
 impl Recipe {
-    pub fn new(kind: &Kind, state: &PipelineState, interface: &Interface) -> Self {
+    pub fn new(kind: &Kind, state: &PipelineState, interface: &Interface, chip: Chip) -> Self {
         let rasterised = interface
             .stages
             .iter()
@@ -64,7 +65,7 @@ impl Recipe {
             }
             Shader {
                 stage: stage_flag(stage.stage),
-                spirv: shader::generate(stage, Some(stage.stage) == rasterised),
+                spirv: shader::generate(stage, Some(stage.stage) == rasterised, chip),
                 wave_size: stage.required_wave_size,
                 sets: stage.resources.sets,
                 dynamic_buffers: stage.resources.dynamic_buffers,

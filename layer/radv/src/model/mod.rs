@@ -13,6 +13,7 @@ use raddle_compiler::abi::{
 };
 use raddle_isa::{Chip, Features, Generation};
 
+use crate::blob::Blob;
 pub use descriptors::{DescriptorSizes, sets};
 pub use fragment::fragment_attributes;
 use stages::{hardware_stages, prefers_ngg, rings};
@@ -50,25 +51,56 @@ struct Pipeline<'a> {
     chip: Chip,
     state: &'a PipelineState,
     interface: &'a Interface,
+    culls: bool,
+}
+
+/// What debug options, workarounds and RADV's estimates have a say in.
+#[derive(Clone, Copy)]
+pub(crate) struct Choices {
+    pub is_ngg: bool,
+    pub culls: bool,
+}
+
+impl Choices {
+    pub fn of(blobs: &[Blob]) -> Self {
+        Self {
+            is_ngg: blobs.iter().any(Blob::is_ngg),
+            culls: blobs.iter().any(Blob::culls),
+        }
+    }
+
+    /// As under `RADV_DEBUG=nonggc`, which is how compilers are compared.
+    pub fn usual(chip: Chip, interface: &Interface) -> Self {
+        Self {
+            is_ngg: prefers_ngg(chip, interface),
+            culls: false,
+        }
+    }
 }
 
 pub fn abi(series: Series, chip: Chip, state: &PipelineState, interface: &Interface) -> Abi {
-    abi_with(series, chip, state, interface, prefers_ngg(chip, interface))
+    abi_with(
+        series,
+        chip,
+        state,
+        interface,
+        Choices::usual(chip, interface),
+    )
 }
 
-/// Where the choice of NGG is known, as debug options and workarounds can turn it off.
 pub(crate) fn abi_with(
     series: Series,
     chip: Chip,
     state: &PipelineState,
     interface: &Interface,
-    is_ngg: bool,
+    Choices { is_ngg, culls }: Choices,
 ) -> Abi {
     let pipeline = Pipeline {
         series,
         chip,
         state,
         interface,
+        culls,
     };
     let shaders = hardware_stages(chip, interface, is_ngg).into_iter();
     Abi {

@@ -127,6 +127,7 @@ impl Pipeline<'_> {
         let counts_geometry =
             is_ngg && shader.stage == Stage::Geometry && !self.has_attribute_ring();
         let counts = (shader.primitive.as_ref()).is_some_and(|abi| abi.counts_primitives);
+        let culls = (shader.primitive.as_ref()).is_some_and(|abi| abi.culls);
         let ngg_state =
             is_ngg && shader.stage != Stage::Mesh && graphics.provoking_vertex_last.is_none()
                 || counts
@@ -148,6 +149,8 @@ impl Pipeline<'_> {
             (has_patch_layout, UserData::TessellationLayout, 1),
             (has_lds_layout, UserData::NggLdsLayout, 1),
             (ngg_state, UserData::NggState, 1),
+            (culls, UserData::CullingSettings, 1),
+            (culls, UserData::CullingViewport, 4),
             (counts_in_memory, UserData::NggQueryBuffer, 1),
             (
                 matches!(colors, Some(ColorAbi::Epilog { .. })),

@@ -123,7 +123,8 @@ impl Pipeline<'_> {
             return exports;
         }
 
-        let passthrough = stage.stage != Stage::Geometry && !hands_id;
+        let culls = self.culls && carrier::may_cull(stage, self.chip);
+        let passthrough = stage.stage != Stage::Geometry && !hands_id && !culls;
         let needs_message = !self.chip.has(Features::NGG_PASSTHROUGH_WITHOUT_MESSAGE);
         let (input_vertices, output_vertices) = match stages {
             [vertex, geometry] => geometry_workgroup(vertex, geometry),
@@ -131,6 +132,7 @@ impl Pipeline<'_> {
         };
         PrimitiveAbi {
             passthrough,
+            culls,
             allocates: !passthrough || needs_message,
             counts_primitives: self.state.graphics.counts_primitives || stage.feedback.is_active(),
             workgroup_size: match stage.feedback.is_active() && self.series >= Series::Mesa26_1 {

@@ -6,6 +6,7 @@
 //! answers, so that a run under the layer can be compared with one without.
 
 mod ignored;
+mod objects;
 mod process;
 mod requests;
 mod vulkan;
@@ -26,6 +27,7 @@ fn main() {
         "identifier" => requests::identifier(),
         "names" => requests::names(),
         "shader-objects" => requests::shader_objects(),
+        "object-runs" => objects::every_run(directory.as_ref()),
         "hooks" => requests::hooks(),
         "threads" => process::threads(count),
         "instances" => process::instances(count),

@@ -61,10 +61,18 @@ impl Gpu {
         let mut libraries = vk::PhysicalDeviceGraphicsPipelineLibraryFeaturesEXT::default()
             .graphics_pipeline_library(true);
         let mut objects = vk::PhysicalDeviceShaderObjectFeaturesEXT::default().shader_object(true);
+        let mut meshes = vk::PhysicalDeviceMeshShaderFeaturesEXT::default()
+            .task_shader(true)
+            .mesh_shader(true);
+        let stages = vk::PhysicalDeviceFeatures::default()
+            .tessellation_shader(true)
+            .geometry_shader(true);
         let queues = [vk::DeviceQueueCreateInfo::default().queue_priorities(&[1.0])];
         let device_info = vk::DeviceCreateInfo::default()
             .queue_create_infos(&queues)
             .enabled_extension_names(&extensions)
+            .enabled_features(&stages)
+            .push_next(&mut meshes)
             .push_next(&mut core)
             .push_next(&mut identifiers)
             .push_next(&mut libraries)

@@ -1,8 +1,9 @@
 //! Carriers for the stages before the rasteriser.
 
 use raddle_compiler::abi::{
-    BuiltInOutputs, BuiltIns, Domain, MAX_STREAMS, Spacing, Stage, Topology,
+    BuiltInOutputs, BuiltIns, Domain, MAX_STREAMS, Spacing, Stage, StageInterface, Topology,
 };
+use raddle_isa::{Chip, Generation};
 use spirv::{
     BuiltIn, Capability, Decoration, ExecutionMode, ExecutionModel, Op, Scope, StorageClass,
 };
@@ -16,6 +17,16 @@ const LEVELS: [(BuiltIn, Shape); 2] = [
     (BuiltIn::TessLevelOuter, Shape::Array(Scalar::Float, 4)),
     (BuiltIn::TessLevelInner, Shape::Array(Scalar::Float, 2)),
 ];
+
+/// Whether our code can cull in the last stage before the rasteriser, should RADV choose to.
+/// Culling computes some of a vertex twice or not at all, and moves it to another lane.
+pub fn may_cull(stage: &StageInterface, chip: Chip) -> bool {
+    chip.generation() == Generation::Gfx10_3
+        && matches!(stage.stage, Stage::Vertex | Stage::TessellationEvaluation)
+        && !(stage.writes_memory || stage.uses_subgroups || stage.feedback.is_active())
+        && !(stage.built_in_outputs).contains(BuiltInOutputs::VIEWPORT_INDEX)
+        && stage.cull_distances == 0
+}
 
 impl Carrier<'_> {
     pub(super) fn vertex(&mut self) -> ExecutionModel {
@@ -167,8 +178,10 @@ impl Carrier<'_> {
 
     fn read_system_values(&mut self) {
         // RADV cannot cull in a shader that reads this, which leaves NGG in passthrough mode.
-        self.module.require(Capability::GroupNonUniform);
-        self.read_built_in(BuiltIn::SubgroupLocalInvocationId, UINT);
+        if !self.may_cull {
+            self.module.require(Capability::GroupNonUniform);
+            self.read_built_in(BuiltIn::SubgroupLocalInvocationId, UINT);
+        }
         for (flag, built_in, capability) in [
             (
                 BuiltIns::INSTANCE_INDEX,

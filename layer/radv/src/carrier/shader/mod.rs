@@ -9,6 +9,7 @@ mod geometry;
 mod mesh;
 
 use raddle_compiler::abi::{BuiltInOutputs, BuiltIns, Resources, Stage, StageInterface};
+use raddle_isa::Chip;
 use spirv::{
     BuiltIn, Capability, Decoration, ExecutionMode, ExecutionModel, MemoryAccess, Op, StorageClass,
 };
@@ -16,18 +17,20 @@ use spirv::{
 use super::module::{Id, Module};
 pub use feedback::spare_outputs;
 pub use fragment::shades_flat;
+pub use geometry::may_cull;
 
 /// The uniform buffer that a carrier reads in each of its sets.
 pub const BINDING: u32 = 1;
 
 /// The SPIR-V of a carrier. `is_rasterised` tells the last stage before the rasteriser.
-pub fn generate(interface: &StageInterface, is_rasterised: bool) -> Vec<u32> {
+pub fn generate(interface: &StageInterface, is_rasterised: bool, chip: Chip) -> Vec<u32> {
     let mut module = Module::new();
     let sum = module.float_constant(0.25);
     let mut carrier = Carrier {
         module,
         interface,
         is_rasterised,
+        may_cull: is_rasterised && may_cull(interface, chip),
         sum,
     };
     let model = match interface.stage {
@@ -47,6 +50,7 @@ struct Carrier<'a> {
     module: Module,
     interface: &'a StageInterface,
     is_rasterised: bool,
+    may_cull: bool,
     sum: Id,
 }
 

@@ -130,7 +130,7 @@ impl Worker {
     }
 }
 
-/// RADV adds culling code to vertex shaders, which raddle does not.
+/// RADV adds culling code to vertex shaders, which our offline code lacks.
 fn like_for_like(command: &mut Command) {
     let mut debug = std::env::var_os("RADV_DEBUG").unwrap_or_default();
     debug.push(",nocache,nonggc");
