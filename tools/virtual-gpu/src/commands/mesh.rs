@@ -157,7 +157,7 @@ impl Processor<'_> {
         let place = u64::from(entry % entries.max(1)) * RING_ENTRY_BYTES;
         let [x, y, z, flags] = memory.read(join(low, high) + place)?;
         // What means ready flips with each turn of the ring.
-        if flags & 1 != entry / entries.max(1) & 1 {
+        if flags & 1 != (entry / entries.max(1)) & 1 {
             let what = format!("the queue waits for ever for task ring entry {entry}");
             return Err(Fault::Commands(what));
         }
