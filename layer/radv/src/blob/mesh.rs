@@ -1,6 +1,6 @@
 //! What the header of a mesh shader adds.
 
-use raddle_compiler::abi::{BuiltInOutputs, StageInterface, Topology, UserData};
+use raddle_compiler::abi::{StageInterface, Topology, UserData};
 
 use super::{Blob, expect};
 use crate::Refusal;
@@ -24,23 +24,13 @@ impl Blob {
             declared.map(|field| self.get(field)) == expected,
             "mesh outputs",
         )?;
-        let writes = |output| interface.built_in_outputs.contains(output);
         self.check_flags(&[
             (fields.has_task, modes.has_task, "task shader"),
             (fields.has_query, false, "mesh shader queries"),
             (fields.overflows, false, "mesh scratch ring"),
-            (fields.layer, writes(BuiltInOutputs::LAYER), "layer output"),
-            (
-                fields.viewport_index,
-                writes(BuiltInOutputs::VIEWPORT_INDEX),
-                "viewport output",
-            ),
-            (
-                fields.shading_rate,
-                writes(BuiltInOutputs::SHADING_RATE),
-                "shading rate output",
-            ),
-        ])
+        ])?;
+        let routing = [fields.layer, fields.viewport_index, fields.shading_rate];
+        self.check_routing(routing, interface.built_in_outputs)
     }
 
     /// What is in the entry of `count` SGPRs that would hold a vertex shader's base vertex.

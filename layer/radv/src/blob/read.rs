@@ -305,16 +305,27 @@ impl Blob {
         // RADV drops the point size where the state rules points out.
         let point_size = writes(BuiltInOutputs::POINT_SIZE) || !self.flag(fields.point_size);
         expect(point_size, "point size")?;
+        let routing = [fields.layer, fields.viewport_index, fields.shading_rate];
+        self.check_routing(routing, of_vertices)
+    }
+
+    /// The outputs that a header has flags for twice: of a vertex, and of a mesh's primitive.
+    pub(super) fn check_routing(
+        &self,
+        [layer, viewport, rate]: [Field; 3],
+        written: BuiltInOutputs,
+    ) -> Result<(), Refusal> {
+        use BuiltInOutputs as B;
         self.check_flags(&[
-            (fields.layer, writes(BuiltInOutputs::LAYER), "layer output"),
+            (layer, written.contains(B::LAYER), "layer output"),
             (
-                fields.viewport_index,
-                writes(BuiltInOutputs::VIEWPORT_INDEX),
+                viewport,
+                written.contains(B::VIEWPORT_INDEX),
                 "viewport output",
             ),
             (
-                fields.shading_rate,
-                writes(BuiltInOutputs::SHADING_RATE),
+                rate,
+                written.contains(B::SHADING_RATE),
                 "shading rate output",
             ),
         ])
