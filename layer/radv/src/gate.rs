@@ -16,6 +16,9 @@ use crate::model::{DescriptorSizes, Series};
 /// only in their [`raddle_isa::Features`]. Other series are open to the opt-in, and other
 /// generations are not.
 const VERIFIED: &[(Generation, &[Series])] = &[
+    (Generation::Gfx7, &Series::ALL),
+    (Generation::Gfx8, &Series::ALL),
+    (Generation::Gfx9, &Series::ALL),
     (Generation::Gfx10, &Series::ALL),
     (Generation::Gfx10_3, &Series::ALL),
     (Generation::Gfx11, &Series::ALL),

@@ -71,7 +71,7 @@ impl Trial<'_> {
         let mut tally = Tally::default();
         for batch in Vec::from_iter(seeds).chunk_by(|a, b| a / BATCH == b / BATCH) {
             let (mut programs, mut scripts) = (Vec::new(), Vec::new());
-            let drawn = Vec::from_iter(batch.iter().copied().map(Program::random));
+            let drawn = Vec::from_iter(batch.iter().map(|&seed| self.draw(seed)));
             for (script, program) in self.scripts(&drawn)?.into_iter().zip(drawn) {
                 match script {
                     Ok(script) => {
@@ -103,6 +103,17 @@ impl Trial<'_> {
             progress(&tally);
         }
         Ok(tally)
+    }
+
+    /// A seed's program, in a wave size that the chip has.
+    fn draw(&self, seed: u64) -> Program {
+        let mut program = Program::random(seed);
+        if let Driver::VirtualGpu(_, chip) = self.driver
+            && raddle_isa::Chip::from_name(chip).is_some_and(|chip| chip.generation().is_gcn())
+        {
+            program.wave_size = program.wave_size.and(Some(64));
+        }
+        program
     }
 
     fn ours(&self, seed: u64) -> Setup<'_> {

@@ -201,17 +201,19 @@ fn script(
 }
 
 /// A script's name, its expressions, and its text without the expectations.
-fn scripts() -> Vec<(String, Vec<&'static str>, String)> {
+fn scripts(has_wave32: bool) -> Vec<(String, Vec<&'static str>, String)> {
     let mut scripts = Vec::new();
-    for (&ty @ (name, _, bits), wave) in TYPES.iter().zip([32, 64].into_iter().cycle()) {
+    let narrow = if has_wave32 { 32 } else { 64 };
+    for (&ty @ (name, _, bits), wave) in TYPES.iter().zip([narrow, 64].into_iter().cycle()) {
         let mut own = if is_float(ty) { FLOATS } else { INTEGERS }.to_vec();
         own.extend(SIGNED.iter().filter(|_| name.starts_with("int")));
         own.extend(WORDS.iter().filter(|_| bits == 32 && !is_float(ty)));
         scripts.push((name.into(), own.clone(), script(ty, &own, wave, false)));
         for in_branch in [false, true] {
-            let wave = if in_branch { wave } else { 96 - wave };
+            let wave = if in_branch { wave } else { narrow + 64 - wave };
             let text = script(ty, LANES, wave, in_branch);
-            scripts.push((format!("{name}-lanes{wave}"), LANES.to_vec(), text));
+            let place = if in_branch { "-branch" } else { "" };
+            scripts.push((format!("{name}-lanes{wave}{place}"), LANES.to_vec(), text));
         }
     }
     scripts
@@ -219,12 +221,22 @@ fn scripts() -> Vec<(String, Vec<&'static str>, String)> {
 
 fn agrees_with_aco(chip: &str, wanted: impl Fn(&str) -> bool) {
     let driver = Driver::VirtualGpu(Series::Mesa26, chip);
+    let has_wave32 = !chip
+        .parse::<raddle_isa::Chip>()
+        .unwrap()
+        .generation()
+        .is_gcn();
     let directory = tempfile::tempdir().unwrap();
     let mut tests = Vec::new();
-    for (name, expressions, mut text) in scripts().into_iter().filter(|(name, ..)| wanted(name)) {
+    for (name, expressions, mut text) in scripts(has_wave32)
+        .into_iter()
+        .filter(|(name, ..)| wanted(name))
+    {
         let path = directory.path().join(format!("{name}.amber"));
         std::fs::write(&path, &text).unwrap();
-        let mut reference = driver.command(rig::built("amber"));
+        // ACO crashes on some of these for GFX7, whose results are those of GFX8.
+        let judge = if chip == "bonaire" { "polaris10" } else { chip };
+        let mut reference = Driver::VirtualGpu(Series::Mesa26, judge).command(rig::built("amber"));
         let output = succeed(
             reference
                 .args(["--target-env", "spv1.3", "--print-last-buffer"])
@@ -254,7 +266,7 @@ fn agrees_with_aco(chip: &str, wanted: impl Fn(&str) -> bool) {
 #[test]
 fn some_widths_agree_with_aco() {
     agrees_with_aco("navi31", |name| {
-        ["float16_t", "int64_t", "int-lanes64"].contains(&name)
+        ["float16_t", "int64_t"].contains(&name) || name.starts_with("int-lanes64")
     });
 }
 
@@ -263,4 +275,14 @@ fn some_widths_agree_with_aco() {
 fn all_widths_agree_with_aco() {
     agrees_with_aco("navi21", |_| true);
     agrees_with_aco("navi31", |_| true);
+}
+
+/// RADV offers no arithmetic on halves before GFX9.
+#[test]
+#[ignore = "long"]
+fn all_widths_agree_with_aco_before_rdna() {
+    agrees_with_aco("vega10", |_| true);
+    for chip in ["polaris10", "bonaire"] {
+        agrees_with_aco(chip, |name| !name.starts_with("float16_t"));
+    }
 }

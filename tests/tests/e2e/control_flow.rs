@@ -359,6 +359,12 @@ fn shapes_run_on_gfx10() {
 
 #[test]
 #[ignore = "long"]
+fn shapes_run_before_rdna() {
+    run_shapes(Driver::VirtualGpu(Series::Mesa26, "bonaire"), true);
+}
+
+#[test]
+#[ignore = "long"]
 fn the_interpreter_agrees_with_lavapipe() {
     run_shapes(Driver::Lavapipe, false);
 }

@@ -98,7 +98,7 @@ fn gfx10_3() {
                 &[&["s_clause"], &["image_sample_lz_o", "tfe"]],
             ),
             (
-                "arithmetic/integers",
+                "selection/scalar-fields",
                 &[&["s_pack_ll_b32_b16"], &["s_bfe_i32"]],
             ),
         ],

@@ -398,6 +398,18 @@ fn some_random_programs_agree_with_aco_and_lavapipe() {
     assert_eq!(assert_programs_agree(driver, 92..108, true), 16);
 }
 
+#[test]
+#[ignore = "long"]
+fn random_programs_agree_before_rdna() {
+    const EACH: u64 = 150;
+    for (chip, index) in ["vega10", "polaris10", "bonaire"].into_iter().zip(0..) {
+        let driver = Driver::VirtualGpu(Series::Mesa26, chip);
+        let agreed = assert_programs_agree(driver, index * EACH..(index + 1) * EACH, false);
+        // For GFX7, ACO gives no result for about one in nine.
+        assert!(4 * agreed as u64 >= 3 * EACH, "{agreed} on {chip}");
+    }
+}
+
 /// Lavapipe takes a second or two for each program, so only the quick test asks it.
 #[test]
 #[ignore = "long"]
