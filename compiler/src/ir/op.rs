@@ -147,8 +147,6 @@ bitflags::bitflags! {
         const KEEP_SIGNED_ZERO = 1 << 1;
         /// Infinities and NaNs must behave as IEEE 754 says.
         const KEEP_NAN = 1 << 2;
-        /// All three. Without them, an `FFma` may round twice on chips where that is faster.
-        const IEEE = 0b111;
         /// An `IAdd` that is known not to wrap as an unsigned sum.
         const NO_WRAP = 1 << 3;
         const SATURATE = 1 << 4;
@@ -156,5 +154,7 @@ bitflags::bitflags! {
         const NON_UNIFORM = 1 << 5;
         /// An `FFma` that its next copy takes apart.
         const UNFUSE = 1 << 6;
+        /// An `FFma` that must round once. Others may round twice, on chips where that is faster.
+        const FUSED = 1 << 7;
     }
 }

@@ -24,7 +24,7 @@ impl Selector<'_> {
             return (self.add_product(a, b, [false, subtracts]))
                 .or_else(|| self.add_product(b, a, [subtracts, false]));
         }
-        if instruction.flags.contains(Flags::IEEE) {
+        if instruction.flags.contains(Flags::FUSED) {
             return None;
         }
         let opcode = if alu == Alu::FFma {

@@ -121,7 +121,7 @@ impl Translator<'_> {
             Op::FRem => each!(|b, [x, y]| remainder(b, Alu::FTrunc, x, y)),
             Op::FMod => each!(|b, [x, y]| remainder(b, Alu::FFloor, x, y)),
             Op::FmaKHR => each!(|b, [x, y, z]| {
-                b.float_flags |= Flags::IEEE;
+                b.float_flags |= Flags::EXACT | Flags::FUSED;
                 b.ffma(x, y, z)
             }),
             Op::QuantizeToF16 => each!(|b, [x]| quantize(b, x)),
