@@ -31,8 +31,13 @@ impl Picture {
         for _ in 0..MOST_TRIES {
             let mut screen = Screen::open()?;
             screen.keep_last_frames()?;
-            let output = rig::succeed(command.env("DISPLAY", &screen.display));
+            let output = command.env("DISPLAY", &screen.display).output()?;
             let log = String::from_utf8_lossy(&output.stderr).into_owned();
+            // That thread can also be too late for the window.
+            if log.contains("BadDrawable") {
+                continue;
+            }
+            ensure!(output.status.success(), "{command:?} failed: {log}");
             let picture = Picture::of_window(&screen.pixels()?, size);
             if let Some(picture) = picture.filter(|picture| picture.distinct_colours() > 2) {
                 return Ok((picture, log));
