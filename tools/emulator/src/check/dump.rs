@@ -99,7 +99,9 @@ fn read_pipeline(directory: &Path, producer: Producer) -> io::Result<Vec<Dumped>
         let lds_bytes = lds_bytes.max(if name == "vertex" { lds_of_vertices } else { 0 });
         let declared = Declared {
             generation,
-            replays_loads: chip.is_some_and(|chip| chip.has(Features::XNACK)),
+            // Mesa 25.0 allows for replays, as raddle does. 26.1 holds that graphics has none.
+            replays_loads: producer == Producer::Raddle
+                && chip.is_some_and(|chip| chip.has(Features::XNACK)),
             wave,
             vgprs,
             lds_bytes,
