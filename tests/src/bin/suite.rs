@@ -7,7 +7,7 @@ use std::process::ExitCode;
 use anyhow::Result;
 use clap::{Parser, ValueEnum};
 use raddle_tests::rig::{Driver, Series};
-use raddle_tests::suite::{List, Outcome, Setup, Test, Totals, known_failure};
+use raddle_tests::suite::{List, Outcome, Setup, Test, Totals};
 
 #[derive(Parser)]
 #[command(about = "Runs test lists on the virtual GPU, and prints what does not pass")]
@@ -122,7 +122,8 @@ fn main() -> Result<ExitCode> {
             }
             return;
         }
-        match (outcome, known_failure(test, setup.substitute)) {
+        let known = setup.known_failure(test, &outcome);
+        match (outcome, known) {
             (Outcome::Pass | Outcome::NoShader, _) => {}
             (Outcome::FellBack(reason), _) => println!("FALLBACK {name}: {reason}"),
             (_, Some(reason)) => println!("KNOWN {name}: {reason}"),

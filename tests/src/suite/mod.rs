@@ -102,8 +102,8 @@ impl<'a> Setup<'a> {
                 && self.driver.lacks_features()
             {
                 println!("SKIPPED {} on {}: {reason}", test.name, self.driver);
-            } else if let Outcome::Fail(reason) | Outcome::Skip(reason) = outcome
-                && known_failure(test, self.substitute).is_none()
+            } else if let Outcome::Fail(reason) | Outcome::Skip(reason) = &outcome
+                && self.known_failure(test, &outcome).is_none()
             {
                 failures += &format!("{}: {reason}\n", test.name);
             }
@@ -233,12 +233,23 @@ impl<'a> Setup<'a> {
     }
 }
 
-/// Why a test is expected not to pass, if it is. A reason that blames ACO does not excuse our code.
-pub fn known_failure(test: &Test, substitute: bool) -> Option<String> {
-    let list = std::fs::read_to_string(rig::root().join("tests/known-failures.txt")).ok()?;
-    let reason = |line: &str| Some(line.strip_prefix(&test.name)?.strip_prefix(": ")?.into());
-    let excuses = |reason: &String| !(substitute && reason.contains("ACO"));
-    list.lines().filter_map(reason).find(excuses)
+impl Setup<'_> {
+    /// Why a test is expected to end so, if it is. A line is `NAME: REASON` or
+    /// `NAME (CONDITION): REASON`, and a reason that blames ACO does not excuse our code.
+    pub fn known_failure(&self, test: &Test, outcome: &Outcome) -> Option<String> {
+        let list = std::fs::read_to_string(rig::root().join("tests/known-failures.txt")).ok()?;
+        let holds = |condition: &str| match (condition, self.driver) {
+            ("skipped", _) => matches!(outcome, Outcome::Skip(_)),
+            (chips, Driver::VirtualGpu(_, chip)) => chips.split(", ").any(|it| it == chip),
+            _ => false,
+        };
+        list.lines().find_map(|line| {
+            let (condition, reason) = line.strip_prefix(&test.name)?.split_once(": ")?;
+            let applies =
+                condition.is_empty() || holds(condition.strip_prefix(" (")?.strip_suffix(')')?);
+            (applies && !(self.substitute && reason.contains("ACO"))).then(|| reason.into())
+        })
+    }
 }
 
 #[derive(Clone, Copy, Debug, Default)]

@@ -50,9 +50,12 @@ configurations! {
     strix1: "strix1", Mesa26, one in 3;
     gfx1201: "gfx1201", Mesa26, one in 3;
 
-    vega10: "vega10", Mesa26, one in 6;
-    polaris10: "polaris10", Mesa25, one in 6;
-    bonaire: "bonaire", Mesa26, one in 6;
+    vega10_mesa25: "vega10", Mesa25, one in 12;
+    vega10_mesa26: "vega10", Mesa26, one in 12;
+    polaris10_mesa25: "polaris10", Mesa25, one in 12;
+    polaris10_mesa26: "polaris10", Mesa26, one in 12;
+    bonaire_mesa25: "bonaire", Mesa25, one in 12;
+    bonaire_mesa26: "bonaire", Mesa26, one in 12;
 }
 
 /// Neighbouring rows take different shares.
