@@ -35,8 +35,10 @@ fuzz_target!(|data: &[u8]| {
 fuzz_mutator!(|data: &mut [u8], size: usize, most: usize, seed: u32| {
     let random = &mut Rng::with_seed(seed.into());
     let mutant = (random.u32(..8) > 0).then(|| mutate_entry(&data[..size], random));
-    (mutant.flatten().and_then(|mutant| hand_back(&mutant, data, most)))
-        .unwrap_or_else(|| fuzzer_mutate(data, size, most))
+    (mutant
+        .flatten()
+        .and_then(|mutant| hand_back(&mutant, data, most)))
+    .unwrap_or_else(|| fuzzer_mutate(data, size, most))
 });
 
 fn mutate_entry(data: &[u8], random: &mut Rng) -> Option<Vec<u8>> {

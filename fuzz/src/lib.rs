@@ -32,6 +32,8 @@ pub fn edge(random: &mut Rng) -> u32 {
 
 /// Gives libFuzzer the mutant, if it fits.
 pub fn hand_back(mutant: &[u8], data: &mut [u8], most: usize) -> Option<usize> {
-    data[..most].get_mut(..mutant.len())?.copy_from_slice(mutant);
+    data[..most]
+        .get_mut(..mutant.len())?
+        .copy_from_slice(mutant);
     Some(mutant.len())
 }

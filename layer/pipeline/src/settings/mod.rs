@@ -2,6 +2,7 @@
 
 mod filter;
 
+use std::collections::HashSet;
 use std::ffi::{OsStr, OsString};
 use std::num::NonZero;
 use std::path::{Path, PathBuf};
@@ -229,7 +230,9 @@ fn choice<T: Copy>(value: &OsStr, choices: &[(&str, T)]) -> Result<T, String> {
     let word = word(value);
     let chosen = choices.iter().find(|(name, _)| *name == word);
     chosen.map(|(_, value)| *value).ok_or_else(|| {
-        let names = Vec::from_iter(choices.iter().map(|(name, _)| *name));
+        let mut names = Vec::from_iter(choices.iter().map(|(name, _)| *name));
+        let mut seen = HashSet::new();
+        names.retain(|name| seen.insert(*name));
         format!("{word:?} is not one of {}", names.join(", "))
     })
 }

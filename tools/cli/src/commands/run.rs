@@ -28,7 +28,7 @@ use crate::terminal::{counted, number};
 pub struct Arguments {
     #[command(flatten)]
     pub flags: LayerFlags,
-    /// Use real RADV on an emulated chip: navi21 or navi31
+    /// Use real RADV on an emulated chip, like navi31 or polaris10
     #[arg(long, value_name = "CHIP", value_parser = |name: &str| settings::chip(name.as_ref()))]
     virtual_gpu: Option<Chip>,
     /// The program and its arguments

@@ -52,7 +52,9 @@ impl Adapter {
     /// drivers choose workarounds by them.
     pub fn open(application: &Application, rank: impl Fn(&Origin) -> u8) -> anyhow::Result<Self> {
         // SAFETY: this loads the system's Vulkan loader.
-        let loader = unsafe { ash::Entry::load() }.context("cannot load the Vulkan loader")?;
+        let loader = unsafe { ash::Entry::load() }.map_err(|error| {
+            anyhow::anyhow!("cannot load the Vulkan loader (Debian's libvulkan1): {error}")
+        })?;
         let recorded = &application.application_info;
         let names = vk::ApplicationInfo::default()
             .application_name(&recorded.application_name)
