@@ -114,7 +114,8 @@ impl Comparison {
         }
         let mut differences = Vec::new();
         for (index, (&expected, &actual)) in driver.after.iter().zip(&ours.after).enumerate() {
-            if expected == driver.before[index] && actual == ours.before[index] {
+            // For an output that the shader never writes, ACO may export zeros where ours has nothing.
+            if [driver.before[index], 0].contains(&expected) && actual == ours.before[index] {
                 continue;
             }
             let unwritten_twice =

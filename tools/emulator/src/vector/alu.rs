@@ -2,7 +2,7 @@
 
 use raddle_isa::{Operand, Register};
 
-use super::kernel::{Kernel, Results, Sources, Type};
+use super::kernel::{Kernel, Planes, Results, Sources, Type};
 use super::source::{Origin, Shuffle, Source, flush_denormals, update};
 use crate::Wave;
 use crate::bits::{field, signed_field};
@@ -110,7 +110,12 @@ impl Alu {
         (self.kernel.run)(sources, results);
         let mut poison = self.poison(poisons, sources.mask);
         if wave.finite_only {
-            poison |= not_finite(results, self.kernel.result);
+            // An infinite constant is meant, as where a sign is found by multiplying by one.
+            let given = self.sources.iter().zip(&sources.values);
+            let given = given.fold(0, |lanes, (source, planes)| {
+                lanes | infinite(planes, source.ty)
+            });
+            poison |= not_finite(results, self.kernel.result) & !given;
         }
         if self.kernel.result.is_float() {
             self.finish_float(results, count, mode, wave.mode);
@@ -198,6 +203,14 @@ impl Alu {
             registers.set_vgpr(index + 1, written, high, poison);
         }
     }
+}
+
+#[cold]
+fn infinite(planes: &Planes, ty: Type) -> u64 {
+    let lanes = planes[0].iter().enumerate().filter(|_| ty == Type::Float32);
+    lanes
+        .map(|(lane, &bits)| u64::from(f32::from_bits(bits).is_infinite()) << lane)
+        .sum()
 }
 
 #[cold]
