@@ -37,6 +37,9 @@ pub struct Options {
     pub skip: Skip,
     /// A register budget below the hardware's, to force spills in tests.
     pub most_vgprs: Option<u16>,
+    /// For tests: an index past the end of a local array or a vector stores to this address,
+    /// and undefined values are zero.
+    pub index_trap: Option<u32>,
 }
 
 bitflags::bitflags! {

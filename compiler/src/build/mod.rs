@@ -101,6 +101,9 @@ impl Builder {
     }
 
     pub fn undef(&mut self, ty: Type) -> Value {
+        if self.function.info.zeroes_undefined && ty.count == 1 && ty.bits > 0 {
+            return self.constant(ty, 0);
+        }
         let function = &mut self.function;
         let entry = self.constants.entry((ty, None));
         *entry.or_insert_with(|| function.push(Op::Undef, ty, Flags::empty(), Note::NONE, &[]))

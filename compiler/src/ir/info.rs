@@ -129,6 +129,8 @@ pub struct Info {
     pub bindings: Vec<Binding>,
     pub arrays: Vec<LocalArray>,
     pub constant_data: Vec<u8>,
+    /// See [`crate::Options::index_trap`].
+    pub zeroes_undefined: bool,
     /// Until it is optimised: the products that are tested for equality with a variable.
     pub compared_products: Vec<Value>,
     /// Whether notes are wanted, for listings.

@@ -20,7 +20,7 @@ pub fn prepare(sources: &[Source], state: &PipelineState, target: &Target) -> Re
     let unroll = !options.skip.contains(Skip::UNROLL);
     let mut functions = Vec::with_capacity(sources.len());
     for source in sources {
-        let function = run.ir(Translate, || translate(source, options.listings))?;
+        let function = run.ir(Translate, || translate(source, &options))?;
         functions.push(run.ir(Optimise, || optimise(function, unroll))?);
     }
     let (stages, interface) = run.pass(Link, || link(functions, sources, state, target.chip))?;

@@ -44,5 +44,9 @@ pub fn entry_points(words: &[u32]) -> Result<Vec<EntryPoint>> {
 
 pub fn inspect(source: &Source) -> Result<Inspection> {
     let words = module::native_order(source.spirv);
-    Translator::new(&Module::read(&words)?, source, true).inspect()
+    let options = crate::Options {
+        listings: true,
+        ..Default::default()
+    };
+    Translator::new(&Module::read(&words)?, source, &options).inspect()
 }

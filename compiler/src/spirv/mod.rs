@@ -15,12 +15,12 @@ pub use inspect::{DescriptorUse, Inspection, Varying, entry_points, inspect};
 pub use module::EntryPoint;
 
 use crate::ir::Function;
-use crate::{Result, Source};
+use crate::{Options, Result, Source};
 
 /// With `notes`, names and source lines are kept for listings. They never change the code.
-pub fn translate(source: &Source, notes: bool) -> Result<Function> {
+pub fn translate(source: &Source, options: &Options) -> Result<Function> {
     let words = module::native_order(source.spirv);
     let module = module::Module::read(&words)?;
     capabilities::check(&module.capabilities)?;
-    translate::Translator::new(&module, source, notes).run()
+    translate::Translator::new(&module, source, options).run()
 }

@@ -7,11 +7,13 @@ use anyhow::{Result, ensure};
 use super::fill::Trial;
 use super::judge::{Comparison, Run};
 use super::scene::Scene;
-use super::worker::Worker;
+use super::worker::{INDEX_TRAP, Worker};
 use super::{Compiler, Subject, Verdict, search};
 use crate::rig::{Driver, Series};
 
 const ACO: Compiler = Compiler::Aco { nudged: false };
+const UPWARD: Compiler = Compiler::Rounding(0b0101);
+const TOWARD_ZERO: Compiler = Compiler::Rounding(0b1111);
 const UNDECIDED: &str = "every trial depends on a NaN or an undefined value";
 
 pub struct Bench<'a> {
@@ -111,6 +113,19 @@ impl<'a> Bench<'a> {
             if second.agrees() && second.trials > 0 {
                 comparison = second;
             }
+        }
+        if !comparison.agrees() {
+            let strict = run(driver, Compiler::Strict)?;
+            let mut rounded = run(driver, TOWARD_ZERO)?;
+            let trap = format!("{INDEX_TRAP:#x} is not mapped");
+            for (trial, upward) in run(driver, UPWARD)?.iter().enumerate() {
+                let run = &mut rounded[trial];
+                run.unsettle(upward, &theirs[trial]);
+                run.unsettle(&strict[trial], &ours[trial]);
+                let trapped = strict[trial].fault.clone().filter(|it| it.ends_with(&trap));
+                run.fault = run.fault.take().or(trapped);
+            }
+            comparison = judge(&rounded);
         }
         comparison.without_mipmaps = !subject.mipmaps;
         Ok(match (comparison.trials, &theirs[0].fault) {

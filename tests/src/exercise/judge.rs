@@ -12,6 +12,8 @@ const HALF_TOLERANCE: f32 = 0.02;
 /// The share of the compared words that may still differ: the nudge does not find every result
 /// that lies on a discontinuity.
 pub const OUTLIERS: f64 = 0.01;
+/// A word is compared only if a nudge moves it by less than this share of the tolerance.
+const STEADY: f32 = 0.25;
 /// With fewer different values, the outputs do not count as varying.
 const VARIETY: usize = 8;
 
@@ -31,6 +33,16 @@ pub struct Run {
 }
 
 impl Run {
+    /// Unsettles the words in which `other` strays from `original`, so that they are not compared.
+    pub fn unsettle(&mut self, other: &Run, original: &Run) {
+        let words = self.after.iter_mut().zip(&other.after).zip(&original.after);
+        for ((word, &other), &original) in words {
+            if !close(original, other, STEADY) {
+                *word = f32::NAN.to_bits();
+            }
+        }
+    }
+
     pub fn blocks_reached(&self) -> usize {
         count(&self.reached).0
     }
@@ -127,7 +139,7 @@ impl Comparison {
                 .all(|&half| f16::from_bits(half).is_finite() || half > 0xff00);
             let finite =
                 finite && (f32::from_bits(expected).is_finite() || expected >> 20 == 0xfff);
-            if !finite || !(unwritten_twice || close(expected, nudged.after[index], 0.25)) {
+            if !finite || !(unwritten_twice || close(expected, nudged.after[index], STEADY)) {
                 continue;
             }
             self.compared += 1;

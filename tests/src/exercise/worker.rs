@@ -15,6 +15,8 @@ use crate::rig::{self, Driver};
 
 /// A wave that runs longer has been given a senseless loop count.
 const INSTRUCTION_LIMIT: u32 = 100_000;
+/// An address that is never mapped.
+pub const INDEX_TRAP: u32 = 0xbad0;
 
 pub struct Worker {
     child: Child,
@@ -28,7 +30,7 @@ impl Worker {
     pub fn start(driver: Driver, compiler: Compiler, directory: &Path) -> Result<Worker> {
         // The rival must not fail for being a little slower.
         let limit = match compiler {
-            Compiler::Aco { .. } => INSTRUCTION_LIMIT,
+            Compiler::Aco { .. } | Compiler::Rounding(_) => INSTRUCTION_LIMIT,
             _ => 3 * INSTRUCTION_LIMIT,
         };
         let mut command = driver.command(rig::built("exercise"));
@@ -40,11 +42,12 @@ impl Worker {
         ]);
         match compiler {
             Compiler::Aco { nudged: false } => &mut command,
-            Compiler::Aco { nudged: true } => {
+            Compiler::Aco { nudged: true } | Compiler::Rounding(_) => {
                 command.arg("--nudge").env("RADDLE_VIRTUAL_GPU_FINITE", "1")
             }
             Compiler::Llvm => command.env("RADV_DEBUG", "nonggc,llvm"),
-            Compiler::Raddle { dump } => {
+            Compiler::Raddle { .. } | Compiler::Strict => {
+                let dump = compiler == Compiler::Raddle { dump: true };
                 rig::load_layer(&mut command, directory)?;
                 command.env("RADDLE_OUT", directory).envs([
                     ("RADDLE_SUBSTITUTE", "1"),
@@ -53,6 +56,11 @@ impl Worker {
                     ("RADDLE_COMPARE", if dump { "1" } else { "0" }),
                 ])
             }
+        };
+        match compiler {
+            Compiler::Rounding(bits) => command.env("RADDLE_VIRTUAL_GPU_MODE", bits.to_string()),
+            Compiler::Strict => command.env("RADDLE_TEST_INDEX_TRAP", INDEX_TRAP.to_string()),
+            _ => &mut command,
         };
         command.stdin(Stdio::piped()).stdout(Stdio::piped());
         let mut child = command.stderr(Stdio::piped()).spawn()?;

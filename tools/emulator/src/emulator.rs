@@ -40,6 +40,8 @@ pub struct Emulator {
     pub poison: bool,
     /// Makes infinities and NaNs poison too, to find the results that a compiler is free to choose.
     pub finite_only: bool,
+    /// Bits to set in every wave's float mode, to find the results that rounding decides.
+    pub forced_mode: u8,
     pub gds: Gds,
     pub peculiarities: Peculiarities,
     /// The clock ticks once for each wave launched, and within a wave for each instruction.
@@ -57,6 +59,7 @@ impl Emulator {
             instruction_limit: 50_000_000,
             poison: true,
             finite_only: false,
+            forced_mode: 0,
             gds: Gds::default(),
             peculiarities: Peculiarities::default(),
             launches: 0,
@@ -80,6 +83,7 @@ impl Emulator {
         let mut wave = self.spare_waves.pop().unwrap_or_default();
         wave.restart(shader, self.poison);
         wave.finite_only = self.finite_only;
+        wave.mode.0 |= self.forced_mode;
         self.launches += 1;
         wave.started = self.launches;
         wave

@@ -28,6 +28,7 @@ pub struct Translator<'a> {
     module: &'a Module<'a>,
     source: &'a Source<'a>,
     notes: bool,
+    index_trap: Option<u32>,
     b: Builder,
     values: values::Values,
     types: types::Types,
@@ -43,10 +44,12 @@ pub struct Translator<'a> {
 }
 
 impl<'a> Translator<'a> {
-    pub fn new(module: &'a Module<'a>, source: &'a Source<'a>, notes: bool) -> Self {
+    pub fn new(module: &'a Module<'a>, source: &'a Source<'a>, options: &crate::Options) -> Self {
+        let notes = options.listings;
         let info = Info {
             stage: source.stage,
             is_annotated: notes,
+            zeroes_undefined: options.index_trap.is_some(),
             ..Info::default()
         };
         let expected = module.word_count() / WORDS_PER_INSTRUCTION;
@@ -54,6 +57,7 @@ impl<'a> Translator<'a> {
             module,
             source,
             notes,
+            index_trap: options.index_trap,
             b: Builder::new(info, expected),
             values: values::Values::new(module.bound(), expected),
             types: Default::default(),

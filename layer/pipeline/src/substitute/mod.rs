@@ -92,6 +92,7 @@ impl Substituter {
             CACHE.get_or_init(|| DiskCache::open(root, DiskCache::DEFAULT_LIMIT, build))
         });
         let most_vgprs = env::var("RADDLE_TEST_MOST_VGPRS").ok();
+        let index_trap = env::var("RADDLE_TEST_INDEX_TRAP").ok();
         let skip = env::var("RADDLE_TEST_SKIP_PASS").ok();
         Ok(Self {
             device: Device::new(driver, identity, cache)?,
@@ -101,6 +102,7 @@ impl Substituter {
                     .and_then(|name| Skip::from_name(&name))
                     .unwrap_or_default(),
                 most_vgprs: most_vgprs.and_then(|count| count.parse().ok()),
+                index_trap: index_trap.and_then(|address| address.parse().ok()),
                 ..Options::default()
             },
             libraries: RwLock::default(),
@@ -208,6 +210,7 @@ impl Substituter {
             pipeline.quick_hash(),
             smooth_lines,
             (self.options.most_vgprs, self.options.skip.bits()),
+            self.options.index_trap,
             &code.samplers,
         );
         // An entry is the blobs, and then the content hash.

@@ -224,8 +224,14 @@ pub fn packed(
         (valu.opsel, valu.neg)
     };
     let mut alu = plain(instruction, generation)?;
+    // From GFX11, the short encoding gives an inline constant to both halves.
+    let repeats = generation >= Generation::Gfx11 && instruction.opcode.format() != Format::Vop3p;
     for (index, source) in alu.sources.iter_mut().enumerate() {
-        source.part = Part::half(bit(select, index));
+        let is_inline = matches!(
+            source.origin,
+            Origin::Operand(raddle_isa::Operand::Inline(_), _)
+        );
+        source.part = Part::half(bit(select, index) && !(repeats && is_inline));
         source.set_signs(false, bit(negate, index));
     }
     alu.placement = Some(Placement {

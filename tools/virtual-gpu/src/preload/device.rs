@@ -194,6 +194,8 @@ impl Device {
         if let Some(survey) = &survey {
             emulator.instruction_limit = survey.instruction_limit;
             emulator.finite_only = setting("RADDLE_VIRTUAL_GPU_FINITE");
+            let mode = std::env::var("RADDLE_VIRTUAL_GPU_MODE").unwrap_or_default();
+            emulator.forced_mode = mode.parse().unwrap_or_default();
         }
         let mut processor = Processor::new(Machine {
             chip,

@@ -107,6 +107,7 @@ impl Translator<'_> {
     pub fn extract_dynamic(&mut self, instruction: Instruction) -> Result<()> {
         let vector = self.vector(instruction.argument(0), Class::Any)?;
         let index = self.word(instruction.argument(1))?;
+        self.check_index(index, vector.len() as u32);
         let chosen = choose(&mut self.b, index, &vector);
         self.define(instruction, &[chosen])
     }
@@ -115,6 +116,7 @@ impl Translator<'_> {
         let vector = self.vector(instruction.argument(0), Class::Any)?;
         let component = self.scalar(instruction.argument(1), Class::Any)?;
         let index = self.word(instruction.argument(2))?;
+        self.check_index(index, vector.len() as u32);
         self.require_type(component, self.b.ty(vector[0]))?;
         let result = Vector::from_fn(vector.len(), |position| {
             let is_it = self.b.with_constant(Alu::IEq, index, position as u64);

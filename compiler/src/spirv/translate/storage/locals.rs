@@ -304,6 +304,25 @@ impl Translator<'_> {
         Ok(variables)
     }
 
+    /// See [`crate::Options::index_trap`].
+    #[inline]
+    pub fn check_index(&mut self, index: Value, length: u32) {
+        let Some(address) = self.index_trap else {
+            return;
+        };
+        let index = self.as_word(index, true);
+        let b = &mut self.b;
+        let is_past = b.with_constant(Alu::UGe, index, length.into());
+        if b.constant_of(is_past).is_none() {
+            let start = Address::start_of(Space::Global);
+            let store = Op::Store(start.access(start.field(Type::B32)));
+            let arguments = [b.constant(Type::B64, address.into()), b.word(0), index];
+            b.begin_if(is_past);
+            b.emit(store, Type::VOID, &arguments);
+            b.end();
+        }
+    }
+
     /// Moves a place to one part of its pointee, and gives the part's type.
     #[inline]
     pub fn index_flat(&mut self, place: &mut FlatPlace, ty: Ty, index: Value) -> Result<Ty> {
@@ -320,6 +339,7 @@ impl Translator<'_> {
         let Some(last) = length.checked_sub(1) else {
             return invalid!("a local array has no length");
         };
+        self.check_index(index, length);
         let is_counted = length <= LONGEST_COUNTED
             && self.b.function[index].op == Op::LoopPhi
             && self.locals.array_at(place.variable, place.first).is_some();
