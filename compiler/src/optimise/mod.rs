@@ -28,7 +28,7 @@ pub fn optimise(mut function: Function, unroll: bool) -> Result<Function> {
     if !products.is_empty() {
         function = unfuse::unfuse(function, &products)?;
     }
-    if unroll && unroll::has_counted_loop(&function) {
+    if unroll && unroll::has_candidate(&function) {
         // Each copy of a loop's body defines its values anew, so they must leave through phis.
         function = rebuild(close(function), unroll::FUNCTION_BUDGET)?;
     }

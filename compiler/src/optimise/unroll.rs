@@ -63,8 +63,8 @@ struct Body {
     loads: bool,
 }
 
-/// Whether any loop's count is known before anything has been unrolled.
-pub fn has_counted_loop(function: &Function) -> bool {
+/// Whether any loop looks worth unrolling, before anything has been.
+pub fn has_candidate(function: &Function) -> bool {
     function.values().any(|root| {
         let forecaster = Forecaster {
             function,
@@ -79,7 +79,13 @@ pub fn has_counted_loop(function: &Function) -> bool {
             Op::Loop { unroll: None, .. } => OVERLAPPING_LOADS.iterations,
             _ => return false,
         };
-        forecaster.count(root, most).is_some()
+        let judge = |count| {
+            let mut body = forecaster.survey(root, 0)?;
+            // The function has not lost its dead code yet.
+            body.size /= 2;
+            forecaster.judge(root, count, body)
+        };
+        forecaster.count(root, most).and_then(judge).is_some()
     })
 }
 
