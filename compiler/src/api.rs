@@ -7,7 +7,7 @@ use crate::abi::{HardwareStage, Interface, PipelineState, Stage};
 use crate::link::Linked;
 
 /// One stage of a pipeline, as the program gave it.
-#[derive(Clone, Copy, Debug, Default)]
+#[derive(Clone, Copy, Debug, Default, Hash)]
 pub struct Source<'a> {
     pub stage: Stage,
     pub spirv: &'a [u32],
@@ -26,7 +26,7 @@ pub struct Target {
 }
 
 /// Only `skip` and `most_vgprs` change the code.
-#[derive(Clone, Copy, Debug, Default)]
+#[derive(Clone, Copy, Debug, Default, Hash)]
 pub struct Options {
     /// Fills in [`Shader::listings`].
     pub listings: bool,
@@ -44,13 +44,15 @@ pub struct Options {
 
 bitflags::bitflags! {
     /// The optional passes.
-    #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+    #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
     pub struct Skip: u8 {
         const UNROLL = 1 << 0;
         const SCHEDULE = 1 << 1;
         const DUAL_ISSUE = 1 << 2;
         const CLAUSES = 1 << 3;
         const DELAY_HINTS = 1 << 4;
+        /// Taking a shader's IR or code from an earlier pipeline of this process.
+        const REUSE = 1 << 5;
     }
 }
 
@@ -122,6 +124,13 @@ impl Shader {
         }
         let names: Vec<_> = self.stages.iter().map(|stage| stage.name()).collect();
         names.join("+")
+    }
+
+    /// Roughly the memory that it takes.
+    pub(crate) fn bytes(&self) -> usize {
+        let texts = self.listings.iter();
+        let texts = texts.flat_map(|all| [&all.ir, &all.mir, &all.assembly]);
+        size_of_val(&*self.code) + texts.map(String::len).sum::<usize>()
     }
 }
 

@@ -25,14 +25,15 @@ impl Move {
         self.to >= Register::FIRST_VGPR
     }
 
-    /// The 64-bit operand that this copy and the next read, if one scalar move can do both.
-    fn joined(self, next: Self) -> Option<Operand> {
-        if self.is_vector() || !self.to.is_multiple_of(2) || next.to != self.to + 1 {
+    /// One instruction that makes both this copy and the next, if there is one.
+    fn joined(self, next: Self, generation: Generation) -> Option<Instruction> {
+        let is_aligned = |index: u16| index >= Register::FIRST_VGPR || index.is_multiple_of(2);
+        if !is_aligned(self.to) || next.to != self.to + 1 {
             return None;
         }
-        match (self.from, next.from) {
+        let pair = match (self.from, next.from) {
             (Operand::Register(low), Operand::Register(high)) => {
-                let is_pair = low.index() % 2 == 0 && high.index() == low.index() + 1;
+                let is_pair = is_aligned(low.index()) && high.index() == low.index() + 1;
                 is_pair.then(|| low.resized(2).into())
             }
             (Operand::Inline(low), Operand::Inline(high)) => {
@@ -40,7 +41,25 @@ impl Move {
                 (Some(high) == sign).then_some(self.from)
             }
             _ => None,
+        }?;
+        let to = [Register::new(self.to, 2)];
+        match generation {
+            _ if !self.is_vector() => Some(Instruction::new(Opcode::SMovB64, &to, &[pair])),
+            // Elsewhere a shift of 64 bits is slower than two moves, or those issue together.
+            Generation::Gfx10 | Generation::Gfx10_3 => {
+                let operands = [Operand::Inline(Inline::ZERO), pair];
+                Some(Instruction::new(Opcode::VLshrrevB64, &to, &operands))
+            }
+            _ => None,
         }
+    }
+
+    fn alone(self) -> Instruction {
+        let opcode = match self.is_vector() {
+            true => Opcode::VMovB32,
+            false => Opcode::SMovB32,
+        };
+        Instruction::new(opcode, &[Register::new(self.to, 1)], &[self.from])
     }
 }
 
@@ -91,20 +110,13 @@ impl Copies {
                 continue;
             }
             let next = self.moves.get(index + 1).copied().filter(is_unblocked);
-            let (opcode, dwords, from) = match next.and_then(|next| this.joined(next)) {
-                Some(pair) => (Opcode::SMovB64, 2, pair),
-                None if this.is_vector() => (Opcode::VMovB32, 1, this.from),
-                None => (Opcode::SMovB32, 1, this.from),
-            };
-            out.push(Instruction::new(
-                opcode,
-                &[Register::new(this.to, dwords)],
-                &[from],
-            ));
-            for source in from.register().into_iter().flat_map(Register::indices) {
+            let joined = next.and_then(|next| this.joined(next, self.generation));
+            let copy = joined.unwrap_or_else(|| this.alone());
+            for source in copy.operand_registers().flat_map(Register::indices) {
                 self.readers[source] -= 1;
             }
-            index += usize::from(dwords);
+            out.push(copy);
+            index += 1 + usize::from(joined.is_some());
         }
         self.moves.truncate(kept);
         kept < count

@@ -436,12 +436,11 @@ fn run_after(program: &finish::Program) -> Vec<u32> {
             let slot =
                 || instruction.modifiers.memory().offset as u32 + inputs[1].first().unwrap_or(&0);
             let values = match instruction.opcode {
-                Opcode::SMovB64 if inputs[0].len() == 1 => {
-                    vec![inputs[0][0], (inputs[0][0] as i32 >> 31) as u32]
-                }
-                Opcode::SMovB32 | Opcode::SMovB64 | Opcode::VMovB32 | Opcode::VSwapB32 => {
-                    inputs.concat()
-                }
+                Opcode::SMovB64 | Opcode::VLshrrevB64 => match inputs[inputs.len() - 1][..] {
+                    [constant] => vec![constant, (constant as i32 >> 31) as u32],
+                    ref pair => pair.to_vec(),
+                },
+                Opcode::SMovB32 | Opcode::VMovB32 | Opcode::VSwapB32 => inputs.concat(),
                 Opcode::SMovkI32 => vec![immediate],
                 Opcode::VReadlaneB32 => vec![lanes[&(instruction.operand(0), inputs[1][0])]],
                 Opcode::VWritelaneB32 => {

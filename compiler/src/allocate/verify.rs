@@ -225,6 +225,7 @@ impl<'a> Verifier<'a> {
                     Opcode::VXorB32 => {
                         self.mix([0, 1].map(|index| self.read(physical.operand(index), 0)))
                     }
+                    Opcode::VLshrrevB64 => self.read(physical.operand(1), dword),
                     Opcode::SOrB32 => Symbol::Nothing,
                     _ => self.read(physical.operand(index), dword),
                 };

@@ -9,6 +9,7 @@ mod control;
 mod flatten;
 mod numbering;
 mod rules;
+mod stores;
 mod variables;
 
 use rustc_hash::FxHashMap;
@@ -151,10 +152,21 @@ impl Builder {
         if !self.is_reachable() {
             return self.undef(ty);
         }
-        match op.effect() {
-            Effect::Writes => self.numbering.note_write(&op, self.function.next_value()),
-            Effect::Unique | Effect::Control => {}
-            effect => {
+        let (effect, next) = (op.effect(), self.function.next_value());
+        let stores = &mut self.numbering.stores;
+        match effect {
+            Effect::Writes => {
+                stores.note_write(&mut self.function, op, arguments);
+                self.numbering.note_write(&op, next);
+            }
+            Effect::Unique | Effect::Control => stores.note_seen(next),
+            _ => {
+                if effect == Effect::ReadsMemory {
+                    if let Some(data) = stores.recall(&self.function, op, ty, arguments) {
+                        return data;
+                    }
+                    stores.note_seen(next);
+                }
                 let key = self.numbering.key(&op, effect, ty, flags, arguments);
                 if let Some(equal) = self.numbering.find_or_add(&self.function, key) {
                     return equal;

@@ -4,6 +4,7 @@ use std::hash::{Hash, Hasher};
 
 use rustc_hash::FxHasher;
 
+use super::stores::Stores;
 use crate::ir::{Effect, Flags, Function, Op, Space, Type, Value};
 
 /// An instruction that is about to be built.
@@ -33,6 +34,7 @@ pub struct Numbering {
     local: Value,
     workgroup: Value,
     global: Value,
+    pub stores: Stores,
 }
 
 impl Numbering {
@@ -45,6 +47,7 @@ impl Numbering {
             local: Value::NONE,
             workgroup: Value::NONE,
             global: Value::NONE,
+            stores: Stores::default(),
         }
     }
 
@@ -58,6 +61,8 @@ impl Numbering {
         arguments: &'a [Value],
     ) -> Key<'a> {
         let since = match (effect, op) {
+            // An earlier one had all of these lanes, and without its neighbours this is undefined.
+            (Effect::ReadsLanes, _) if op.takes_derivatives() => Value::NONE,
             (Effect::ReadsLanes, _) => self.lanes,
             (Effect::ReadsMemory, Op::LoadLocal(_)) => self.local,
             (Effect::ReadsMemory, Op::Load(load)) if load.space == Space::Workgroup => {
@@ -132,6 +137,7 @@ impl Numbering {
 
     /// Forgets the instructions from `first` on, which do not dominate what follows.
     pub fn forget_from(&mut self, first: Value) {
+        self.stores.forget_from(first);
         while let Some(entry) = self.arrivals.pop_if(|entry| entry.value >= first) {
             let slot = self.probe(entry.hash, entry.value);
             self.table[slot] = Entry::default();
@@ -140,11 +146,13 @@ impl Numbering {
 
     pub fn note_lanes_change(&mut self, at: Value) {
         self.lanes = at;
+        self.stores.note_seen(at);
     }
 
     /// At a loop's head, anything may have been written by the previous iteration.
     pub fn note_loop(&mut self, at: Value) {
         (self.local, self.workgroup, self.global) = (at, at, at);
+        self.stores.forget();
     }
 
     pub fn note_write(&mut self, op: &Op, at: Value) {

@@ -4,7 +4,10 @@ use raddle_isa::{Instruction, Isa, Opcode};
 
 use super::code::{Code, Span};
 use super::prelude::Prelude;
-use super::{Program, Terminator, dual_issue, literals};
+use super::{Block, Program, Terminator, dual_issue, literals};
+
+/// In instructions, before its branch.
+const LONGEST_TEST: usize = 2;
 
 pub fn lay_out(program: &Program, isa: Isa, pairs: bool) -> Code {
     let destinations = destinations(program);
@@ -22,19 +25,24 @@ pub fn lay_out(program: &Program, isa: Isa, pairs: bool) -> Code {
             continue;
         }
         let start = code.instructions.len();
-        let range = block.instructions.start as usize..block.instructions.end as usize;
-        let origins = program.origins.get(range.clone()).unwrap_or_default();
-        if pairs {
-            dual_issue::append_paired(&mut code, &program.instructions[range], origins);
-        } else if isa.generation().is_gcn() {
-            literals::append_legal(&mut code, &program.instructions[range], origins);
-        } else {
-            code.instructions
-                .extend_from_slice(&program.instructions[range]);
-            code.origins.extend_from_slice(origins);
-        }
+        append(&mut code, program, block, pairs);
         let number_of = |target: u32| numbers[target as usize].unwrap_or_default();
-        let mut span = branch(&mut code, terminator(index), number_of);
+        let mut last = terminator(index);
+        // A loop that starts with a short test repeats it at its end, and so saves a jump each turn.
+        if let Terminator::Goto(head) = last
+            && let (block, test) = (&program.blocks[head as usize], terminator(head as usize))
+            && let Terminator::Branch {
+                taken, otherwise, ..
+            } = test
+            && head as usize <= index
+            && block.instructions.len() <= LONGEST_TEST
+            && let (body, after) = (number_of(head) + 1, code.blocks.len() + 1)
+            && [[body, after], [after, body]].contains(&[taken, otherwise].map(number_of))
+        {
+            append(&mut code, program, block, pairs);
+            last = test;
+        }
+        let mut span = branch(&mut code, last, number_of);
         span.range = start..code.instructions.len();
         code.blocks.push(span);
         if !program.origins.is_empty() {
@@ -48,6 +56,20 @@ pub fn lay_out(program: &Program, isa: Isa, pairs: bool) -> Code {
     }
     code.preludes = vec![Prelude::EMPTY; code.instructions.len()];
     code
+}
+
+fn append(code: &mut Code, program: &Program, block: &Block, pairs: bool) {
+    let range = block.instructions.start as usize..block.instructions.end as usize;
+    let origins = program.origins.get(range.clone()).unwrap_or_default();
+    let instructions = &program.instructions[range];
+    if pairs {
+        dual_issue::append_paired(code, instructions, origins);
+    } else if code.isa.generation().is_gcn() {
+        literals::append_legal(code, instructions, origins);
+    } else {
+        code.instructions.extend_from_slice(instructions);
+        code.origins.extend_from_slice(origins);
+    }
 }
 
 /// Per block: the first block with any code that the wave reaches from there.

@@ -122,6 +122,7 @@ pub enum Alu {
     Pack,
     UToF,
     SToF,
+    /// From a single to 32 bits these saturate, and NaN gives 0.
     FToU,
     FToS,
     /// Rounds as the shader's float mode says.

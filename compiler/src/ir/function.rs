@@ -8,7 +8,7 @@ const INLINE_ARGUMENTS: usize = 3;
 /// As an argument count: the slots hold a start and a length in the function's pool.
 const POOLED: u8 = u8::MAX;
 
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, Hash)]
 pub struct Instruction {
     pub op: Op,
     pub ty: Type,
@@ -45,7 +45,7 @@ impl Instruction {
     }
 }
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Hash)]
 pub struct Function {
     pub info: Info,
     instructions: Vec<Instruction>,
@@ -67,6 +67,14 @@ impl Function {
     #[inline]
     pub fn value_count(&self) -> usize {
         self.instructions.len()
+    }
+
+    /// Roughly the memory that it takes.
+    pub fn bytes(&self) -> usize {
+        size_of_val(&*self.instructions)
+            + size_of_val(&*self.pool)
+            + size_of_val(&*self.info.notes)
+            + self.info.constant_data.len()
     }
 
     /// The value that the next instruction will get.

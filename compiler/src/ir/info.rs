@@ -5,7 +5,7 @@ use super::{Type, Value};
 use crate::abi::{Interlock, Stage};
 
 /// What a shader demands of floats of one width.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
 pub struct FloatMode {
     pub keep_denormals: bool,
     pub flush_denormals: bool,
@@ -13,7 +13,7 @@ pub struct FloatMode {
     pub round_to_nearest: bool,
 }
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
 pub struct FloatControls {
     pub half: FloatMode,
     pub single: FloatMode,
@@ -57,7 +57,7 @@ impl FloatControls {
     }
 }
 
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct Binding {
     pub set: u32,
     pub binding: u32,
@@ -75,14 +75,14 @@ impl Binding {
 }
 
 /// A lane's private array that is indexed at run time.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct LocalArray {
     pub element: Type,
     pub length: u32,
 }
 
 /// One 32-bit output that transform feedback writes.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct Captured {
     pub slot: Slot,
     pub stream: u8,
@@ -100,7 +100,7 @@ impl Note {
     pub const NONE: Note = Note(0);
 }
 
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub enum NoteText {
     /// `file` indexes [`Info::source_files`].
     Line { file: u32, line: u32 },
@@ -108,7 +108,7 @@ pub enum NoteText {
     Name(String),
 }
 
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug, Default, Hash)]
 pub struct Info {
     pub stage: Stage,
     /// Linking made it up, for a stage that the real ones cannot do without.
@@ -129,6 +129,8 @@ pub struct Info {
     pub bindings: Vec<Binding>,
     pub arrays: Vec<LocalArray>,
     pub constant_data: Vec<u8>,
+    /// `robustBufferAccess2`: past the end of a storage buffer, stores are lost and loads give zero.
+    pub checks_exact_bounds: bool,
     /// See [`crate::Options::index_trap`].
     pub zeroes_undefined: bool,
     /// Until it is optimised: the products that are tested for equality with a variable.

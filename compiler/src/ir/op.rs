@@ -1,5 +1,6 @@
 //! Operations, and what passes may assume about each.
 
+use super::vulkan::ImageAction;
 use super::{Access, Alu, AtomicOp, Barrier, Element, HardwareOp, SubgroupOp, Value, VulkanOp};
 
 /// What an instruction does. Arguments are shown in parentheses.
@@ -118,6 +119,19 @@ impl Op {
             Op::Clock { .. } => Effect::Unique,
             Op::Vulkan(op) => op.effect(),
             Op::Hardware(op) => op.effect(),
+        }
+    }
+
+    /// Whether it is a derivative, or an image operation that makes its own.
+    #[inline]
+    pub fn takes_derivatives(&self) -> bool {
+        match self {
+            Op::Vulkan(VulkanOp::Image(image)) => matches!(
+                image.action,
+                ImageAction::SampleImplicit | ImageAction::QueryLod
+            ),
+            Op::Hardware(HardwareOp::Image(image)) => image.needs_derivatives(),
+            op => matches!(op, Op::Subgroup(SubgroupOp::Derivative { .. })),
         }
     }
 

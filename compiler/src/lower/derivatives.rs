@@ -11,8 +11,8 @@ use super::outputs::convert;
 use super::uniformity::is_uniform;
 use crate::Result;
 use crate::build::Builder;
-use crate::ir::vulkan::{ImageAction, ImageArgument, Numeric};
-use crate::ir::{Effect, Function, HardwareOp, Op, SubgroupOp, Type, Value, VulkanOp};
+use crate::ir::vulkan::{ImageArgument, Numeric};
+use crate::ir::{Effect, Function, HardwareOp, Op, Type, Value, VulkanOp};
 
 /// Each value holds a VGPR from the start of the shader, so their number is limited.
 const MOST_VALUES: usize = 64;
@@ -117,20 +117,10 @@ fn in_parted_quads(function: &Function) -> Vec<Value> {
                 }
             }
             Op::Terminate => parted_until = function.next_value(),
-            op if needs_quad(op) && value < parted_until => found.push(value),
-            op if needs_quad(op) => candidates.push(value),
+            op if op.takes_derivatives() && value < parted_until => found.push(value),
+            op if op.takes_derivatives() => candidates.push(value),
             _ => {}
         }
     }
     found
-}
-
-fn needs_quad(op: Op) -> bool {
-    match op {
-        Op::Vulkan(VulkanOp::Image(image)) => matches!(
-            image.action,
-            ImageAction::SampleImplicit | ImageAction::QueryLod
-        ),
-        op => matches!(op, Op::Subgroup(SubgroupOp::Derivative { .. })),
-    }
 }

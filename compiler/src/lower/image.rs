@@ -96,11 +96,9 @@ impl Operation {
     }
 
     pub(super) fn instruction(&self, action: ImageOpcode, channels: u8) -> ImageInstruction {
-        let ImageOp {
-            arrayed,
-            multisampled,
-            ..
-        } = self.image;
+        let multisampled = self.image.multisampled;
+        // A level of detail is the same in every layer, and its query names none.
+        let arrayed = self.image.arrayed && action != ImageOpcode::GetLod;
         let has_sampler = self.has(ImageArgument::Sampler) && action != ImageOpcode::Load;
 
         let dimension = match self.image.dimension {

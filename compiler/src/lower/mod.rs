@@ -51,7 +51,7 @@ use crate::{Error, Result};
 const MAX_MERGED_WORKGROUP: u32 = 256;
 
 /// One hardware shader, ready for instruction selection.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Hash)]
 pub struct Lowered {
     /// Its [`Info`] has the last stage, and the LDS and scratch memory in use.
     pub function: Function,

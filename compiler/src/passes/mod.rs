@@ -1,6 +1,7 @@
 //! The order of the passes.
 
 mod back_end;
+mod reuse;
 mod runner;
 
 use crate::Pass::{Allocate, Close, Finish, Link, Lower, Optimise, Select, Translate};
@@ -11,6 +12,7 @@ use crate::optimise::{close, optimise};
 use crate::spirv::translate;
 use crate::{Compiled, Prepared, Result, Shader, Skip, Source, Target};
 use back_end::BackEnd;
+use reuse::{GENERATED, Key, OPTIMISED};
 use runner::Runner;
 
 /// Translates, optimises and links the stages of one pipeline or library.
@@ -20,8 +22,11 @@ pub fn prepare(sources: &[Source], state: &PipelineState, target: &Target) -> Re
     let unroll = !options.skip.contains(Skip::UNROLL);
     let mut functions = Vec::with_capacity(sources.len());
     for source in sources {
-        let function = run.ir(Translate, || translate(source, &options))?;
-        functions.push(run.ir(Optimise, || optimise(function, unroll))?);
+        let key = Key::of((source, state.robustness), &options);
+        functions.push(OPTIMISED.recall_or(key, || {
+            let function = run.ir(Translate, || translate(source, state.robustness, &options))?;
+            run.ir(Optimise, || optimise(function, unroll))
+        })?);
     }
     let (stages, interface) = run.pass(Link, || link(functions, sources, state, target.chip))?;
     Ok(Prepared {
@@ -49,9 +54,12 @@ pub fn finish(prepared: Prepared, abi: &Abi) -> Result<Compiled> {
 }
 
 fn generate(lowered: Lowered, target: &Target, run: &mut Runner) -> Result<Shader> {
-    let mut back_end = BackEnd::new(&lowered, target);
-    let function = run.ir(Close, || Ok(close(lowered.function)))?;
-    let program = run.mir(Select, || back_end.select(&function))?;
-    let program = run.pass(Allocate, || back_end.allocate(program, function.info.stage))?;
-    run.pass(Finish, || back_end.finish(program, &function))
+    let key = Key::of((&lowered, target.chip), &target.options);
+    GENERATED.recall_or(key, || {
+        let mut back_end = BackEnd::new(&lowered, target);
+        let function = run.ir(Close, || Ok(close(lowered.function)))?;
+        let program = run.mir(Select, || back_end.select(&function))?;
+        let program = run.pass(Allocate, || back_end.allocate(program, function.info.stage))?;
+        run.pass(Finish, || back_end.finish(program, &function))
+    })
 }

@@ -21,7 +21,8 @@ mod values;
 
 use raddle_isa::{Chip, Generation, WaveSize};
 
-use crate::ir::{Function, HardwareOp, Op, Value};
+use crate::ir::hardware::{ImageInstruction, ImageOpcode};
+use crate::ir::{Function, HardwareOp, Op, Space, Value};
 use crate::mir::{Bank, Program};
 use crate::{Error, Result};
 use analysis::Analysis;
@@ -212,7 +213,21 @@ impl<'a> Selector<'a> {
     fn unsupported(&mut self) {
         let instruction = &self.function[self.current];
         let (op, ty, chip) = (instruction.op, instruction.ty, self.options.chip.gfx_name());
-        self.refuse(Error::unsupported(format!("{op:?} of {ty:?} on {chip}")));
+        let atomic = |op, place| format!("a {}-bit atomic {op:?} in {place}", ty.bits);
+        let what = match op {
+            Op::Atomic(access, op) if access.space == Space::Workgroup => {
+                atomic(op, "shared memory")
+            }
+            Op::Atomic(_, op) | Op::Hardware(HardwareOp::IndexedAtomic(_, op)) => {
+                atomic(op, "a buffer")
+            }
+            Op::Hardware(HardwareOp::Image(ImageInstruction {
+                action: ImageOpcode::Atomic(op),
+                ..
+            })) => atomic(op, "an image"),
+            _ => format!("{op:?} of {ty:?}"),
+        };
+        self.refuse(Error::unsupported(format!("{what} on {chip}")));
     }
 
     /// The first `N` arguments of an instruction, padded with [`Value::NONE`].

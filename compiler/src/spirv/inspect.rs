@@ -48,5 +48,5 @@ pub fn inspect(source: &Source) -> Result<Inspection> {
         listings: true,
         ..Default::default()
     };
-    Translator::new(&Module::read(&words)?, source, &options).inspect()
+    Translator::new(&Module::read(&words)?, source, Default::default(), &options).inspect()
 }

@@ -14,13 +14,14 @@ mod translate;
 pub use inspect::{DescriptorUse, Inspection, Varying, entry_points, inspect};
 pub use module::EntryPoint;
 
+use crate::abi::Robustness;
 use crate::ir::Function;
 use crate::{Options, Result, Source};
 
-/// With `notes`, names and source lines are kept for listings. They never change the code.
-pub fn translate(source: &Source, options: &Options) -> Result<Function> {
+/// For listings, names and source lines are kept. They never change the code.
+pub fn translate(source: &Source, robustness: Robustness, options: &Options) -> Result<Function> {
     let words = module::native_order(source.spirv);
     let module = module::Module::read(&words)?;
     capabilities::check(&module.capabilities)?;
-    translate::Translator::new(&module, source, options).run()
+    translate::Translator::new(&module, source, robustness, options).run()
 }

@@ -7,7 +7,7 @@ use raddle_capture::describe::{
     ShaderObject, Stage,
 };
 use raddle_compiler::abi::{GraphicsState, PipelineState};
-use raddle_compiler::{Compiled, Options, Prepared, Source, Target};
+use raddle_compiler::{Compiled, Options, Prepared, Skip, Source, Target};
 use raddle_isa::Chip;
 use raddle_radv::model::{self, Series};
 
@@ -71,10 +71,14 @@ pub fn compile(pipeline: &Pipeline, destination: Destination, options: Options) 
     })?
 }
 
-/// The CPU time of a compile that makes no listings, if it gives code.
+/// The CPU time of a compile that makes no listings and reuses nothing, if it gives code.
 pub fn time(pipeline: &Pipeline, destination: Destination) -> Option<u64> {
+    let options = Options {
+        skip: Skip::REUSE,
+        ..Options::default()
+    };
     let start = thread_microseconds();
-    compile(pipeline, destination, Options::default()).ok()??;
+    compile(pipeline, destination, options).ok()??;
     Some(thread_microseconds() - start)
 }
 

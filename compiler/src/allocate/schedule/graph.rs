@@ -33,7 +33,7 @@ pub enum Kind {
 
 impl Kind {
     #[inline]
-    fn of(instruction: &Instruction) -> Self {
+    pub fn of(instruction: &Instruction) -> Self {
         let Op::Hardware(opcode) = instruction.op else {
             return if instruction.op == Op::ConstantData {
                 Self::Scalar
@@ -71,6 +71,8 @@ pub struct Node {
     pub blocker: Option<Index>,
     /// The last of its predecessors, or itself if it has none.
     pub latest: Index,
+    /// When the loads of earlier regions that it reads are there, by this region's clock.
+    pub earliest: u32,
 }
 
 /// Something implicit that instructions read and write.
@@ -126,6 +128,10 @@ pub struct Graph {
     reads: Vec<(Temp, Pressure)>,
     /// Per temporary: the position in the program of its definition, once that has been seen.
     defined_at: Vec<u32>,
+    /// The time at the start of the region, taking the code to run straight through.
+    epoch: u32,
+    /// Per temporary: when it is there, if a load of an earlier region defines it.
+    arrivals: Vec<u32>,
     /// Per temporary: the uses in the region that are not yet placed.
     unplaced_uses: Vec<u32>,
     /// Per node: whether the SCC that it writes is read.
@@ -151,6 +157,7 @@ impl Graph {
         let temps = program.temps.len();
         Self {
             defined_at: vec![u32::MAX; temps],
+            arrivals: vec![0; temps],
             unplaced_uses: vec![0; temps],
             dying: ValueSet::new(&liveness.values),
             ..Self::default()
@@ -216,6 +223,17 @@ impl Graph {
         }
     }
 
+    /// Ends a region that took so long, and whose nodes were `ready` at these times.
+    pub fn conclude(&mut self, program: &Program, start: usize, ready: &[u32], duration: u32) {
+        for &load in &self.loads {
+            let results = program.definitions(&program.instructions[start + load as usize]);
+            for temp in results.iter().filter_map(|it| it.temp()) {
+                self.arrivals[temp.index()] = self.epoch + ready[load as usize];
+            }
+        }
+        self.epoch += duration;
+    }
+
     fn find_scc_readers(&mut self, program: &Program, block: usize, region: Range<usize>) {
         const SCC: isa::Flags = isa::Flags::READS_SCC.union(isa::Flags::WRITES_SCC);
         let block = &program.blocks[block];
@@ -258,7 +276,7 @@ impl Graph {
     ) {
         let (first_edge, first_read) = (self.edges.len(), self.reads.len());
         let flags = implicit(instruction);
-        let mut names_whole_wave = false;
+        let (mut names_whole_wave, mut arrival) = (false, self.epoch);
         let mut reads_m0 = flags.contains(isa::Flags::READS_M0);
         for index in instruction.uses() {
             match program.operands[index] {
@@ -266,6 +284,8 @@ impl Graph {
                     let producer = self.defined_at[slice.temp.index()].wrapping_sub(start);
                     if producer < node {
                         self.edges.push(producer);
+                    } else {
+                        arrival = arrival.max(self.arrivals[slice.temp.index()]);
                     }
                     self.unplaced_uses[slice.temp.index()] += 1;
                     let ends = liveness.ends[index];
@@ -342,6 +362,7 @@ impl Graph {
             reads: first_read as u32..self.reads.len() as u32,
             defines,
             blocker,
+            earliest: arrival - self.epoch,
             latest: self.edges[first_edge..]
                 .iter()
                 .copied()

@@ -44,7 +44,7 @@ pub fn interleave(graph: &Graph, order: &mut [Step], ready: &mut Vec<u32>) {
 
 #[inline]
 fn arrival(graph: &Graph, ready: &[u32], node: Index) -> u32 {
-    let mut latest = 0;
+    let mut latest = graph.nodes[node as usize].earliest;
     for &before in graph.predecessors(node) {
         latest = latest.max(ready[before as usize]);
         if latest == UNPLACED {

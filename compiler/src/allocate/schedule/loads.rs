@@ -110,12 +110,12 @@ impl Patience {
 
 #[derive(Default)]
 pub struct Hoister {
-    order: Vec<Step>,
+    pub order: Vec<Step>,
     /// Per node: when its result is there.
-    ready: Vec<u32>,
+    pub ready: Vec<u32>,
     spare: Spare,
     cursor: Index,
-    clock: u32,
+    pub clock: u32,
     fills: Patience,
     pulls: Patience,
     /// Every load before this one of the graph's list is placed.
@@ -132,12 +132,7 @@ pub struct Hoister {
 }
 
 impl Hoister {
-    pub fn order(
-        &mut self,
-        graph: &mut Graph,
-        pressure: &[Pressure],
-        budget: Pressure,
-    ) -> &mut [Step] {
+    pub fn arrange(&mut self, graph: &mut Graph, pressure: &[Pressure], budget: Pressure) {
         let count = graph.nodes.len();
         self.order.clear();
         self.ready.clear();
@@ -165,7 +160,7 @@ impl Hoister {
                 .predecessors(node)
                 .iter()
                 .map(|&it| self.ready[it as usize]);
-            let arrival = operands.max().unwrap_or(0);
+            let arrival = operands.fold(graph.nodes[node as usize].earliest, u32::max);
             if arrival > self.clock {
                 self.pull_loads(graph);
                 self.fill(graph, arrival);
@@ -187,7 +182,6 @@ impl Hoister {
                 }
             }
         }
-        &mut self.order
     }
 
     #[inline]
@@ -264,6 +258,9 @@ impl Hoister {
         self.ready[load as usize] = CLAIMED;
         let mut next = 0;
         while let Some(&(node, _)) = self.pulled.get(next) {
+            if graph.nodes[node as usize].earliest > self.clock + TOLERANCE {
+                return false;
+            }
             for &before in graph.predecessors(node) {
                 if self.blocks(graph, before) || self.pulled.len() > LARGEST_CONE {
                     return false;
@@ -391,6 +388,7 @@ impl Hoister {
         let mut failures = 0;
         for node in self.cursor + 1..end {
             let is_ready = self.ready[node as usize] == UNPLACED
+                && graph.nodes[node as usize].earliest <= self.clock
                 && graph
                     .predecessors(node)
                     .iter()

@@ -16,8 +16,7 @@ use super::liveness::{Liveness, mark_deaths};
 use super::pressure::Pressure;
 use super::values::all_of;
 use crate::mir::{Instruction, Op, Operand, Program};
-use graph::Graph;
-
+use graph::{Graph, Kind};
 use loads::Hoister;
 
 /// Registers left unused, as tuples do not pack perfectly.
@@ -46,11 +45,14 @@ pub fn schedule(program: &mut Program, liveness: &mut Liveness, budget: Pressure
             let is_fence = |position: &usize| is_fence(program, &program.instructions[*position]);
             let region = start..(start..end).find(is_fence).unwrap_or(end);
             start = region.end + 1;
-            if region.len() < SHORTEST_REGION {
+            let mut instructions = program.instructions[region.clone()].iter();
+            if region.len() < SHORTEST_REGION && !instructions.any(|it| Kind::of(it).is_load()) {
                 continue;
             }
             graph.build(program, liveness, index, region.clone());
-            let order = hoister.order(&mut graph, &liveness.pressure[region.clone()], budget);
+            hoister.arrange(&mut graph, &liveness.pressure[region.clone()], budget);
+            graph.conclude(program, region.start, &hoister.ready, hoister.clock);
+            let order = &mut hoister.order[..];
             // Before RDNA a wave issues so slowly that arithmetic never waits.
             if chip.generation() >= Generation::Gfx10 {
                 interleave::interleave(&graph, order, &mut ready);

@@ -42,7 +42,39 @@ pub fn numeric(b: &mut Builder, node: Node) -> Option<Value> {
         ((FTrunc, [inner, ..]), FToU | FToS) | ((FFloor, [inner, ..]), FToU) => {
             Some(b.convert(alu, ty, inner))
         }
+        ((FMax, [inner, least, _]), FToU)
+            if (ty, b.ty(x)) == (Type::B32, Type::B32) && b.float_of(least) == Some(0.0) =>
+        {
+            Some(b.convert(alu, ty, inner))
+        }
         _ => distribute_over_choice(b, node),
+    }
+}
+
+/// Drops a choice that only saturates a conversion, as Direct3D's is translated.
+pub fn saturation(b: &mut Builder, node: Node) -> Option<Value> {
+    let (test, [tested, limit, _]) = b.function[node.x].alu()?;
+    let is_then_fixed = b.constant_of(node.y).is_some();
+    let (fixed, converted) = match is_then_fixed {
+        true => (node.y, node.z),
+        false => (node.z, node.y),
+    };
+    let (fixed, (alu, [source, ..])) = (b.constant_of(fixed)?, b.function[converted].alu()?);
+    let (least, most) = match alu {
+        FToS => (i32::MIN.into(), i32::MAX.into()),
+        FToU => (0.0, u32::MAX.into()),
+        _ => return None,
+    };
+    let clamped = b.defined_by(source, FMax);
+    let clamped = clamped.filter(|&[_, bound, _]| b.float_of(bound).is_some_and(|it| it <= least));
+    let number = clamped.map_or(source, |[number, ..]| number);
+    if (node.ty, b.ty(source), number) != (Type::B32, Type::B32, tested) {
+        return None;
+    }
+    match (test, is_then_fixed) {
+        (FEq, false) if limit == tested && fixed == 0 => Some(b.convert(alu, node.ty, number)),
+        (FGe, true) if b.float_of(limit)? >= most && fixed as f64 == most => Some(converted),
+        _ => None,
     }
 }
 

@@ -356,6 +356,10 @@ pub fn function(b: &mut Builder, node: Node) -> Option<Value> {
         (FMax, FSaturate) if b.float_of(q)? <= 0.0 => Some(node.with(b, FSaturate, &[p])),
         (FSqrt, FRcp) if is_loose => Some(node.with(b, FRsq, &[p])),
         (FRsq, FRcp) if is_loose => Some(node.with(b, FSqrt, &[p])),
+        (FExp2, FRcp) if is_loose => {
+            let negated = b.fneg(p);
+            Some(node.with(b, FExp2, &[negated]))
+        }
         (FRcp, FRcp) | (FLog2, FExp2) if is_loose => Some(b.unary(FCanonicalize, p)),
         (FMul | FMulLegacy, FExp2) if is_loose => small_power(b, node, p, q),
         _ => distribute_over_choice(b, node),

@@ -1,6 +1,6 @@
 //! Choices between two values.
 
-use super::{Builder, Node};
+use super::{Builder, Node, convert};
 use crate::ir::Alu::*;
 use crate::ir::{Flags, Op, Type, Value};
 
@@ -21,7 +21,9 @@ pub fn select(b: &mut Builder, node: Node) -> Option<Value> {
     if node.ty == Type::BOOL {
         return boolean(b, condition, then, otherwise);
     }
-    nested(b, condition, then, otherwise).or_else(|| by_comparison(b, node))
+    nested(b, condition, then, otherwise)
+        .or_else(|| by_comparison(b, node))
+        .or_else(|| convert::saturation(b, node))
 }
 
 fn boolean(b: &mut Builder, condition: Value, then: Value, otherwise: Value) -> Option<Value> {

@@ -3,10 +3,10 @@
 use crate::build::{Builder, fold};
 use crate::ir::{Access, Coherence, Element, Function, Op, Space, Type, Value};
 
-pub fn access(space: Space, offset: u32) -> Access {
+pub fn access(space: Space, coherence: Coherence, offset: u32) -> Access {
     Access {
         space,
-        coherence: Coherence::empty(),
+        coherence,
         align: 4,
         offset,
     }
@@ -15,7 +15,7 @@ pub fn access(space: Space, offset: u32) -> Access {
 pub fn input(b: &mut Builder, ty: Type, number: u32) -> Value {
     let zero = b.word(0);
     b.emit(
-        Op::Load(access(Space::PushConstant, number)),
+        Op::Load(access(Space::PushConstant, Coherence::empty(), number)),
         ty,
         &[Value::NONE, zero],
     )
@@ -24,7 +24,7 @@ pub fn input(b: &mut Builder, ty: Type, number: u32) -> Value {
 pub fn output(b: &mut Builder, value: Value) {
     let zero = b.word(0);
     b.emit(
-        Op::Store(access(Space::Workgroup, 0)),
+        Op::Store(access(Space::Workgroup, Coherence::VOLATILE, 0)),
         Type::VOID,
         &[Value::NONE, zero, value],
     );

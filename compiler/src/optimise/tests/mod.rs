@@ -88,7 +88,10 @@ fn a_counted_loop_over_an_array_leaves_straight_code() {
 fn a_loop_that_only_waits_for_memory_stays() {
     let mut b = Builder::new(Info::default(), 0);
     let label = b.begin_loop(&[], None);
-    let (flag, zero) = (Op::Load(access(Space::Workgroup, 0)), b.word(0));
+    let (flag, zero) = (
+        Op::Load(access(Space::Workgroup, Default::default(), 0)),
+        b.word(0),
+    );
     let flag = b.emit(flag, Type::B32, &[Value::NONE, zero]);
     let is_set = b.ine(flag, zero);
     b.begin_if(is_set);

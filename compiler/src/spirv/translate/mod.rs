@@ -17,6 +17,7 @@ use super::error::Result;
 use super::limits;
 use super::module::Module;
 use crate::Source;
+use crate::abi::{BufferRobustness, Robustness};
 use crate::build::Builder;
 use crate::ir::Info;
 
@@ -44,11 +45,17 @@ pub struct Translator<'a> {
 }
 
 impl<'a> Translator<'a> {
-    pub fn new(module: &'a Module<'a>, source: &'a Source<'a>, options: &crate::Options) -> Self {
+    pub fn new(
+        module: &'a Module<'a>,
+        source: &'a Source<'a>,
+        robustness: Robustness,
+        options: &crate::Options,
+    ) -> Self {
         let notes = options.listings;
         let info = Info {
             stage: source.stage,
             is_annotated: notes,
+            checks_exact_bounds: robustness.storage_buffers == BufferRobustness::Robust2,
             zeroes_undefined: options.index_trap.is_some(),
             ..Info::default()
         };

@@ -154,6 +154,13 @@ impl Gpu {
                 true => info.push_next(&mut feedback),
                 false => info,
             };
+            let mut bounds = vk::PhysicalDeviceRobustness2FeaturesEXT::default()
+                .robust_buffer_access2(robust)
+                .robust_image_access2(robust);
+            let info = match extensions.iter().any(|name| name == "VK_EXT_robustness2") {
+                true => info.push_next(&mut bounds),
+                false => info,
+            };
             let device = instance.create_device(physical, &info, None)?;
 
             let mut limits = vk::PhysicalDeviceVulkan13Properties::default();
