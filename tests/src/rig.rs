@@ -96,6 +96,12 @@ impl Driver<'_> {
         self.wrapped(&["programs".as_ref()], program.as_ref())
     }
 
+    /// Runs `program` on the virtual GPU where it can start `wine64`, with DXVK's options for
+    /// RADV, a display and no network. Needs the rig's `wine` set.
+    pub fn with_wine(self, program: impl AsRef<OsStr>) -> Command {
+        self.start(&[], "wine", program.as_ref())
+    }
+
     /// Runs vkmark on the X display that the caller sets. It is a Debian 13 program.
     pub fn vkmark(self) -> Command {
         let mut command = match self {
@@ -117,6 +123,11 @@ impl Driver<'_> {
     }
 
     fn wrapped(self, wrappers: &[&OsStr], program: &OsStr) -> Command {
+        self.start(wrappers, "vgpu", program)
+    }
+
+    /// `virtual_gpu` is the rig's command for it, without the series.
+    fn start(self, wrappers: &[&OsStr], virtual_gpu: &str, program: &OsStr) -> Command {
         let mut command = Command::new(script());
         command.args(wrappers).env("RIG_BUILD_DIR", build_dir());
         // A warm cache would hide compiles from the tests, and fill the user's home.
@@ -127,7 +138,7 @@ impl Driver<'_> {
                 .arg(format!("radv{}", series.major()))
                 .env("AMDGPU_GPU_ID", chip),
             Driver::VirtualGpu(series, chip) => command
-                .arg(format!("vgpu{}", series.major()))
+                .arg(format!("{virtual_gpu}{}", series.major()))
                 .env("AMDGPU_GPU_ID", chip),
         };
         command.arg(program);

@@ -27,3 +27,4 @@ mod shader_objects;
 mod spirv;
 mod substitution;
 mod suites;
+mod wine;
