@@ -11,11 +11,13 @@ use raddle_pipeline::substitute::Substituter;
 use raddle_pipeline::{Destination, origin};
 use raddle_radv::Refusal;
 
+use crate::guard::{contained, uninterrupted};
 use crate::hooks::Extensions;
 use crate::instance::{INSTANCES, Instance};
 use crate::loader::{self, Chain, Dispatch};
+use crate::program::PROGRAM;
 use crate::session::Session;
-use crate::{contained, substitute, warn_once};
+use crate::{substitute, warn_once};
 
 pub static DEVICES: Dispatch<Device> = Dispatch::new();
 
@@ -49,14 +51,14 @@ impl Device {
     }
 }
 
-pub unsafe extern "system" fn create(
+pub unsafe extern "system-unwind" fn create(
     physical: vk::PhysicalDevice,
     info: *const vk::DeviceCreateInfo<'static>,
     allocator: *const vk::AllocationCallbacks,
     handle: *mut vk::Device,
 ) -> vk::Result {
     // SAFETY: the loader passes valid arguments, and `vkCreateDevice` has this signature.
-    unsafe {
+    uninterrupted(|| unsafe {
         let kind = vk::StructureType::LOADER_DEVICE_CREATE_INFO;
         let chain = Chain::<vk::PFN_vkGetDeviceProcAddr>::find((*info).p_next, kind);
         let Some((chain, instance)) = chain.zip(INSTANCES.get(physical)) else {
@@ -104,7 +106,7 @@ pub unsafe extern "system" fn create(
         };
         DEVICES.insert(*handle, device);
         vk::Result::SUCCESS
-    }
+    })
 }
 
 /// Calls `create` with a copy of `info` that also lets us read and replace RADV's code.
@@ -144,7 +146,7 @@ impl Watch {
                 application_info: instance.application.clone(),
                 physical_device_features: Reader::new(&registry).features(info),
                 raddle: Some(Origin {
-                    program: session.program.clone(),
+                    program: PROGRAM.name.clone(),
                     smooth_lines: has_smooth_lines(info),
                     ..origin::of(&instance.next, physical, instance.has_properties2)
                 }),
@@ -217,16 +219,16 @@ unsafe fn has_smooth_lines(info: &vk::DeviceCreateInfo) -> bool {
     }
 }
 
-pub unsafe extern "system" fn destroy(
+pub unsafe extern "system-unwind" fn destroy(
     handle: vk::Device,
     allocator: *const vk::AllocationCallbacks,
 ) {
-    // SAFETY: `handle` is null or the program's device.
-    let Some(device) = (unsafe { DEVICES.remove(handle) }) else {
-        return;
-    };
-    let destroy = device.next.fp_v1_0().destroy_device;
-    contained(move || device.watch().map(|watch| watch.session.drain()));
-    // SAFETY: the program's own arguments go down.
-    unsafe { destroy(handle, allocator) };
+    // SAFETY: `handle` is null or the program's device, and its own arguments go down.
+    uninterrupted(|| unsafe {
+        if let Some(device) = DEVICES.remove(handle) {
+            let destroy = device.next.fp_v1_0().destroy_device;
+            contained(move || device.watch().map(|watch| watch.session.drain()));
+            destroy(handle, allocator);
+        }
+    })
 }

@@ -7,7 +7,7 @@ use raddle_capture::describe::ApplicationInfo;
 use raddle_capture::live::{Reader, Registry};
 use raddle_capture::member::Native;
 
-use crate::contained;
+use crate::guard::{contained, uninterrupted};
 use crate::loader::{self, Chain, Dispatch};
 use crate::session::Session;
 
@@ -28,13 +28,13 @@ pub struct Instance {
     pub session: Option<&'static Session>,
 }
 
-pub unsafe extern "system" fn create(
+pub unsafe extern "system-unwind" fn create(
     info: *const vk::InstanceCreateInfo<'static>,
     allocator: *const vk::AllocationCallbacks,
     handle: *mut vk::Instance,
 ) -> vk::Result {
     // SAFETY: the loader passes valid arguments, and `vkCreateInstance` has this signature.
-    unsafe {
+    uninterrupted(|| unsafe {
         let Some(chain) = Chain::<Option<vk::PFN_vkGetInstanceProcAddr>>::find(
             (*info).p_next,
             vk::StructureType::LOADER_INSTANCE_CREATE_INFO,
@@ -86,17 +86,17 @@ pub unsafe extern "system" fn create(
         };
         INSTANCES.insert(*handle, instance);
         result
-    }
+    })
 }
 
-pub unsafe extern "system" fn destroy(
+pub unsafe extern "system-unwind" fn destroy(
     handle: vk::Instance,
     allocator: *const vk::AllocationCallbacks,
 ) {
     // SAFETY: the program's own arguments go down.
-    unsafe {
+    uninterrupted(|| unsafe {
         if let Some(instance) = INSTANCES.remove(handle) {
             (instance.next.fp_v1_0().destroy_instance)(handle, allocator);
         }
-    }
+    })
 }

@@ -5,12 +5,15 @@
 //!           └─► capture (.foz) ─► bounded queue ─► workers: compile ─► dump
 //! ```
 //!
-//! `hooks` is all that the program calls. `session` is the process's capture and dumps.
+//! `hooks` is all that the program calls. `session` is the process's capture and dumps. `guard`
+//! keeps the program and our code from harming each other.
 
 mod device;
+mod guard;
 mod hooks;
 mod instance;
 mod loader;
+mod program;
 mod session;
 mod substitute;
 
@@ -24,6 +27,7 @@ use ash::vk;
 pub unsafe extern "system" fn vkNegotiateLoaderLayerInterfaceVersion(
     interface: *mut loader::Interface,
 ) -> vk::Result {
+    guard::prepare();
     // SAFETY: the caller's promise.
     match unsafe { interface.as_mut() } {
         Some(interface) if interface.version >= loader::VERSION => {
@@ -35,12 +39,6 @@ pub unsafe extern "system" fn vkNegotiateLoaderLayerInterfaceVersion(
         }
         _ => vk::Result::ERROR_INITIALIZATION_FAILED,
     }
-}
-
-/// Runs our own part of a hook. A panic in it costs that part, and never reaches the program.
-fn contained<T>(work: impl FnOnce() -> T) -> Option<T> {
-    let result = raddle_pipeline::guarded(work);
-    result.inspect_err(|fault| warn_once!("{fault}")).ok()
 }
 
 /// Warns the first time that this place is reached.

@@ -3,7 +3,8 @@
 
 use std::ffi::CString;
 use std::fs;
-use std::io::{self, ErrorKind};
+use std::io;
+use std::io::ErrorKind::{AlreadyExists, DirectoryNotEmpty};
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
@@ -155,7 +156,8 @@ impl Output {
             size += write_record(&new.join(Record::FILE_NAME), record)?;
             let directory = self.directory(record.id);
             match fs::rename(new, &directory) {
-                Err(error) if error.kind() == ErrorKind::DirectoryNotEmpty => {}
+                // XFS gives the second.
+                Err(error) if matches!(error.kind(), DirectoryNotEmpty | AlreadyExists) => {}
                 result => return result.map(|()| size),
             }
             // A roll may vouch for the dump that is about to go.

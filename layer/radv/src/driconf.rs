@@ -132,8 +132,9 @@ pub fn debug_flag(flag: &str) -> bool {
 
 /// Wine puts the Windows path of the game in the first argument.
 fn executable() -> String {
-    let path = env::var_os("MESA_DRICONF_EXECUTABLE_OVERRIDE").or_else(|| env::args_os().next());
-    let path = path.unwrap_or_default();
+    let overrides = ["MESA_DRICONF_EXECUTABLE_OVERRIDE", "MESA_PROCESS_NAME"];
+    let path = overrides.into_iter().find_map(env::var_os);
+    let path = path.or_else(|| env::args_os().next()).unwrap_or_default();
     let name = path.to_string_lossy();
     name.rsplit(['/', '\\'])
         .next()

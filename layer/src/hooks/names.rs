@@ -6,16 +6,16 @@ use ash::vk::{self, Handle};
 use raddle_capture::Object;
 use raddle_capture::describe::{Module, Pipeline};
 
-use crate::contained;
 use crate::device::{DEVICES, Watch};
+use crate::guard::{contained, uninterrupted};
 use crate::session::Ticket;
 
-pub unsafe extern "system" fn set_name(
+pub unsafe extern "system-unwind" fn set_name(
     device: vk::Device,
     info: *const vk::DebugUtilsObjectNameInfoEXT,
 ) -> vk::Result {
     // SAFETY: the program's arguments are valid, and go down as they are.
-    unsafe {
+    uninterrupted(|| unsafe {
         let Some(state) = DEVICES.get(device) else {
             return vk::Result::SUCCESS;
         };
@@ -23,7 +23,7 @@ pub unsafe extern "system" fn set_name(
             contained(|| record(watch, &*info));
         }
         (state.extensions.set_name).map_or(vk::Result::SUCCESS, |next| next(device, info))
-    }
+    })
 }
 
 unsafe fn record(watch: &Watch, info: &vk::DebugUtilsObjectNameInfoEXT) -> Option<()> {

@@ -9,21 +9,21 @@ use raddle_capture::describe::*;
 use raddle_capture::live::Reader;
 use raddle_capture::member::Native;
 
-use crate::contained;
 use crate::device::DEVICES;
+use crate::guard::{contained, uninterrupted};
 
 /// Declares a create hook. `$describe` makes the entry for the registry, from the owned copy of
 /// the create info and the new handle.
 macro_rules! create {
     ($($hook:ident: $table:ident.$next:ident($type:ty) -> $handle:ty = $describe:expr;)*) => {$(
-        pub unsafe extern "system" fn $hook(
+        pub unsafe extern "system-unwind" fn $hook(
             device: vk::Device,
             info: *const <$type as Native>::Raw,
             allocator: *const vk::AllocationCallbacks,
             handle: *mut $handle,
         ) -> vk::Result {
             // SAFETY: the program's arguments are valid, and go down as they are.
-            unsafe {
+            uninterrupted(|| unsafe {
                 let Some(state) = DEVICES.get(device) else {
                     return vk::Result::ERROR_INITIALIZATION_FAILED;
                 };
@@ -35,7 +35,7 @@ macro_rules! create {
                     });
                 }
                 result
-            }
+            })
         }
     )*};
 }
@@ -54,14 +54,14 @@ create! {
         -> vk::RenderPass = |pass, handle| Object::with_handle(RenderPass::Second(pass), handle);
 }
 
-pub unsafe extern "system" fn create_module(
+pub unsafe extern "system-unwind" fn create_module(
     device: vk::Device,
     info: *const vk::ShaderModuleCreateInfo,
     allocator: *const vk::AllocationCallbacks,
     handle: *mut vk::ShaderModule,
 ) -> vk::Result {
     // SAFETY: the program's arguments are valid. They go down as they are, but for new code.
-    unsafe {
+    uninterrupted(|| unsafe {
         let Some(state) = DEVICES.get(device) else {
             return vk::Result::ERROR_INITIALIZATION_FAILED;
         };
@@ -85,25 +85,25 @@ pub unsafe extern "system" fn create_module(
                 .insert(*handle, replacement.unwrap_or(module));
         }
         result
-    }
+    })
 }
 
 /// Declares a destroy hook. The handle is forgotten first, since another thread may get the
 /// same one as soon as the driver has freed it.
 macro_rules! destroy {
     ($($hook:ident: $table:ident.$next:ident($handle:ty);)*) => {$(
-        pub unsafe extern "system" fn $hook(
+        pub unsafe extern "system-unwind" fn $hook(
             device: vk::Device,
             handle: $handle,
             allocator: *const vk::AllocationCallbacks,
         ) {
             // SAFETY: the program's arguments are valid, and go down as they are.
-            unsafe {
+            uninterrupted(|| unsafe {
                 if let Some(state) = DEVICES.get(device) {
                     state.watch().inspect(|watch| watch.registry.remove(handle));
                     (state.next.$table().$next)(device, handle, allocator);
                 }
-            }
+            })
         }
     )*};
 }

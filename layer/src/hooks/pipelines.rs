@@ -12,8 +12,9 @@ use raddle_radv::CreateInfo;
 
 use super::identifiers;
 use crate::device::{DEVICES, Device, Watch};
+use crate::guard::{contained, uninterrupted};
 use crate::session::{Findings, Ticket};
-use crate::{contained, substitute, warn_once};
+use crate::{substitute, warn_once};
 
 use vk::PipelineCreateFlags2KHR as Flags;
 
@@ -47,7 +48,7 @@ enum Route {
 
 macro_rules! hook {
     ($hook:ident, $next:ident, $variant:ident, $info:ty) => {
-        pub unsafe extern "system" fn $hook(
+        pub unsafe extern "system-unwind" fn $hook(
             device: vk::Device,
             cache: vk::PipelineCache,
             count: u32,
@@ -56,7 +57,7 @@ macro_rules! hook {
             handles: *mut vk::Pipeline,
         ) -> vk::Result {
             // SAFETY: the program's arguments are valid, and each array has `count` elements.
-            unsafe {
+            uninterrupted(|| unsafe {
                 let Some(state) = DEVICES.get(device) else {
                     return vk::Result::ERROR_INITIALIZATION_FAILED;
                 };
@@ -77,7 +78,7 @@ macro_rules! hook {
                     handles,
                     untouched,
                 )
-            }
+            })
         }
     };
 }

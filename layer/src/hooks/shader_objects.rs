@@ -8,10 +8,11 @@ use raddle_capture::live::Reader;
 use raddle_capture::{Object, Ref};
 
 use crate::device::{DEVICES, Watch};
+use crate::guard::{contained, uninterrupted};
 use crate::session::{Findings, Ticket};
-use crate::{contained, substitute};
+use crate::substitute;
 
-pub unsafe extern "system" fn create(
+pub unsafe extern "system-unwind" fn create(
     device: vk::Device,
     count: u32,
     infos: *const vk::ShaderCreateInfoEXT<'static>,
@@ -19,7 +20,7 @@ pub unsafe extern "system" fn create(
     handles: *mut vk::ShaderEXT,
 ) -> vk::Result {
     // SAFETY: the program's arguments are valid, and each array has `count` elements.
-    unsafe {
+    uninterrupted(|| unsafe {
         let state = DEVICES.get(device);
         let next = state
             .as_ref()
@@ -43,7 +44,7 @@ pub unsafe extern "system" fn create(
             }
         }
         result
-    }
+    })
 }
 
 struct Batch {
@@ -113,18 +114,18 @@ fn capture(watch: &Watch, shaders: Vec<ShaderObject>) -> Option<Arc<Ticket>> {
     Some(ticket)
 }
 
-pub unsafe extern "system" fn destroy(
+pub unsafe extern "system-unwind" fn destroy(
     device: vk::Device,
     handle: vk::ShaderEXT,
     allocator: *const vk::AllocationCallbacks,
 ) {
     // SAFETY: the program's arguments are valid, and go down as they are.
-    unsafe {
+    uninterrupted(|| unsafe {
         if let Some(state) = DEVICES.get(device)
             && let Some(next) = state.extensions.destroy_shader
         {
             state.watch().inspect(|watch| watch.registry.remove(handle));
             next(device, handle, allocator);
         }
-    }
+    })
 }

@@ -2,14 +2,13 @@
 
 mod capture;
 mod dumps;
-mod program;
 mod queue;
 mod replace;
 mod signals;
 
 use std::sync::atomic::{AtomicBool, AtomicPtr, Ordering};
 use std::sync::{Arc, Once, Weak};
-use std::time::Duration;
+use std::time::{Duration, Instant};
 use std::{io, ptr};
 
 use once_cell::sync::OnceCell;
@@ -21,7 +20,9 @@ use raddle_pipeline::journal::{Event, Journal};
 use raddle_pipeline::output::{self, Output};
 use raddle_pipeline::settings::{self, Level, Scope, Settings};
 
-use crate::{contained, warn_once};
+use crate::guard::contained;
+use crate::program::PROGRAM;
+use crate::warn_once;
 use capture::{Capture, Identified};
 use dumps::Dumps;
 pub use dumps::Findings;
@@ -36,13 +37,14 @@ const CAPTURE_WAIT: Duration = Duration::from_secs(10);
 /// The same for dumps, which the capture can give again unless they have findings.
 const DUMP_WAIT: Duration = Duration::from_secs(3);
 const FINDINGS_WAIT: Duration = Duration::from_secs(60);
+/// Wine's server kills a process half a second after it begins to exit, which changes its status.
+const WINE_EXIT_WAIT: Duration = Duration::from_millis(250);
 
 /// Null in a forked child, which has none of our threads and must not touch what they share.
 static CURRENT: AtomicPtr<Session> = AtomicPtr::new(ptr::null_mut());
 
 pub struct Session {
     pub settings: Settings,
-    pub program: String,
     output: Output,
     journal: Option<Journal>,
     replacements: Replacements,
@@ -84,7 +86,9 @@ impl Session {
     /// `None` in a program that the user wants left alone.
     pub fn current() -> Option<&'static Self> {
         let session = Self::existing().unwrap_or_else(Self::start);
-        program::is_among(&session.program, &session.settings.programs).then_some(session)
+        PROGRAM
+            .is_among(&session.settings.programs)
+            .then_some(session)
     }
 
     fn existing() -> Option<&'static Self> {
@@ -120,8 +124,7 @@ impl Session {
         let (mut settings, complaints) =
             Settings::from_variables(std::env::vars_os(), Scope::Layer);
         complaints.iter().for_each(|one| log::warn!("{one}"));
-        let program = program::name();
-        let default = || Some(Output::default_parent()?.join(output::file_name(&program)));
+        let default = || Some(Output::default_parent()?.join(output::file_name(&PROGRAM.name)));
         let root = settings.out.clone().or_else(default);
         if root.is_none() {
             log::warn!("there is no home directory to write to; set RADDLE_OUT");
@@ -157,14 +160,16 @@ impl Session {
             dumps: Dumps::new(output.clone()),
             dumps_are_late: AtomicBool::new(false),
             output,
-            program,
             settings,
         }
     }
 
     fn announce(&self) {
-        let (program, out) = (&self.program, self.output.root());
-        if !program::is_among(program, &self.settings.programs) {
+        let (program, out) = (&PROGRAM.name, self.output.root());
+        if !PROGRAM.is_among(&self.settings.programs) {
+            if PROGRAM.is_part_of_wine {
+                return log::debug!("loaded in {program}, which is part of Wine");
+            }
             return log::info!("loaded in {program}, which RADDLE_PROGRAM leaves out");
         }
         self.report(&Event::Loaded {
@@ -327,7 +332,7 @@ impl Session {
     }
 
     fn write_dump(&self, pipeline: &Object<Pipeline>, findings: Findings) {
-        self.check_dump((self.dumps).dump(pipeline, findings, &self.program, &self.settings));
+        self.check_dump((self.dumps).dump(pipeline, findings, &PROGRAM.name, &self.settings));
     }
 
     fn check_dump(&self, written: io::Result<()>) {
@@ -349,7 +354,12 @@ impl Session {
 
     /// Waits, with a bound, for the work that is queued.
     pub fn drain(&self) {
-        if !self.capture_queue.wait(CAPTURE_WAIT) {
+        self.drain_within(Duration::MAX);
+    }
+
+    fn drain_within(&self, total: Duration) {
+        let start = Instant::now();
+        if !self.capture_queue.wait(CAPTURE_WAIT.min(total)) {
             warn_once!("the capture's last pipelines are not written yet");
         }
         let limit = if self.extends_devices() {
@@ -357,6 +367,7 @@ impl Session {
         } else {
             DUMP_WAIT
         };
+        let limit = limit.min(total.saturating_sub(start.elapsed()));
         if !self.dumps_are_late.load(Ordering::Relaxed) && !self.dump_queue.wait(limit) {
             self.dumps_are_late.store(true, Ordering::Relaxed);
             self.note_owed_dumps();
@@ -369,5 +380,9 @@ extern "C" fn forget_in_child() {
 }
 
 extern "C" fn drain_at_exit() {
-    contained(|| Session::existing().map(Session::drain));
+    let drain = |session: &Session| match PROGRAM.is_under_wine {
+        true => session.drain_within(WINE_EXIT_WAIT),
+        false => session.drain(),
+    };
+    contained(|| Session::existing().map(drain));
 }

@@ -7,7 +7,8 @@ use std::{mem, thread};
 use parking_lot::{Condvar, Mutex, MutexGuard};
 
 use super::signals;
-use crate::{contained, warn_once};
+use crate::guard::contained;
+use crate::warn_once;
 
 /// Threads look for work this often. Waking one is a system call, which would be the largest
 /// cost of a create hook, so that is done only when someone waits or the queue fills up.

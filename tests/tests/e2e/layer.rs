@@ -131,6 +131,22 @@ fn signals_variables_directory_and_inherited_files_are_left_alone() {
 }
 
 #[test]
+fn the_programs_float_modes_do_not_reach_the_compiler() {
+    let source = desk::COMPUTE.replace("+= number", "+= floatBitsToUint(float(number + 16777217))");
+    let desk = Desk::new();
+    desk.write("compute.spv", desk::spirv(Stage::COMPUTE, &source));
+    let desk = unnoticed_on(desk, "float-modes", 1);
+    let variables = [("RADDLE_SUBSTITUTE", "1"), ("RADDLE_OUT", "substituted")];
+    ends_with(0, desk.scene("float-modes").envs(variables));
+    for out in ["out", "substituted"] {
+        let id = desk.list(&format!("{out}/pipelines")).remove(0);
+        let listing = text(&desk.read(&format!("{out}/pipelines/{id}/compute.s")));
+        // 2^24, which is the nearest even float.
+        assert!(listing.contains("0x4b800000"), "{listing}");
+    }
+}
+
+#[test]
 fn our_messages_do_not_kill_a_program_whose_launcher_has_gone() {
     let desk = Desk::new();
     ends_with(0, &mut desk.scene("closed-pipe"));
@@ -170,6 +186,18 @@ fn crowd(count: usize) -> usize {
 #[test]
 fn threads_with_small_stacks_lose_nothing() {
     crowd(1000);
+}
+
+#[test]
+fn a_small_stack_is_enough_to_substitute_nested_code() {
+    let nest = |level| format!("if (words[{level}] > gl_LocalInvocationIndex) {{ words[0]++;");
+    let body = String::from_iter((0..30).map(nest)) + &"}".repeat(30);
+    let source = desk::COMPUTE.replace("main() {", &format!("main() {{ {body}"));
+    let desk = Desk::new();
+    desk.write("compute.spv", desk::spirv(Stage::COMPUTE, &source));
+    ends_with(0, desk.scene("threads 2").env("RADDLE_SUBSTITUTE", "1"));
+    let records = desk.records("out");
+    assert!(records.len() == 2 && records.iter().all(|one| one["substituted"] == true));
 }
 
 #[test]

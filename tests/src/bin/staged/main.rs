@@ -32,6 +32,7 @@ fn main() {
         "threads" => process::threads(count),
         "instances" => process::instances(count),
         "manners" => process::manners(),
+        "float-modes" => process::float_modes(),
         "closed-pipe" => process::closed_pipe(),
         "fork" => process::fork(),
         "exit" => process::exit_without_destroy(count),

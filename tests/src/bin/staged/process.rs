@@ -101,6 +101,21 @@ pub fn manners() {
     println!("{} inherited files", (0..1024).filter(is_inherited).count());
 }
 
+/// Rounds upwards and flushes denormals. Prints the modes that it is left with.
+pub fn float_modes() {
+    const ALL_MASKED: u32 = 0x1f80;
+    const UPWARDS: u32 = 0x4000;
+    const FLUSH: u32 = 0x8040;
+    const STICKY_FLAGS: u32 = 0x3f;
+    let mut modes = ALL_MASKED | UPWARDS | FLUSH;
+    // SAFETY: this program does no arithmetic on floats.
+    unsafe { std::arch::asm!("ldmxcsr [{}]", in(reg) &modes) };
+    Gpu::new().create_and_destroy(0);
+    // SAFETY: this writes one word.
+    unsafe { std::arch::asm!("stmxcsr [{}]", in(reg) &mut modes) };
+    println!("{:#x}", modes & !STICKY_FLAGS);
+}
+
 /// As when a launcher that read our messages has gone. C programs die of `SIGPIPE`.
 pub fn closed_pipe() {
     let (reader, writer) = std::io::pipe().unwrap();
