@@ -54,7 +54,7 @@ impl Builder {
         }
         self.exit(label);
         self.variables.undo_to(log_mark);
-        self.numbering.forget_from(label);
+        self.forget_from(label);
         self.terminator = None;
         let (otherwise, end) = (self.marker(Op::Else { label }, &[]), Value::NONE);
         self.function[label].op = Op::If { otherwise, end };
@@ -74,7 +74,7 @@ impl Builder {
         if label.is_none() {
             return label;
         }
-        self.numbering.note_loop(label);
+        self.memory.note_loop(label);
         for (&variable, initial) in written.iter().zip(initial) {
             let phi = self.push_phi(Op::LoopPhi, variable, &[initial, initial]);
             self.write(variable, phi);
@@ -161,7 +161,7 @@ impl Builder {
         if construct.edges > 0 && self.flatten_if(label, &merges) {
             return;
         }
-        self.numbering.forget_from(construct.first_skipped);
+        self.forget_from(construct.first_skipped);
         self.close(label, construct.edges, &merges);
     }
 
@@ -259,7 +259,7 @@ impl Builder {
     fn marker(&mut self, op: Op, arguments: &[Value]) -> Value {
         let function = &mut self.function;
         let marker = function.push(op, Type::VOID, Flags::empty(), self.note, arguments);
-        self.numbering.note_lanes_change(marker);
+        self.note_lanes_change(marker);
         marker
     }
 }

@@ -7,16 +7,17 @@
 mod arithmetic;
 mod control;
 mod flatten;
+mod memory;
 mod numbering;
 mod rules;
-mod stores;
 mod variables;
 
 use rustc_hash::FxHashMap;
 
 use crate::ir::{Alu, Effect, Flags, Function, Info, Note, NoteText, Op, Type, Value};
 use control::Construct;
-use numbering::Numbering;
+use memory::{Contents, Memory};
+use numbering::{Key, Numbering};
 pub use rules::{choose, fold};
 pub use variables::Variable;
 use variables::Variables;
@@ -34,6 +35,9 @@ pub struct Builder {
     /// The commonest constants, which need no hashing.
     small_words: [Value; 65],
     numbering: Numbering,
+    memory: Memory,
+    /// Where the active lanes last may have changed.
+    lanes_change: Value,
     variables: Variables,
     open: Vec<Construct>,
     /// What ended the current arm, if anything has.
@@ -51,6 +55,8 @@ impl Builder {
             constants: FxHashMap::with_capacity_and_hasher(64, Default::default()),
             small_words: [Value::NONE; 65],
             numbering: Numbering::new(expected),
+            memory: Memory::default(),
+            lanes_change: Value::NONE,
             variables: Variables::default(),
             open: Vec::new(),
             terminator: None,
@@ -152,27 +158,43 @@ impl Builder {
         if !self.is_reachable() {
             return self.undef(ty);
         }
-        let (effect, next) = (op.effect(), self.function.next_value());
-        let stores = &mut self.numbering.stores;
-        match effect {
+        let next = self.function.next_value();
+        // An equal instruction is as good as this one if it comes after this point.
+        let since = match op.effect() {
+            Effect::Pure | Effect::ReadsConstant => Some(Value::NONE),
+            // An earlier one had all of these lanes, and without its neighbours this is undefined.
+            Effect::ReadsLanes if op.takes_derivatives() => Some(Value::NONE),
+            Effect::ReadsLanes => Some(self.lanes_change),
+            Effect::ReadsMemory => match self.memory.read(&self.function, op, ty, arguments) {
+                Contents::Known(data) => return data,
+                Contents::Since(write) => Some(write),
+            },
+            Effect::Writes if matches!(op, Op::Demote | Op::Terminate) => {
+                self.note_lanes_change(next);
+                None
+            }
             Effect::Writes => {
-                stores.note_write(&mut self.function, op, arguments);
-                self.numbering.note_write(&op, next);
+                self.memory.note_write(&mut self.function, op, arguments);
+                None
             }
-            Effect::Unique | Effect::Control => stores.note_seen(next),
-            _ => {
-                if effect == Effect::ReadsMemory {
-                    if let Some(data) = stores.recall(&self.function, op, ty, arguments) {
-                        return data;
-                    }
-                    stores.note_seen(next);
-                }
-                let key = self.numbering.key(&op, effect, ty, flags, arguments);
-                if let Some(equal) = self.numbering.find_or_add(&self.function, key) {
-                    return equal;
-                }
+            Effect::Unique | Effect::Control => {
+                self.memory.note_seen(next);
+                None
             }
-        }
-        self.function.push(op, ty, flags, self.note, arguments)
+        };
+        let key = since.map(|since| Key::new(&op, ty, flags, arguments, since));
+        let equal = key.and_then(|key| self.numbering.find_or_add(&self.function, key));
+        equal.unwrap_or_else(|| self.function.push(op, ty, flags, self.note, arguments))
+    }
+
+    fn note_lanes_change(&mut self, at: Value) {
+        self.lanes_change = at;
+        self.memory.note_seen(at);
+    }
+
+    /// The instructions from `first` on do not dominate what follows.
+    fn forget_from(&mut self, first: Value) {
+        self.numbering.forget_from(first);
+        self.memory.note_paths_join(first);
     }
 }

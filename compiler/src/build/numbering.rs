@@ -4,8 +4,7 @@ use std::hash::{Hash, Hasher};
 
 use rustc_hash::FxHasher;
 
-use super::stores::Stores;
-use crate::ir::{Effect, Flags, Function, Op, Space, Type, Value};
+use crate::ir::{Flags, Function, Op, Type, Value};
 
 /// An instruction that is about to be built.
 pub struct Key<'a> {
@@ -29,12 +28,6 @@ struct Entry {
 pub struct Numbering {
     table: Vec<Entry>,
     arrivals: Vec<Entry>,
-    /// Where the active lanes, and each kind of memory, last may have changed.
-    lanes: Value,
-    local: Value,
-    workgroup: Value,
-    global: Value,
-    pub stores: Stores,
 }
 
 impl Numbering {
@@ -43,53 +36,6 @@ impl Numbering {
         Numbering {
             table: vec![Entry::default(); (2 * capacity).next_power_of_two()],
             arrivals: Vec::with_capacity(capacity),
-            lanes: Value::NONE,
-            local: Value::NONE,
-            workgroup: Value::NONE,
-            global: Value::NONE,
-            stores: Stores::default(),
-        }
-    }
-
-    #[inline]
-    pub fn key<'a>(
-        &self,
-        op: &'a Op,
-        effect: Effect,
-        ty: Type,
-        flags: Flags,
-        arguments: &'a [Value],
-    ) -> Key<'a> {
-        let since = match (effect, op) {
-            // An earlier one had all of these lanes, and without its neighbours this is undefined.
-            (Effect::ReadsLanes, _) if op.takes_derivatives() => Value::NONE,
-            (Effect::ReadsLanes, _) => self.lanes,
-            (Effect::ReadsMemory, Op::LoadLocal(_)) => self.local,
-            (Effect::ReadsMemory, Op::Load(load)) if load.space == Space::Workgroup => {
-                self.workgroup
-            }
-            (Effect::ReadsMemory, _) => self.global,
-            _ => Value::NONE,
-        };
-        let mut hasher = FxHasher::default();
-        if let (Op::Alu(alu), [a, rest @ ..]) = (op, arguments) {
-            // Symmetric in the first two arguments, which may commute.
-            let b = rest.first().unwrap_or(a);
-            let c = rest.get(1).map_or(0, |c| c.0);
-            hasher.write_u64(u64::from(a.0.min(b.0)) << 32 | u64::from(a.0.max(b.0)));
-            hasher.write_u64(u64::from(c) << 8 | *alu as u64);
-        } else {
-            op.hash(&mut hasher);
-            arguments.iter().for_each(|value| hasher.write_u32(value.0));
-            hasher.write_u32(since.0);
-        }
-        Key {
-            op,
-            ty,
-            flags,
-            arguments,
-            since,
-            hash: hasher.finish() as u32,
         }
     }
 
@@ -137,36 +83,38 @@ impl Numbering {
 
     /// Forgets the instructions from `first` on, which do not dominate what follows.
     pub fn forget_from(&mut self, first: Value) {
-        self.stores.forget_from(first);
         while let Some(entry) = self.arrivals.pop_if(|entry| entry.value >= first) {
             let slot = self.probe(entry.hash, entry.value);
             self.table[slot] = Entry::default();
         }
     }
-
-    pub fn note_lanes_change(&mut self, at: Value) {
-        self.lanes = at;
-        self.stores.note_seen(at);
-    }
-
-    /// At a loop's head, anything may have been written by the previous iteration.
-    pub fn note_loop(&mut self, at: Value) {
-        (self.local, self.workgroup, self.global) = (at, at, at);
-        self.stores.forget();
-    }
-
-    pub fn note_write(&mut self, op: &Op, at: Value) {
-        match op {
-            Op::Demote | Op::Terminate => self.lanes = at,
-            Op::StoreLocal(_) => self.local = at,
-            Op::Store(access) if access.space == Space::Workgroup => self.workgroup = at,
-            Op::Store(_) => self.global = at,
-            _ => (self.workgroup, self.global) = (at, at),
-        }
-    }
 }
 
-impl Key<'_> {
+impl<'a> Key<'a> {
+    #[inline]
+    pub fn new(op: &'a Op, ty: Type, flags: Flags, arguments: &'a [Value], since: Value) -> Self {
+        let mut hasher = FxHasher::default();
+        if let (Op::Alu(alu), [a, rest @ ..]) = (op, arguments) {
+            // Symmetric in the first two arguments, which may commute.
+            let b = rest.first().unwrap_or(a);
+            let c = rest.get(1).map_or(0, |c| c.0);
+            hasher.write_u64(u64::from(a.0.min(b.0)) << 32 | u64::from(a.0.max(b.0)));
+            hasher.write_u64(u64::from(c) << 8 | *alu as u64);
+        } else {
+            op.hash(&mut hasher);
+            arguments.iter().for_each(|value| hasher.write_u32(value.0));
+            hasher.write_u32(since.0);
+        }
+        Key {
+            op,
+            ty,
+            flags,
+            arguments,
+            since,
+            hash: hasher.finish() as u32,
+        }
+    }
+
     fn matches(&self, function: &Function, value: Value) -> bool {
         let other = &function[value];
         if other.op != *self.op || other.ty != self.ty || other.flags != self.flags {
