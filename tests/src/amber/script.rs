@@ -201,6 +201,8 @@ pub struct Pipeline {
     pub feedback: Feedback,
     pub patch_size: u32,
     pub rasterization: vk::PipelineRasterizationStateCreateInfo<'static>,
+    pub conservative: Option<vk::PipelineRasterizationConservativeStateCreateInfoEXT<'static>>,
+    pub shading_rate: Option<vk::PipelineFragmentShadingRateStateCreateInfoKHR<'static>>,
     pub depth: vk::PipelineDepthStencilStateCreateInfo<'static>,
     pub blend: vk::PipelineColorBlendAttachmentState,
     pub logic_op: Option<vk::LogicOp>,
@@ -226,6 +228,8 @@ impl Default for Pipeline {
             feedback: Feedback::default(),
             patch_size: 3,
             rasterization: vk::PipelineRasterizationStateCreateInfo::default().line_width(1.0),
+            conservative: None,
+            shading_rate: None,
             depth: vk::PipelineDepthStencilStateCreateInfo::default()
                 .depth_compare_op(vk::CompareOp::ALWAYS)
                 .front(stencil)

@@ -19,6 +19,8 @@ pub struct Chip {
     pub peculiarities: Peculiarities,
     /// In a merged wave with no hull shader threads, the vertex inputs start at the first VGPR.
     pub shifts_vertex_inputs: bool,
+    /// A wide fragment's depth is taken a sixteenth of its width early.
+    pub takes_depth_early: bool,
     /// A bit for each render back end.
     pub back_ends: u32,
     pub clock_kilohertz: u32,

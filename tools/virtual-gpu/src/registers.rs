@@ -278,7 +278,7 @@ registers! {
     pa_cl_vs_out_cntl = 0x2881c | 0x28818 {
         CLIP_DIST_ENA: 0 to 7, CULL_DIST_ENA: 8 to 15, USE_VTX_POINT_SIZE: 16,
         USE_VTX_RENDER_TARGET_INDX: 18, USE_VTX_VIEWPORT_INDX: 19, VS_OUT_MISC_VEC_ENA: 21,
-        VS_OUT_CCDIST0_VEC_ENA: 22
+        VS_OUT_CCDIST0_VEC_ENA: 22, USE_VTX_VRS_RATE: 28
     }
     pa_cl_clip_cntl = 0x28810 {
         DX_CLIP_SPACE_DEF: 19, DX_RASTERIZATION_KILL: 22, ZCLIP_NEAR_DISABLE: 26,
@@ -304,10 +304,26 @@ registers! {
     PA_SC_VPORT_ZMIN_0 = 0x282d0 | 0x28454;
     pa_sc_mode_cntl_0 = 0x28a48 { MSAA_ENABLE: 0, LINE_STIPPLE_ENABLE: 2 }
     pa_sc_line_cntl = 0x28bdc { PERPENDICULAR_ENDCAP_ENA: 11 }
-    pa_sc_aa_config = 0x28be0 { MSAA_NUM_SAMPLES: 0 to 2 }
+    pa_sc_aa_config = 0x28be0 {
+        MSAA_NUM_SAMPLES: 0 to 2, COVERAGE_TO_SHADER_SELECT: 26 to 27 | 0x2865c: 16 to 17
+    }
+    pa_sc_conservative_rasterization_cntl = 0x28c4c | 0x28c54 {
+        OVER_RAST_ENABLE: 0, UNDER_RAST_ENABLE: 5
+    }
     pa_sc_aa_sample_locs_pixel_x0y0_0 = 0x28bf8 { S0_X: 0 to 3 }
     pa_sc_centroid_priority_0 = 0x28bd4 | 0x28bf0 { DISTANCE_0: 0 to 3 }
     pa_sc_aa_mask_x0y0_x1y0 = 0x28c38 { AA_MASK_X0Y0: 0 to 15 }
+}
+
+// Variable-rate shading.
+registers! {
+    ge_vrs_rate = 0x3098c { RATE_X: 0 to 1, RATE_Y: 4 to 5 }
+    pa_cl_vrs_cntl = 0x28848 {
+        VERTEX_RATE_COMBINER_MODE: 0 to 2, PRIMITIVE_RATE_COMBINER_MODE: 3 to 5,
+        HTILE_RATE_COMBINER_MODE: 6 to 8, SAMPLE_ITER_COMBINER_MODE: 9 to 11
+    }
+    db_vrs_override_cntl = 0x28064 { MODE: 0 to 2, RATE: 4 to 7 }
+    pa_sc_vrs_override_cntl = 0x283d0 { MODE: 0 to 2, RATE: 4 to 7 }
 }
 
 // Fragment inputs and exports.

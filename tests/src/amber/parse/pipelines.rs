@@ -49,6 +49,12 @@ impl Parser<'_> {
                 rasterization.cull_mode =
                     words.named(|raw| vk::CullModeFlags::from_raw(raw as u32))?;
             }
+            "CONSERVATIVE" => {
+                let mode = words.named(vk::ConservativeRasterizationModeEXT::from_raw)?;
+                let state = vk::PipelineRasterizationConservativeStateCreateInfoEXT::default();
+                pipeline.conservative = Some(state.conservative_rasterization_mode(mode));
+            }
+            "SHADING_RATE" => pipeline.shading_rate = Some(shading_rate(words)?),
             "VIEWPORT" => pipeline.viewports = vec![viewport(words)?],
             "NEXT_VIEWPORT" => pipeline.viewports.push(viewport(words)?),
             "VIEW_MASK" => pipeline.view_mask = words.integer()?,
@@ -208,6 +214,16 @@ fn descriptor_type(role: &str) -> Result<vk::DescriptorType> {
         _ => role.replace("_dynamic", "_buffer_dynamic"),
     };
     Words::new(&name).named(vk::DescriptorType::from_raw)
+}
+
+fn shading_rate(
+    words: &mut Words,
+) -> Result<vk::PipelineFragmentShadingRateStateCreateInfoKHR<'static>> {
+    use vk::FragmentShadingRateCombinerOpKHR as Combiner;
+    let (width, height) = (words.integer()?, words.integer()?);
+    Ok(vk::PipelineFragmentShadingRateStateCreateInfoKHR::default()
+        .fragment_size(vk::Extent2D { width, height })
+        .combiner_ops([words.named(Combiner::from_raw)?, Combiner::KEEP]))
 }
 
 fn viewport(words: &mut Words) -> Result<vk::Viewport> {

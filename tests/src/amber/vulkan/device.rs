@@ -30,6 +30,7 @@ pub const LIBRARY_EXTENSIONS: [&str; 2] = [
     "VK_KHR_pipeline_library",
 ];
 
+const SHADING_RATE: &str = "VK_KHR_fragment_shading_rate";
 const ROBUSTNESS: &str = "robustBufferAccess";
 
 pub struct Gpu {
@@ -111,7 +112,8 @@ impl Gpu {
             let robust = wants_robustness(script);
             vulkan10.robust_buffer_access = robust.into();
             vulkan13.robust_image_access = robust.into();
-            mesh.primitive_fragment_shading_rate_mesh_shader = vk::FALSE;
+            let has_rates = extensions.iter().any(|name| name == SHADING_RATE);
+            mesh.primitive_fragment_shading_rate_mesh_shader &= vk::Bool32::from(has_rates);
             vulkan11.p_next = std::ptr::null_mut();
             vulkan12.p_next = std::ptr::null_mut();
             vulkan13.p_next = std::ptr::null_mut();
@@ -159,6 +161,13 @@ impl Gpu {
                 .robust_image_access2(robust);
             let info = match extensions.iter().any(|name| name == "VK_EXT_robustness2") {
                 true => info.push_next(&mut bounds),
+                false => info,
+            };
+            let mut rates = vk::PhysicalDeviceFragmentShadingRateFeaturesKHR::default()
+                .pipeline_fragment_shading_rate(true)
+                .primitive_fragment_shading_rate(true);
+            let info = match has_rates {
+                true => info.push_next(&mut rates),
                 false => info,
             };
             let device = instance.create_device(physical, &info, None)?;

@@ -181,17 +181,23 @@ impl Session<'_> {
             .logic_op_enable(state.logic_op.is_some())
             .logic_op(state.logic_op.unwrap_or_default())
             .attachments(&targets);
+        let (mut conservative, mut rate) = (state.conservative, state.shading_rate);
+        let rasterization = match &mut conservative {
+            Some(conservative) => state.rasterization.push_next(conservative),
+            None => state.rasterization,
+        };
         let info = vk::GraphicsPipelineCreateInfo::default()
             .vertex_input_state(&vertex_input)
             .input_assembly_state(&assembly)
             .tessellation_state(&tessellation)
             .viewport_state(&viewport)
-            .rasterization_state(&state.rasterization)
+            .rasterization_state(&rasterization)
             .multisample_state(&multisample)
             .depth_stencil_state(&state.depth)
             .color_blend_state(&blend)
             .layout(self.layout(draw.pipeline)?.handle)
             .render_pass(pass);
+        let info = rate.as_mut().map_or(info, |rate| info.push_next(rate));
         let format = |view: View| self.script.buffers[view.buffer].layout.format;
         let formats: Vec<_> = state.attachments().map(format).collect();
         let mut rendering =

@@ -43,7 +43,7 @@ impl Session<'_> {
         Ok(buffer)
     }
 
-    /// Binds some tiles of the first level, which are numbered in rows.
+    /// Binds some tiles of the first level, which are numbered in rows, and then in slices.
     pub(super) fn bind_tiles(&mut self, image: vk::Image, index: usize) -> Result<()> {
         let (device, buffer) = (&self.gpu.device, &self.script.buffers[index]);
         // SAFETY: see the parent module.
@@ -62,11 +62,16 @@ impl Session<'_> {
             self.allocate(whole, Default::default())?,
         );
         let columns = buffer.extent[0].div_ceil(tile.width);
+        let rows = buffer.extent[1].div_ceil(tile.height);
         let bind = |page: u32| {
-            let [x, y] = [page % columns * tile.width, page / columns * tile.height];
+            let offset = vk::Offset3D {
+                x: (page % columns * tile.width) as i32,
+                y: (page / columns % rows * tile.height) as i32,
+                z: (page / columns / rows * tile.depth) as i32,
+            };
             vk::SparseImageMemoryBind::default()
                 .subresource(vk::ImageSubresource::default().aspect_mask(format.aspect_mask))
-                .offset(vk::Offset3D::default().x(x as i32).y(y as i32))
+                .offset(offset)
                 .extent(tile)
                 .memory(memory)
                 .memory_offset(u64::from(page) * whole.alignment)

@@ -37,8 +37,8 @@ pub struct Level {
     pub pixel_bytes: u32,
     pub row_bytes: u64,
     pub slice_bytes: u64,
-    /// The width and height of the tiles that the rows are cut into, as powers of two.
-    pub tile: [u32; 2],
+    /// The width, height and depth of the tiles that it is cut into, as powers of two.
+    pub tile: [u32; 3],
 }
 
 impl Level {
@@ -56,19 +56,21 @@ impl Level {
             element_bytes,
             pixel_bytes,
             row_bytes,
-            tile: [0; 2],
+            tile: [0; 3],
             slice_bytes: row_bytes * u64::from(rows),
         }
     }
 
     #[inline]
     pub fn texel(&self, x: u32, y: u32, slice: u32, sample: u32) -> u64 {
-        let [width, height] = self.tile;
+        let [width, height, depth] = self.tile;
         let [left, top] = [x >> width << width, y >> height << height];
-        let along = (left << height) + ((y - top) << width) + (x - left);
+        let front = slice >> depth << depth;
+        let row = ((slice - front) << height) + (y - top);
+        let along = (left << height << depth) + (row << width) + (x - left);
         self.address
-            + u64::from(slice) * self.slice_bytes
-            + u64::from(top) * self.row_bytes
+            + u64::from(front) * self.slice_bytes
+            + u64::from(top << depth) * self.row_bytes
             + u64::from(along) * u64::from(self.pixel_bytes)
             + u64::from(sample * self.element_bytes)
     }
@@ -80,7 +82,7 @@ const NARROW_LINEAR: u32 = 32;
 impl Surface {
     /// The `swizzle_mode` with the same tile size as one of GFX12's.
     pub fn gfx12_mode(mode: u32) -> u32 {
-        [NARROW_LINEAR, 1, 5, 9, 29, 5, 9, 29][mode as usize % 8]
+        [NARROW_LINEAR, 1, 5, 10, 29, 5, 9, 29][mode as usize % 8]
     }
 
     pub fn is_linear(swizzle_mode: u32) -> bool {
@@ -88,6 +90,9 @@ impl Surface {
     }
 
     pub fn level(&self, level: u32) -> Level {
+        if self.volume && self.levels <= 1 && self.has_bricks() {
+            return self.bricks();
+        }
         let (offset, row_pixels, slice_bytes) = match self.tile_log2() {
             Some(_) if self.volume => self.packed(level),
             Some(_) if self.gfx9 => self.padded().packed(level),
@@ -99,12 +104,31 @@ impl Surface {
         let is_paged = self.tile_log2() == Some(16) && !self.volume && whole_tiles;
         let (width, height) = if is_paged { self.tile_size() } else { (1, 1) };
         Level {
-            tile: [width.ilog2(), height.ilog2()],
+            tile: [width.ilog2(), height.ilog2(), 0],
             address: (self.address & !(alignment - 1)) + offset,
             element_bytes: self.element_bytes,
             pixel_bytes: self.pixel_bytes(),
             row_bytes: u64::from(row_pixels) * u64::from(self.pixel_bytes()),
             slice_bytes,
+        }
+    }
+
+    /// The modes of sparse 3D images, whose tiles of 64 KiB are several slices deep.
+    fn has_bricks(&self) -> bool {
+        matches!((self.swizzle_mode, self.gfx9), (9 | 17, _) | (8 | 16, true))
+    }
+
+    /// A 3D image of one level, in tiles that are as nearly cubes as can be.
+    fn bricks(&self) -> Level {
+        let texels_log2 = 16 - self.pixel_bytes().ilog2();
+        let tile = [2, 1, 0].map(|extra| (texels_log2 + extra) / 3);
+        let size = [
+            self.width.next_multiple_of(1 << tile[0]),
+            self.height.next_multiple_of(1 << tile[1]),
+        ];
+        Level {
+            tile,
+            ..Level::of_rows(self.address & !0xffff, self.element_bytes, 1, size)
         }
     }
 

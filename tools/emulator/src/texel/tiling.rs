@@ -129,8 +129,11 @@ impl Tiles {
     /// Cuts a level's rows into tiles, if those must keep their places.
     pub fn arrange(self, level: Level) -> Level {
         match self.kind {
-            Kind::Macro { size, .. } if self.paged => Level {
-                tile: size.map(u32::ilog2),
+            Kind::Macro {
+                size: [width, height],
+                ..
+            } if self.paged => Level {
+                tile: [width.ilog2(), height.ilog2(), 0],
                 ..level
             },
             _ => level,

@@ -204,12 +204,8 @@ impl Colour {
             let replaces = target.replaces();
             // Neighbours often have one colour, and converting it is most of the work.
             let (mut last, mut encoded) = (None, [0; 16]);
-            for (lane, pixel) in pixels
-                .iter()
-                .enumerate()
-                .filter(|(_, pixel)| pixel.mask != 0)
-            {
-                let exported = exports.packed(target.export, lane);
+            for pixel in pixels.iter().filter(|pixel| pixel.mask != 0) {
+                let exported = exports.packed(target.export, pixel.lane);
                 if replaces && last.replace(exported) != Some(exported) {
                     target.store(exported.unpack(), &mut encoded);
                 }
@@ -224,7 +220,7 @@ impl Colour {
                         _ => target.combine(
                             bytes,
                             exported.unpack(),
-                            exports.packed(1, lane).unpack(),
+                            exports.packed(1, pixel.lane).unpack(),
                             self.constant,
                         ),
                     }

@@ -1,8 +1,6 @@
 //! The fragment stage: packs quads into waves, runs them, and tests and writes what survives.
 //! Quads are retired in the order they came, so primitives keep theirs.
 
-use std::array::from_fn;
-
 use raddle_emulator::{Parameters, Wave};
 
 use super::colour::Colour;
@@ -11,13 +9,15 @@ use super::exports::{Exports, Outputs};
 use super::interpolation::{self, Inputs, Quad};
 use super::ordering::Turn;
 use super::raster::{MOST_SAMPLES, SamplePattern, Shape, pixel_of, samples};
+use super::rate::Rate;
 use super::setup::{Facts, Primitive};
 use crate::fault::Result;
 use crate::machine::{Machine, Program, Stage, Statistic};
 use crate::registers::*;
 
-/// One lane's pixel. A helper lane has no samples.
+/// A pixel's covered samples, and the lane that shades them.
 pub struct Pixel {
+    pub lane: usize,
     pub at: [u32; 2],
     pub layer: u32,
     pub front: bool,
@@ -31,13 +31,19 @@ pub struct Fragments {
     program: Option<Program>,
     /// Whether depth and stencil are tested before the shader.
     early: bool,
+    /// Whether the shader sees only the samples that passed them.
+    late_coverage: bool,
+    /// Whether each pixel must have its own invocations.
+    stays_fine: bool,
     /// Shader invocations for each pixel.
     iterations: usize,
     pattern: SamplePattern,
     inputs: Inputs,
     depth: DepthStencil,
     colour: Colour,
+    /// Those of the wave being gathered, and how many lanes it has so far.
     pixels: Vec<Pixel>,
+    lanes: usize,
     parameters: Parameters,
     /// The provoking corner of each primitive in the wave, two bits each.
     provoking: u32,
@@ -60,17 +66,19 @@ impl Fragments {
         ]) || Exports::alpha_to_mask(registers);
         let runs = decides || colour.shades() || any(&[EXEC_ON_NOOP, EXEC_ON_HIER_FAIL]);
         let pattern = SamplePattern::new(registers);
+        let iterations = (pattern.count).min(1 << registers.get(db_eqaa::PS_ITER_SAMPLES));
         Ok(Fragments {
             program: runs.then_some(program),
             early: any(&[DEPTH_BEFORE_SHADER]) || !(decides || any(&[EXEC_ON_HIER_FAIL])),
-            iterations: pattern
-                .count
-                .min(1 << registers.get(db_eqaa::PS_ITER_SAMPLES)),
+            late_coverage: any(&[PRE_SHADER_DEPTH_COVERAGE_ENABLE]),
+            stays_fine: iterations > 1 || any(&[MASK_EXPORT_ENABLE]),
+            iterations,
             pattern,
-            inputs: Inputs::new(registers),
+            inputs: Inputs::new(machine),
             depth: DepthStencil::new(machine),
             colour,
             pixels: Vec::new(),
+            lanes: 0,
             parameters: Parameters {
                 attributes: interpolation::attribute_count(registers) as usize,
                 ..Parameters::default()
@@ -88,23 +96,31 @@ impl Fragments {
         facts: &Facts,
         shape: &Shape,
     ) -> Result {
-        let mut in_wave = false;
-        let quads: Vec<_> = shape
-            .quads(
-                self.colour.confine(self.depth.confine(facts.scissor)),
-                &self.pattern,
-            )
-            .collect();
-        for (quad, mut coverage) in quads {
-            let mut pixels: [Pixel; 4] =
-                from_fn(|place| self.pixel(shape, facts, quad, place, coverage[place]));
-            if self.early {
-                for pixel in &mut pixels {
-                    self.depth.test(machine, pixel, None)?;
+        let scissor = self.colour.confine(self.depth.confine(facts.scissor));
+        let mut quads: Vec<_> = shape.quads(scissor, &self.pattern).collect();
+        let rate = facts.rate;
+        if rate != Rate::FINE {
+            quads.sort_by_key(|&(at, _)| rate.quad_of(at));
+        }
+        let (mut in_wave, mut pixels) = (false, Vec::new());
+        for group in quads.chunk_by(|a, b| rate.quad_of(a.0) == rate.quad_of(b.0)) {
+            let mut quad = Quad {
+                shape,
+                facts,
+                top_left: rate.quad_of(group[0].0),
+                coverage: [0; 4],
+                sample: 0,
+            };
+            pixels.clear();
+            for &(at, masks) in group {
+                for (place, mask) in masks.into_iter().enumerate().filter(|&(_, mask)| mask != 0) {
+                    let mut pixel = self.pixel(shape, facts, at, place, mask);
+                    if self.early {
+                        self.depth.test(machine, &mut pixel, None)?;
+                    }
+                    quad.coverage[pixel.lane] |= if self.late_coverage { pixel.mask } else { mask };
+                    pixels.push(pixel);
                 }
-            }
-            if (machine.registers).flag(db_shader_control::PRE_SHADER_DEPTH_COVERAGE_ENABLE) {
-                coverage = pixels.each_ref().map(|pixel| pixel.mask);
             }
             let Some(lanes) = self.program.as_ref().map(Program::lanes) else {
                 pixels
@@ -121,30 +137,38 @@ impl Fragments {
                 if !std::mem::replace(&mut in_wave, true) {
                     self.add_primitive(machine.registers, primitive, shape.sprite);
                 }
-                self.parameters.primitive_of_quad[self.pixels.len() / 4] = self.primitives - 1;
-                let (pattern, top_left) = (&self.pattern, quad);
-                self.inputs.set(
-                    self.pixels.len(),
-                    &Quad {
-                        shape,
-                        facts,
-                        pattern,
-                        top_left,
-                        coverage,
-                        sample,
-                    },
-                );
-                self.pixels.extend(pixels.iter().map(|pixel| Pixel {
-                    mask: pixel.mask & share,
-                    ..*pixel
-                }));
-                if self.pixels.len() == lanes {
+                self.add_quad(&Quad { sample, ..quad }, &pixels, share);
+                if self.lanes == lanes {
                     self.flush(machine)?;
                     in_wave = false;
                 }
             }
         }
         Ok(())
+    }
+
+    /// The rate that the hardware shades at, when it is asked for this one.
+    pub fn allow(&self, rate: Rate) -> Rate {
+        if self.stays_fine { Rate::FINE } else { rate }
+    }
+
+    /// Gives the next four lanes to a share of the samples of these pixels.
+    fn add_quad(&mut self, quad: &Quad, pixels: &[Pixel], share: u8) {
+        self.parameters.primitive_of_quad[self.lanes / 4] = self.primitives - 1;
+        self.inputs.set(self.lanes, quad);
+        let shaded = pixels.iter().filter(|pixel| pixel.mask & share != 0);
+        self.pixels.extend(shaded.map(|pixel| Pixel {
+            lane: self.lanes + pixel.lane,
+            mask: pixel.mask & share,
+            ..*pixel
+        }));
+        self.lanes += 4;
+    }
+
+    /// The lanes that are no helpers.
+    fn live_lanes(&self) -> u64 {
+        let lanes = self.pixels.iter().map(|pixel| 1 << pixel.lane);
+        lanes.fold(0, |mask, lane| mask | lane)
     }
 
     fn pixel(&self, shape: &Shape, facts: &Facts, quad: [i32; 2], place: usize, mask: u8) -> Pixel {
@@ -155,8 +179,10 @@ impl Fragments {
             depths[sample] =
                 shape.values([0, 1].map(|axis| f64::from(at[axis]) + offset[axis]))[0] as f32;
         }
+        let at = at.map(|x| x as u32);
         Pixel {
-            at: at.map(|x| x as u32),
+            lane: facts.rate.place_of(at),
+            at,
             layer: facts.layer,
             front: facts.front,
             depth_range: facts.depth_range,
@@ -190,14 +216,10 @@ impl Fragments {
         self.turn.advance();
 
         let exports = Exports::new(machine, program, &waves[0].exports)?;
-        for (lane, pixel) in self
-            .pixels
-            .iter_mut()
-            .enumerate()
-            .filter(|(_, pixel)| pixel.mask != 0)
-        {
-            machine.count(Statistic::FragmentInvocations, 1);
-            let Some(outputs) = exports.outputs(lane, self.pattern.count) else {
+        let invocations = self.live_lanes().count_ones() as usize;
+        machine.count(Statistic::FragmentInvocations, invocations);
+        for pixel in &mut self.pixels {
+            let Some(outputs) = exports.outputs(pixel.lane, self.pattern.count) else {
                 pixel.mask = 0;
                 continue;
             };
@@ -216,7 +238,7 @@ impl Fragments {
         machine.emulator.recycle(waves);
         self.pixels.clear();
         self.parameters.values.clear();
-        (self.provoking, self.primitives) = (0, 0);
+        (self.lanes, self.provoking, self.primitives) = (0, 0, 0);
         Ok(())
     }
 
@@ -224,7 +246,7 @@ impl Fragments {
         let mut wave = machine.wave(program);
         let registers = &machine.registers;
         // From bit 16: which quads after the first start a new primitive. Last, whether all are whole.
-        let of_quad = &self.parameters.primitive_of_quad[..self.pixels.len() / 4];
+        let of_quad = &self.parameters.primitive_of_quad[..self.lanes / 4];
         let starts = of_quad
             .windows(2)
             .rfold(0, |mask, pair| mask << 1 | u32::from(pair[0] != pair[1]));
@@ -241,11 +263,7 @@ impl Fragments {
         for (vgpr, lanes) in self.inputs.vgprs() {
             program.set_vgpr(&mut wave, vgpr, |lane| lanes[lane]);
         }
-        wave.set_exec(
-            self.pixels
-                .iter()
-                .rfold(0, |mask, pixel| mask << 1 | u64::from(pixel.mask != 0)),
-        );
+        wave.set_exec(self.live_lanes());
         wave
     }
 }

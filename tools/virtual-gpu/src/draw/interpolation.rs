@@ -8,6 +8,7 @@ use half::f16;
 use super::GARBAGE;
 use super::raster::{SamplePattern, Shape, Values, pixel_of};
 use super::setup::{Facts, Primitive};
+use crate::machine::Machine;
 use crate::registers::*;
 
 /// For each channel: the first vertex's value, and the differences to the other two.
@@ -117,11 +118,12 @@ const INPUTS: [(Input, usize); 16] = [
     (Input::FixedPosition, 1),
 ];
 
-/// The pixels, or one sample of each, that four lanes shade.
+/// The fragments, or one sample of each, that four lanes shade.
+#[derive(Clone, Copy)]
 pub struct Quad<'a> {
     pub shape: &'a Shape,
     pub facts: &'a Facts,
-    pub pattern: &'a SamplePattern,
+    /// In fragments, which are pixels unless the rate is coarse.
     pub top_left: [i32; 2],
     /// All of each pixel's covered samples, even if its lane shades only one.
     pub coverage: [u8; 4],
@@ -140,10 +142,15 @@ pub struct Inputs {
     position_location: Location,
     integer_face: bool,
     centroid_order: [usize; 8],
+    pattern: SamplePattern,
+    /// The coverage says only whether the shape fills the fragment.
+    inner_coverage: bool,
+    early_depth: bool,
 }
 
 impl Inputs {
-    pub fn new(registers: &Registers) -> Inputs {
+    pub fn new(machine: &Machine) -> Inputs {
+        let registers = &*machine.registers;
         let (mut enabled, mut next) = (Vec::<(Input, Range<usize>)>::new(), 0);
         // ADDR says which inputs have registers, and ENA which of those are loaded.
         for (index, (input, size)) in (0..).zip(INPUTS) {
@@ -177,6 +184,9 @@ impl Inputs {
             centroid_order: from_fn(|rank| {
                 registers.get(pa_sc_centroid_priority_0::DISTANCE_0.nth(rank as u32)) as usize
             }),
+            pattern: SamplePattern::new(registers),
+            inner_coverage: registers.flag(pa_sc_aa_config::COVERAGE_TO_SHADER_SELECT),
+            early_depth: machine.chip.takes_depth_early,
         }
     }
 
@@ -188,7 +198,7 @@ impl Inputs {
 
     /// Fills in the four lanes from `first`.
     pub fn set(&mut self, first: usize, quad: &Quad) {
-        let is_whole = quad.coverage == [quad.pattern.all(); 4];
+        let is_whole = quad.coverage == [self.pattern.all(); 4];
         self.is_covered = is_whole && (self.is_covered || first == 0);
         for (input, range) in &self.enabled {
             let values = self.values(*input, quad);
@@ -202,15 +212,15 @@ impl Inputs {
         let coverage = quad.coverage[place];
         let sample = match location {
             Location::Sample => Some(quad.sample),
-            Location::Centroid if coverage != quad.pattern.all() => {
+            Location::Centroid if coverage != self.pattern.all() => {
                 (self.centroid_order.into_iter())
                     .find(|&sample| bit(coverage.into(), sample as u32))
             }
             _ => None,
         };
-        let offset = sample.map_or([0.5; 2], |sample| quad.pattern.position(place, sample));
+        let offset = sample.map_or([0.5; 2], |sample| self.pattern.position(place, sample));
         let [x, y] = pixel_of(quad.top_left, place);
-        [f64::from(x) + offset[0], f64::from(y) + offset[1]]
+        (quad.facts.rate).scale([f64::from(x) + offset[0], f64::from(y) + offset[1]])
     }
 
     /// An input at each of a quad's pixels, from its position and the shape's values there.
@@ -228,6 +238,7 @@ impl Inputs {
 
     fn values(&self, input: Input, quad: &Quad) -> [[u32; 3]; 4] {
         let facts = quad.facts;
+        let [wide, high] = facts.rate.0;
         let same = |value: u32| [[value; 3]; 4];
         match input {
             Input::Perspective(location) => {
@@ -241,6 +252,11 @@ impl Inputs {
             Input::PullModel => self.floats(Location::Centre, quad, |_, [_, inverse_w, i, j]| {
                 [i, j, inverse_w]
             }),
+            Input::Position(2) if self.early_depth && wide != 0 => {
+                self.floats(self.position_location, quad, |[x, y], _| {
+                    [quad.shape.values([x - 2.0 / 16.0, y])[0]; 3]
+                })
+            }
             Input::Position(axis) => self.floats(
                 self.position_location,
                 quad,
@@ -249,11 +265,17 @@ impl Inputs {
             Input::LineStipple => same(0),
             Input::FrontFace if self.integer_face => same(facts.front.into()),
             Input::FrontFace => same(if facts.front { ONE } else { MINUS_ONE }),
-            Input::Ancillary => same((quad.sample as u32) << 8 | facts.layer << 16),
+            Input::Ancillary => {
+                same(wide << 2 | high << 4 | (quad.sample as u32) << 8 | facts.layer << 16)
+            }
+            Input::Coverage if self.inner_coverage => from_fn(|place| {
+                let mut pixels = facts.rate.pixels_of(pixel_of(quad.top_left, place));
+                [pixels.all(|pixel| quad.shape.fills(pixel)).into(); 3]
+            }),
             Input::Coverage => quad.coverage.map(|mask| [mask.into(); 3]),
             Input::FixedPosition => from_fn(|place| {
-                let [x, y] = pixel_of(quad.top_left, place);
-                [(x | y << 16) as u32; 3]
+                let [x, y] = self.locate(Location::Centre, quad, place).map(|x| x as u32);
+                [x | y << 16; 3]
             }),
         }
     }

@@ -14,6 +14,7 @@ mod mesh;
 mod ordering;
 mod outputs;
 mod raster;
+mod rate;
 mod setup;
 mod tessellation;
 mod tessellator;

@@ -3,6 +3,7 @@
 use raddle_emulator::{Export, Wave};
 
 use super::GARBAGE;
+use super::rate::Rate;
 use super::setup::{Kind, Primitive, Setup, Vertex};
 use crate::fault::Result;
 use crate::machine::{Machine, Program, Statistic};
@@ -52,7 +53,7 @@ fn target(machine: &Machine, word: u32) -> [u32; 2] {
 pub struct Outputs {
     positions: Vec<[Option<[u32; 4]>; 4]>,
     pub primitives: Vec<Option<u32>>,
-    /// The second word of each, in which a mesh shader gives the layer and the viewport.
+    /// The second word of each, in which a mesh shader gives the layer, viewport and rate.
     targets: Vec<u32>,
     attributes: Vec<[u32; 4]>,
     attribute_count: usize,
@@ -205,6 +206,10 @@ impl Outputs {
                 corners: [a, b, c],
                 attributes: self.attributes_of(thread),
                 target: has_targets.then(|| target(machine, self.targets[thread])),
+                rate: match has_targets {
+                    true => Rate::decode(machine, bits(self.targets[thread], 28, 31)),
+                    false => Rate::FINE,
+                },
             };
             setup.push(machine, &primitive)?;
         }

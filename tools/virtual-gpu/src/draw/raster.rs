@@ -56,15 +56,27 @@ fn cross(a: [i64; 2], b: [i64; 2]) -> i64 {
     a[0] * b[1] - a[1] * b[0]
 }
 
+/// Which samples of a pixel a shape covers.
+#[derive(Clone, Copy)]
+enum Rule {
+    Inside,
+    /// Conservative rasterisation: all of them, if it touches the pixel.
+    Touched,
+    /// All of them, if it fills the pixel.
+    Filled,
+}
+
 /// Where the samples of each pixel of a quad are, in subpixels from its top left.
 pub struct SamplePattern {
     pub count: usize,
     offsets: [[[i64; 2]; MOST_SAMPLES]; 4],
     masks: [u8; 4],
+    rule: Rule,
 }
 
 impl SamplePattern {
     pub fn new(registers: &Registers) -> SamplePattern {
+        use pa_sc_conservative_rasterization_cntl::*;
         let multisampled = registers.flag(pa_sc_mode_cntl_0::MSAA_ENABLE);
         let count = (1 << registers.get(pa_sc_aa_config::MSAA_NUM_SAMPLES)).min(MOST_SAMPLES);
         // Each coordinate is four signed bits, in sixteenths of a pixel from the centre.
@@ -92,6 +104,11 @@ impl SamplePattern {
                 from_fn(|sample| from_fn(|axis| offset(pixel as u32, (2 * sample + axis) as u32)))
             }),
             masks: from_fn(|pixel| mask(pixel as u32) as u8),
+            rule: match [OVER_RAST_ENABLE, UNDER_RAST_ENABLE].map(|field| registers.flag(field)) {
+                [true, _] => Rule::Touched,
+                [_, true] => Rule::Filled,
+                _ => Rule::Inside,
+            },
         }
     }
 
@@ -222,6 +239,22 @@ impl Shape {
         from_fn(|index| base[index] + along_x[index] * x + along_y[index] * y)
     }
 
+    /// Whether a square of `side` pixels is wholly inside, and whether it is wholly outside an
+    /// edge, as the least and most of each edge over it show.
+    fn against_square(&self, [x, y]: [i32; 2], side: i64) -> (bool, bool) {
+        let (mut inside, mut outside) = (true, false);
+        for [a, b, c] in self.edges {
+            let at_corner = (a * i64::from(x) + b * i64::from(y)) * SUBPIXELS + c;
+            inside &= at_corner + (a.min(0) + b.min(0)) * side * SUBPIXELS >= 0;
+            outside |= at_corner + (a.max(0) + b.max(0)) * side * SUBPIXELS < 0;
+        }
+        (inside, outside)
+    }
+
+    pub fn fills(&self, pixel: [i32; 2]) -> bool {
+        self.against_square(pixel, 1).0
+    }
+
     /// The top left pixel of each quad that the shape touches, and the samples covered in each
     /// of its pixels.
     pub fn quads(
@@ -235,32 +268,28 @@ impl Shape {
             if !(left..right).contains(&x) || !(top..bottom).contains(&y) {
                 return 0;
             }
-            let covers = |&sample: &usize| {
-                let [across, down] = pattern.offsets[pixel][sample];
-                let (x, y) = (
-                    i64::from(x) * SUBPIXELS + across,
-                    i64::from(y) * SUBPIXELS + down,
-                );
-                self.edges.iter().all(|[a, b, c]| a * x + b * y + c >= 0)
+            let covers = |&sample: &usize| match pattern.rule {
+                Rule::Touched => !self.against_square([x, y], 1).1,
+                Rule::Filled => self.fills([x, y]),
+                Rule::Inside => {
+                    let [across, down] = pattern.offsets[pixel][sample];
+                    let (x, y) = (
+                        i64::from(x) * SUBPIXELS + across,
+                        i64::from(y) * SUBPIXELS + down,
+                    );
+                    self.edges.iter().all(|[a, b, c]| a * x + b * y + c >= 0)
+                }
             };
             (0..pattern.count)
                 .filter(covers)
                 .fold(0, |mask, sample| mask | 1 << sample)
                 & pattern.masks[pixel]
         };
-        // Most quads are wholly inside or outside, as the least and most of each edge over them show.
+        // Most quads are wholly inside or outside.
         let masks = move |quad @ [x, y]: [i32; 2]| {
-            let (mut inside, mut outside) = (
-                x >= left && x + 1 < right && y >= top && y + 1 < bottom,
-                false,
-            );
-            for [a, b, c] in self.edges {
-                let at_corner = (a * i64::from(x) + b * i64::from(y)) * SUBPIXELS + c;
-                inside &= at_corner + (a.min(0) + b.min(0)) * 2 * SUBPIXELS >= 0;
-                outside |= at_corner + (a.max(0) + b.max(0)) * 2 * SUBPIXELS < 0;
-            }
-            match (inside, outside) {
-                (true, _) => pattern.masks.map(|mask| mask & pattern.all()),
+            let in_scissor = x >= left && x + 1 < right && y >= top && y + 1 < bottom;
+            match self.against_square(quad, 2) {
+                (true, _) if in_scissor => pattern.masks.map(|mask| mask & pattern.all()),
                 (_, true) => [0; 4],
                 _ => from_fn(|pixel| coverage(pixel_of(quad, pixel), pixel)),
             }

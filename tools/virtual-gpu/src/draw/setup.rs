@@ -6,6 +6,7 @@ use raddle_emulator::Generation;
 
 use super::fragment::Fragments;
 use super::raster::{Corner, Shape};
+use super::rate::Rate;
 use crate::fault::{Result, unsupported};
 use crate::machine::{Machine, Statistic};
 use crate::registers::*;
@@ -34,6 +35,7 @@ pub struct Vertex<'a> {
     point_size: f32,
     layer: u32,
     viewport: u32,
+    rate: Rate,
     distances: [f32; 8],
     pub attributes: &'a [[u32; 4]],
 }
@@ -54,7 +56,7 @@ impl<'a> Vertex<'a> {
                 .unwrap_or_default()
         };
         let position = next(true).map(f32::from_bits);
-        let [size, _, indices, last] = next(registers.flag(VS_OUT_MISC_VEC_ENA));
+        let [size, flags, indices, last] = next(registers.flag(VS_OUT_MISC_VEC_ENA));
         let viewport = match machine.chip.generation {
             Generation::Gfx7 | Generation::Gfx8 => bits(last, 0, 3),
             _ => bits(indices, 16, 19),
@@ -72,6 +74,7 @@ impl<'a> Vertex<'a> {
             point_size,
             layer: registers.get(USE_VTX_RENDER_TARGET_INDX) * bits(indices, 0, 12),
             viewport: registers.get(USE_VTX_VIEWPORT_INDX) * viewport,
+            rate: Rate::decode(machine, registers.get(USE_VTX_VRS_RATE) * bits(flags, 2, 5)),
             distances: from_fn(|index| match bit(used, index as u32) {
                 true => f32::from_bits(distances[index / 4][index % 4]),
                 false => 0.0,
@@ -103,6 +106,7 @@ pub struct Primitive<'a> {
     pub attributes: &'a [[u32; 4]],
     /// Its layer and viewport, unless the provoking vertex has them.
     pub target: Option<[u32; 2]>,
+    pub rate: Rate,
 }
 
 impl Primitive<'_> {
@@ -136,6 +140,7 @@ type Weights = [f64; 3];
 pub struct Facts {
     pub front: bool,
     pub layer: u32,
+    pub rate: Rate,
     /// Left, top, right and bottom.
     pub scissor: [i32; 4],
     pub depth_range: [f32; 2],
@@ -203,6 +208,7 @@ impl Setup {
         let mut facts = Facts {
             front: true,
             layer,
+            rate: (self.fragments).allow(Rate::resolve(machine, provoking.rate, primitive.rate)),
             scissor: scissor(registers, viewport),
             depth_range: [0, 1].map(|end| {
                 registers.float(PA_SC_VPORT_ZMIN_0.element(viewport, [2, 8]).after(end))

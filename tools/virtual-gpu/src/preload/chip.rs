@@ -38,6 +38,10 @@ pub fn identify(device: &DeviceInfo, read: impl Fn(u32) -> u32) -> Option<Chip> 
             (family, revision),
             (FAMILY_VEGA, ..REVISION_VEGA12) | (FAMILY_RAVEN, ..REVISION_RAVEN2)
         ),
+        takes_depth_early: matches!(
+            (family, revision),
+            (FAMILY_NAVI, ..REVISION_NAVI23) | (FAMILY_VANGOGH, _)
+        ),
         back_ends: device.back_ends,
         clock_kilohertz: device.clock_kilohertz,
     })

@@ -66,6 +66,7 @@ pub const REVISION_STONEY: u32 = 0x61;
 pub const REVISION_VEGA12: u32 = 0x14;
 pub const REVISION_RAVEN2: u32 = 0x81;
 pub const REVISION_NAVI21: u32 = 0x28;
+pub const REVISION_NAVI23: u32 = 0x3c;
 
 #[repr(C)]
 pub struct Info {
