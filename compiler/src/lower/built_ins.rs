@@ -157,10 +157,7 @@ impl Lowering<'_> {
             BaryCoordPullModelAMD => {
                 context.pixel_input(b, PixelInputs::PULL_MODEL, component.min(2))?
             }
-            // GFX12 gives either this or the sample coverage, by a bit that we do not set.
-            FullyCoveredEXT if context.is_gfx12() => {
-                return Err(Error::unsupported("on GFX12, FullyCoveredEXT"));
-            }
+            // The driver has the hardware give this in place of the sample coverage.
             FullyCoveredEXT => {
                 let coverage = context.pixel_input(b, PixelInputs::SAMPLE_COVERAGE, 0)?;
                 b.with_constant(Alu::INe, coverage, 0)

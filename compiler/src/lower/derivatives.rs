@@ -1,8 +1,9 @@
 //! Direct3D 11 defines derivatives of a fragment shader's inputs even where the lanes of a quad
 //! have parted, and games rely on it. So such derivatives, and the coordinates of such samples,
-//! are computed at the start of the shader, while the quad is whole.
+//! are computed at the start of the shader, while the quad is whole. It defines those of uniform
+//! values too, which are zero.
 
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::Lowering;
 use super::arguments::hardware;
@@ -11,7 +12,7 @@ use super::outputs::convert;
 use super::uniformity::is_uniform;
 use crate::Result;
 use crate::build::Builder;
-use crate::ir::vulkan::{ImageArgument, Numeric};
+use crate::ir::vulkan::{ImageAction, ImageArgument, Numeric};
 use crate::ir::{Effect, Function, HardwareOp, Op, Type, Value, VulkanOp};
 
 /// Each value holds a VGPR from the start of the shader, so their number is limited.
@@ -19,15 +20,24 @@ const MOST_VALUES: usize = 64;
 
 /// By old instruction.
 #[derive(Default)]
-pub struct Hoisted(FxHashMap<Value, Vector>);
+pub struct Hoisted {
+    early: FxHashMap<Value, Vector>,
+    /// Samples at a uniform coordinate.
+    flat: FxHashSet<Value>,
+}
 
 impl Hoisted {
     pub fn derivative(&self, value: Value) -> Option<Value> {
-        Some(self.0.get(&value)?[0])
+        Some(self.early.get(&value)?[0])
     }
 
     pub fn coordinate(&self, value: Value) -> Option<&Vector> {
-        self.0.get(&value)
+        self.early.get(&value)
+    }
+
+    /// Whether a sample's gradients are zero, though its quad may not be there to show it.
+    pub fn is_flat(&self, value: Value) -> bool {
+        self.flat.contains(&value)
     }
 }
 
@@ -47,7 +57,13 @@ impl Lowering<'_> {
                 Op::Subgroup(_) => 0,
                 _ => ImageArgument::Coordinate as usize,
             };
-            let Some(mut vector) = self.recompute(b, function.argument(value, position))? else {
+            let operand = function.argument(value, position);
+            let Some(mut vector) = self.recompute(b, operand)? else {
+                let is_sample = matches!(op, Op::Vulkan(VulkanOp::Image(image))
+                    if image.action == ImageAction::SampleImplicit);
+                if is_sample && is_uniform(function, operand) {
+                    self.hoisted.flat.insert(value);
+                }
                 continue;
             };
             if let Op::Vulkan(VulkanOp::Image(image)) = op {
@@ -64,7 +80,7 @@ impl Lowering<'_> {
             held.extend_from_slice(&vector);
             held.sort_unstable();
             held.dedup();
-            self.hoisted.0.insert(value, vector);
+            self.hoisted.early.insert(value, vector);
         }
         Ok(())
     }

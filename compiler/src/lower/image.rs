@@ -90,6 +90,15 @@ impl Operation {
         b.tuple(&result)
     }
 
+    /// No bias can raise the level of detail that these give.
+    fn zero_gradients(&mut self, b: &mut Builder) {
+        use ImageArgument::{Bias, GradientX, GradientY};
+        let zero = b.word(0);
+        for (argument, value) in [(GradientX, zero), (GradientY, zero), (Bias, NONE)] {
+            self.arguments[argument as usize] = value;
+        }
+    }
+
     fn stored_words(&self, b: &mut Builder) -> Value {
         let words = self.words(b, ImageArgument::Data, self.image.numeric);
         b.tuple(&words)
@@ -140,7 +149,7 @@ impl Lowering<'_> {
         let handle = |argument| r.old.argument(value, argument as usize);
         let (texture, sampler) = (handle(ImageArgument::Image), handle(ImageArgument::Sampler));
         let texture = self.resource(r, texture)?;
-        let operation = Operation {
+        let mut operation = Operation {
             image,
             is_sampled: texture.is_sampled(),
             generation: self.context.chip.generation(),
@@ -185,6 +194,9 @@ impl Lowering<'_> {
                     && image.action != ImageAction::QueryLod
                 {
                     return self.sample_planes(r.builder, &operation, resources, conversion);
+                }
+                if self.hoisted.is_flat(value) {
+                    operation.zero_gradients(r.builder);
                 }
                 self.sample(
                     r.builder,

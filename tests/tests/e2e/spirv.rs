@@ -135,10 +135,9 @@ fn the_page_lists_the_capabilities_that_our_scripts_execute() {
         "no script declares {unproved:?}"
     );
 
-    let supported = &claimed | &documented("Also compiled");
-    let unlisted = Vec::from_iter(executed.difference(&supported));
+    let unlisted = Vec::from_iter(executed.difference(&claimed));
     assert!(unlisted.is_empty(), "the page lacks {unlisted:?}");
-    assert!(supported.is_disjoint(&documented("Not supported")));
+    assert!(claimed.is_disjoint(&documented("Not supported")));
     let known = (0..1 << 16).filter_map(Capability::from_u32);
     assert!(supported.is_subset(&known.map(|each| format!("{each:?}")).collect()));
 }

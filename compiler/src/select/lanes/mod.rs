@@ -201,6 +201,11 @@ impl Selector<'_> {
                 });
             }
             Reduce { op, scan, cluster } => self.reduce(value, a, op, scan, cluster),
+            // Direct3D 11 defines this one even where the rest of the quad is not running.
+            Derivative { .. } if self.analysis.is_uniform(a) => {
+                let zero = emit!(self, VMovB32, Operand::ZERO);
+                self.define_word(value, zero);
+            }
             Derivative { axis, fine } => self.derivative(value, a, axis, fine),
         }
     }

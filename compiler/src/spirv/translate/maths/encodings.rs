@@ -248,14 +248,17 @@ impl Translator<'_> {
         if x.len() != y.len() {
             return invalid!("the operands differ in length");
         }
-        let start = match instruction.rest(4).first() {
-            Some(&addend) => self.singles(addend)?[0],
-            None => self.b.float(Type::B32, -0.0),
-        };
-        let sum = x
+        let start = self.b.float(Type::B32, -0.0);
+        let mut sum = x
             .iter()
             .zip(&*y)
             .fold(start, |sum, (&x, &y)| self.b.ffma(x, y, sum));
+        // Direct3D's `dot2add` adds last, as the hardware's dot products do.
+        if let Some(&addend) = instruction.rest(4).first() {
+            let addend = self.singles(addend)?[0];
+            self.b.float_flags |= Flags::EXACT;
+            sum = self.b.fadd(sum, addend);
+        }
         self.define_singles(instruction, Vector::of(&[sum]))
     }
 
