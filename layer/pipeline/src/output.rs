@@ -10,6 +10,7 @@ use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use raddle_capture::Id;
+use rustc_hash::FxHashMap;
 
 use crate::Dump;
 use crate::record::{Record, StageRecord};
@@ -210,6 +211,16 @@ fn write_record(path: &Path, record: &Record) -> io::Result<u64> {
     json.push(b'\n');
     fs::write(path, &json)?;
     Ok(json.len() as u64)
+}
+
+/// The files of a directory that are named `HASH.spv` or `HASH.ANYTHING.spv`, by that hash.
+pub fn module_files(directory: &Path) -> FxHashMap<Id, PathBuf> {
+    let hashed = |path: PathBuf| {
+        let name = path.file_name()?.to_str()?.to_lowercase();
+        let (hash, _) = name.split_once('.')?;
+        (name.ends_with(".spv") && hash.len() == 16).then_some((hash.parse().ok()?, path))
+    };
+    entries(directory).into_iter().filter_map(hashed).collect()
 }
 
 /// The paths in a directory, sorted. None if it cannot be read.

@@ -49,6 +49,12 @@ impl Record {
     pub const FILE_NAME: &str = "pipeline.json";
     pub const RADDLE: &str = env!("CARGO_PKG_VERSION");
 
+    /// Whether it tells of the driver's code or of a substitution, which a capture cannot.
+    pub fn has_findings(&self) -> bool {
+        let fell_back = self.reason.is_some() && self.status.is_success();
+        self.substituted || fell_back || self.driver.is_some()
+    }
+
     /// All the names that the program gave to the pipeline and its modules.
     pub fn title(&self) -> String {
         let stages = self.stages.iter().map(|stage| stage.name.as_deref());

@@ -5,30 +5,16 @@ use std::sync::Arc;
 
 use raddle_capture::describe::Module;
 use raddle_capture::{Id, Object};
-use raddle_pipeline::output::entries;
+use raddle_pipeline::output::module_files;
 use rustc_hash::FxHashMap;
 
 /// Files by the hash of the module that each replaces.
 #[derive(Default)]
 pub struct Replacements(FxHashMap<Id, PathBuf>);
 
-/// The hash that a file's name starts with, as in `HASH.spv` or `HASH.fragment.spv`.
-fn hash_in_name(path: &Path) -> Option<Id> {
-    let name = path.file_name()?.to_str()?.to_lowercase();
-    let (hash, _) = name.split_once('.')?;
-    hash.parse()
-        .ok()
-        .filter(|_| name.ends_with(".spv") && hash.len() == 16)
-}
-
 impl Replacements {
     pub fn find(directory: &Path) -> Self {
-        let paths = entries(directory).into_iter();
-        let found = Self(
-            paths
-                .filter_map(|path| Some((hash_in_name(&path)?, path)))
-                .collect(),
-        );
+        let found = Self(module_files(directory));
         if found.0.is_empty() {
             let directory = directory.display();
             log::warn!(

@@ -103,6 +103,11 @@ fn damage_to_an_archive_costs_only_the_entry() {
     let cut = ends_with(0, &mut desk.raddle("compile cut.foz"));
     assert!(text(&cut.stdout).starts_with("2 pipelines: 2 compiled"));
     assert!(text(&cut.stderr).contains("cut.foz: cut off"));
+    // What follows the damage may be most of a corpus.
+    ends_with(
+        2,
+        &mut desk.raddle("corpus merge cut.foz out --out cut.foz"),
+    );
 
     let mut flipped = whole.clone();
     flipped[last + 70] ^= 1;
@@ -208,10 +213,26 @@ fn corpora_are_selected_merged_and_extracted() {
         .list("modules")
         .into_iter()
         .find(|name| name.ends_with(".vertex.spv"));
-    assert_eq!(
-        desk.read(&format!("modules/{}", name.unwrap())),
-        desk.read("vertex.spv")
-    );
+    let file = format!("modules/{}", name.unwrap());
+    assert_eq!(desk.read(&file), desk.read("vertex.spv"));
+    desk.write(&file, "edited");
+    let again = ends_with(0, &mut desk.raddle("corpus extract a.foz --out modules"));
+    assert_eq!(text(&again.stderr).matches("is edited").count(), 1);
+    assert_eq!(desk.read(&file), b"edited");
+}
+
+#[test]
+fn filling_in_dumps_keeps_what_only_the_program_could_tell() {
+    for setting in ["RADDLE_COMPARE", "RADDLE_SUBSTITUTE"] {
+        let desk = Desk::new();
+        ends_with(0, desk.scene("plain 2").env(setting, "1"));
+        let missing = desk.list("out/pipelines").remove(1);
+        fs::remove_dir_all(desk.path(&format!("out/pipelines/{missing}"))).unwrap();
+        let kept = desk.records("out").remove(0);
+        ends_with(0, &mut desk.raddle("compile out --out out"));
+        let records = desk.records("out");
+        assert_eq!((records.len(), &records[0]), (2, &kept));
+    }
 }
 
 #[test]
@@ -299,6 +320,7 @@ fn run_ends_as_its_program_does_and_makes_the_dumps_that_are_owed() {
     assert!(text(&output.stderr).contains("never loaded"));
     ends_with(2, &mut desk.raddle("run -- no-such-program"));
     ends_with(2, &mut desk.raddle("run --dump everything -- true"));
+    ends_with(2, &mut desk.raddle("run --only= -- true"));
     let mut crash = desk.raddle_on(RADV, "run --sync --out out --");
     ends_with(
         128 + 9,

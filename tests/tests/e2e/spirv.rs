@@ -139,7 +139,7 @@ fn the_page_lists_the_capabilities_that_our_scripts_execute() {
     assert!(unlisted.is_empty(), "the page lacks {unlisted:?}");
     assert!(claimed.is_disjoint(&documented("Not supported")));
     let known = (0..1 << 16).filter_map(Capability::from_u32);
-    assert!(supported.is_subset(&known.map(|each| format!("{each:?}")).collect()));
+    assert!(claimed.is_subset(&known.map(|each| format!("{each:?}")).collect()));
 }
 
 #[test]

@@ -16,13 +16,18 @@ use tempfile::TempDir;
 use crate::gpu::shim;
 use crate::libraries::{self, LAYER_32, LAYER_64, MANIFESTS, VIRTUAL_GPU};
 
-const EMULATED: [Chip; 8] = [
+const EMULATED: [Chip; 13] = [
     Chip::BONAIRE,
     Chip::POLARIS10,
     Chip::VEGA10,
     Chip::NAVI10,
     Chip::NAVI21,
+    Chip::VANGOGH,
+    Chip::REMBRANDT,
+    Chip::RAPHAEL_MENDOCINO,
     Chip::NAVI31,
+    Chip::NAVI33,
+    Chip::PHOENIX,
     Chip::STRIX1,
     Chip::GFX1201,
 ];
@@ -88,7 +93,8 @@ impl Launch {
     pub fn add_virtual_gpu(&mut self, chip: Chip) -> anyhow::Result<()> {
         ensure!(
             EMULATED.contains(&chip),
-            "the virtual GPU can be bonaire, polaris10, vega10, navi10, navi21, navi31, strix1 or gfx1201"
+            "the virtual GPU can be one of {}",
+            EMULATED.map(Chip::name).join(", ")
         );
         ensure!(
             shim::is_installed(),

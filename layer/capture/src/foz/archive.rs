@@ -39,6 +39,7 @@ pub struct Archive {
     files: Vec<Part>,
     index: FxHashMap<Key, (u32, Location)>,
     pipelines: Vec<Key>,
+    is_cut_off: bool,
     applications: FxHashMap<Id, Arc<Application>>,
     /// Kept only for files with several applications.
     owners: FxHashMap<Key, Id>,
@@ -89,6 +90,7 @@ impl Archive {
             }
         })?;
         if let Some(offset) = damage {
+            self.is_cut_off = true;
             let path = path.display();
             log::warn!("{path}: cut off or damaged at byte {offset}; the entries before are kept");
         }
@@ -154,6 +156,11 @@ impl Archive {
     pub fn release(&self) {
         *self.cache.lock() = Cache::default();
         self.open.lock().clear();
+    }
+
+    /// Whether a file goes on past the last entry that could be found.
+    pub fn is_cut_off(&self) -> bool {
+        self.is_cut_off
     }
 
     pub fn has_several_applications(&self) -> bool {

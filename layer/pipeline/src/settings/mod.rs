@@ -113,7 +113,7 @@ table! {
     /// Substitute also on a Mesa or chip that only `raddle selftest` has checked
     Layer "unverified", "RADDLE_UNVERIFIED" => unverified = switch;
     /// Take only these pipelines: ids, prefixes or ranges like 0-7, separated by commas
-    Select "only" IDS, "RADDLE_ONLY" => filter.only = ids;
+    Select "only" IDS, "RADDLE_ONLY" => filter.only = some_ids;
     /// Leave out these pipelines
     Select "skip" IDS, "RADDLE_SKIP" => filter.skip = ids;
     /// Worker threads
@@ -285,6 +285,14 @@ fn level(value: &OsStr) -> Result<Level, String> {
 
 fn ids(value: &OsStr) -> Result<Ids, String> {
     word(value).parse()
+}
+
+/// An empty variable is an unset one, so an empty flag would reach the layer as "all".
+fn some_ids(value: &OsStr) -> Result<Ids, String> {
+    match word(value).is_empty() {
+        true => Err("the list of ids is empty".to_owned()),
+        false => ids(value),
+    }
 }
 
 fn count(value: &OsStr) -> Result<NonZero<usize>, String> {

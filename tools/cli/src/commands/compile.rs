@@ -91,6 +91,8 @@ pub struct Batch<'a> {
     settings: &'a Settings,
     options: Options,
     output: Option<Output>,
+    /// The output is a program's, and this batch would only make its dumps again.
+    is_filling_in: bool,
     pub detail: Detail,
     /// The bytes that dumps may still take.
     room: Mutex<u64>,
@@ -107,7 +109,10 @@ impl<'a> Batch<'a> {
             output.prepare().with_context(|| cannot_write(output))?;
             detail = detail.max(settings.dump.into());
         }
+        let is_usual = !settings.compare && options.skip.is_empty() && options.most_vgprs.is_none();
+        let has_capture = |output: &Output| output.capture_directory().is_dir();
         Ok(Self {
+            is_filling_in: is_usual && output.as_ref().is_some_and(has_capture),
             settings,
             options: Options {
                 listings: detail == Detail::Files,
@@ -184,6 +189,10 @@ impl<'a> Batch<'a> {
         let Some(output) = &self.output else {
             return Ok(());
         };
+        let has_findings = || (output.record(dump.record.id)).is_ok_and(|old| old.has_findings());
+        if self.is_filling_in && has_findings() && output.has(&dump.record, self.settings.dump) {
+            return Ok(());
+        }
         let written = output.write(dump, self.settings.dump);
         let bytes = written.with_context(|| cannot_write(output))?;
         let mut room = self.room.lock();

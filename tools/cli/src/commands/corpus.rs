@@ -1,5 +1,6 @@
 //! `raddle corpus`
 
+use std::fs;
 use std::io::BufWriter;
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
@@ -7,9 +8,10 @@ use std::process::ExitCode;
 use anyhow::{Context, bail, ensure};
 use parking_lot::Mutex;
 use raddle_capture::describe::Pipeline;
-use raddle_capture::foz::{Copier, Key};
+use raddle_capture::foz::{Archive, Copier, Key};
 use raddle_capture::{Id, Object};
 use raddle_compiler::Options;
+use raddle_pipeline::output;
 use raddle_pipeline::record::{StageRecord, Status};
 use raddle_pipeline::settings::Settings;
 use raddle_pipeline::{Destination, Detail, Dump, Failure, Input};
@@ -210,8 +212,9 @@ fn list(walk: &mut Walk, as_json: bool) -> anyhow::Result<()> {
     ))?)
 }
 
+/// A file that is there already may be an edit for `--replace`, so it stays.
 fn extract(walk: &mut Walk, out: &Path, as_json: bool) -> anyhow::Result<()> {
-    let written = Mutex::new(FxHashSet::default());
+    let (earlier, written) = (output::module_files(out), Mutex::new(FxHashSet::default()));
     let results = walk.map(|_, _, pipeline| {
         for stage in pipeline.iter().flat_map(|one| Input::stages_of(one)) {
             let name = raddle_pipeline::stage(stage.stage).map_or("other", |kind| kind.name());
@@ -219,7 +222,11 @@ fn extract(walk: &mut Walk, out: &Path, as_json: bool) -> anyhow::Result<()> {
                 && written.lock().insert(module.content())
             {
                 let path = out.join(format!("{}.{name}.spv", module.content()));
-                files::write(&path, module.bytes())?;
+                match earlier.get(&module.content()) {
+                    None => files::write(&path, module.bytes())?,
+                    Some(path) if fs::read(path).is_ok_and(|old| old == module.bytes()) => {}
+                    Some(path) => log::warn!("{} is edited, so it stays", path.display()),
+                }
             }
         }
         anyhow::Ok(())
@@ -338,9 +345,9 @@ impl NewArchive {
         let old = Source::open(input::Files::Archives(vec![self.out.clone().into()]), None);
         let all_kept = old.is_ok_and(|old| {
             let content = |key: Key| identity(key, old.pipeline(key).as_deref().ok());
-            old.keys
-                .par_iter()
-                .all(|&key| contents.contains(&content(key)))
+            let is_kept = |key: &Key| contents.contains(&content(*key));
+            !old.archive.as_ref().is_some_and(Archive::is_cut_off)
+                && old.keys.par_iter().all(is_kept)
         });
         ensure!(
             all_kept,

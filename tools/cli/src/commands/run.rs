@@ -70,7 +70,10 @@ fn conclude(events: &[Event], settings: &Settings) -> anyhow::Result<()> {
             Event::Substitution { id, reason } => drop(substitutions.insert(*id, reason)),
         }
     }
-    if outputs.is_empty() {
+    if outputs.is_empty() && !settings.programs.is_empty() {
+        let names = settings.programs.join(" or ");
+        log::warn!("the layer loaded in no program named {names}");
+    } else if outputs.is_empty() {
         log::warn!(
             "the layer never loaded: did the program use Vulkan? `raddle doctor` may say why"
         );

@@ -28,11 +28,16 @@ pub fn pretend(command: &mut Command, gpu_id: &str, first: Option<&Path>) {
         .env("LD_PRELOAD", preload.join(OsStr::new(":")))
         .env("AMDGPU_GPU_ID", gpu_id)
         .env("MESA_VK_WSI_DEBUG", "sw,linear");
-    let chosen = ["VK_ICD_FILENAMES", "VK_DRIVER_FILES"].map(std::env::var_os);
     let manifests = radv_manifests();
-    if chosen == [None, None] && !manifests.is_empty() {
+    if driver_variable().is_none() && !manifests.is_empty() {
         command.env("VK_ICD_FILENAMES", manifests.join(OsStr::new(":")));
     }
+}
+
+/// The variable with which the user has chosen the drivers, if they have.
+pub fn driver_variable() -> Option<&'static str> {
+    let mut names = ["VK_DRIVER_FILES", "VK_ICD_FILENAMES"].into_iter();
+    names.find(|name| std::env::var_os(name).is_some())
 }
 
 fn is_loaded() -> bool {

@@ -72,8 +72,10 @@ impl Pool {
             }
         }
         let name = pretended.name();
+        let chosen = shim::driver_variable().map(|name| format!(" from the drivers in {name}"));
         bail!(
-            "cannot start RADV as {name}. Without that GPU, {}",
+            "cannot start RADV as {name}{}. Without that GPU, {}",
+            chosen.unwrap_or_default(),
             shim::ADVICE
         )
     }
