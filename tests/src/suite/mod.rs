@@ -22,6 +22,9 @@ use crate::rig::{self, Driver};
 /// A runner that is silent for this long has hung.
 const PATIENCE: Duration = Duration::from_secs(300);
 
+/// More paths than this may not fit on a command line.
+const LARGEST_BATCH: usize = 2000;
+
 /// How to run tests.
 #[derive(Clone, Copy)]
 pub struct Setup<'a> {
@@ -62,7 +65,8 @@ impl<'a> Setup<'a> {
         };
         let mut tests = Vec::from_iter(tests.iter().map(|test| (test.needs(), test)));
         tests.sort_by(|(a, _), (b, _)| a.cmp(b));
-        for group in tests.chunk_by(|(a, _), (b, _)| a.share_a_process(b)) {
+        let groups = tests.chunk_by(|(a, _), (b, _)| a.share_a_process(b));
+        for group in groups.flat_map(|group| group.chunks(LARGEST_BATCH)) {
             let (window, group) = (
                 group[0].0.window,
                 Vec::from_iter(group.iter().map(|entry| entry.1)),

@@ -143,7 +143,9 @@ impl Translator<'_> {
 
     /// `OpBitcast`, which may regroup the bits into wider or narrower components.
     pub fn bitcast(&mut self, instruction: Instruction) -> Result<()> {
-        let wanted = self.result_component(instruction, Class::Integer)?;
+        let Ok(wanted) = self.result_component(instruction, Class::Integer) else {
+            return self.cast_pointer(instruction);
+        };
         let scalars = self.scalars(instruction.argument(0))?;
         let scalars = self.regroup(scalars, wanted)?;
         self.define(instruction, &scalars)

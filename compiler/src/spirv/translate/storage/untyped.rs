@@ -32,6 +32,15 @@ impl Translator<'_> {
         }
     }
 
+    /// `OpBitcast` of a pointer into a buffer. Zink casts typed ones too, for float atomics.
+    #[cold]
+    pub fn cast_pointer(&mut self, instruction: Instruction) -> Result<()> {
+        let (_, pointee) = self.pointer_type(instruction.result_type())?;
+        let pointer = self.pointer(instruction.argument(0))?;
+        let cast = self.viewed_as(pointer, pointee);
+        self.define_pointer(instruction.result(), cast)
+    }
+
     /// The instructions whose first operand is the type of what their second points to.
     pub fn untyped(&mut self, op: Op, instruction: Instruction) -> Result<()> {
         let base = self.pointer(instruction.argument(1))?;
