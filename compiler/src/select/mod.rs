@@ -225,6 +225,10 @@ impl<'a> Selector<'a> {
                 action: ImageOpcode::Atomic(op),
                 ..
             })) => atomic(op, "an image"),
+            Op::Hardware(HardwareOp::Image(ImageInstruction {
+                action: ImageOpcode::Gather,
+                ..
+            })) => "a gather with an offset and a bias or level".to_owned(),
             _ => format!("{op:?} of {ty:?}"),
         };
         self.refuse(Error::unsupported(format!("{what} on {chip}")));

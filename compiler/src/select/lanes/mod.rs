@@ -188,6 +188,9 @@ impl Selector<'_> {
                 self.define_from_lanes(value, &words);
             }
             Shuffle if self.analysis.is_uniform(b) => self.read_lane(value, a, b),
+            Shuffle | Swizzle { .. } | QuadPermute(_) if self.analysis.is_uniform(a) => {
+                self.move_words(value, a, |_, word| word);
+            }
             Shuffle => self.shuffle(value, a, b),
             Swizzle { and, or, xor } => {
                 self.move_words(value, a, |selector, word| {

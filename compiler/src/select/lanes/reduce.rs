@@ -83,8 +83,11 @@ impl Selector<'_> {
         if scan != Scan::Total && cluster < lanes {
             return self.unsupported();
         }
-        if let Some(word) = self.reduce_uniform(combiner, &words, scan, cluster) {
-            return self.define_from_lanes(value, &[word]);
+        if self.analysis.is_uniform(data)
+            && cluster == lanes
+            && let Some(words) = self.reduce_uniform(combiner, &words, scan)
+        {
+            return self.define_from_lanes(value, &words);
         }
 
         // The first instruction under the full mask may still read an ordinary register.
@@ -126,23 +129,23 @@ impl Selector<'_> {
         self.define_from_lanes(value, &words);
     }
 
-    /// A word that is the same in all lanes needs only their count.
+    /// A value that is the same in all lanes needs only their count.
     fn reduce_uniform(
         &mut self,
         combiner: Combiner,
         words: &[Operand],
         scan: Scan,
-        cluster: u32,
-    ) -> Option<Operand> {
+    ) -> Option<Words> {
         use Alu::*;
-        let (&[word], true) = (words, cluster == self.options.wave.lanes()) else {
-            return None;
+        let scalar = |selector: &mut Self, word: Operand| match word.is_vector() {
+            true => emit!(selector, VReadfirstlaneB32, word),
+            false => word,
         };
         let count = match (combiner.op, scan) {
-            _ if word.is_vector() => return None,
             (And | Or | UMin | UMax | SMin | SMax | FMin | FMax, Scan::Total | Scan::Inclusive) => {
-                return Some(word);
+                return Some(words.iter().map(|&word| scalar(self, word)).collect());
             }
+            _ if words.len() > 1 => return None,
             (IAdd, Scan::Total) => emit!(self, self.mask_opcode(MaskOp::COUNT), self.exec()),
             (IAdd, _) => {
                 let below = self.count_below(self.mask_words(self.exec()));
@@ -150,11 +153,11 @@ impl Selector<'_> {
             }
             _ => return None,
         };
-        Some(if word == Operand::b32(1) {
-            count
-        } else {
-            self.word_op(IMul, count, word)
-        })
+        let sum = match scalar(self, words[0]) {
+            word if word == Operand::b32(1) => count,
+            word => self.word_op(IMul, count, word),
+        };
+        Some(Words::from_slice(&[sum]))
     }
 
     pub(super) fn combine(&mut self, combiner: Combiner, a: &[Operand], b: &[Operand]) -> Words {
