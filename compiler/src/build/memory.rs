@@ -16,7 +16,7 @@ pub struct Memory {
     local: Value,
     workgroup: Value,
     global: Value,
-    /// Since here, no lane has read memory or gone another way.
+    /// Since here, no lane has gone another way.
     unseen_since: Value,
 }
 
@@ -33,6 +33,7 @@ struct Store {
     place: Place,
     /// Every lane that is here has made it.
     is_certain: bool,
+    may_be_read: bool,
 }
 
 /// The bytes that a load or a store touches.
@@ -80,6 +81,7 @@ impl Memory {
         let is_watched = (access.coherence).intersects(Coherence::COHERENT | Coherence::VOLATILE);
         let is_overwritten = |store: &Store| {
             store.value >= self.unseen_since
+                && !store.may_be_read
                 && store.place == place
                 && function[store.value].op == op
         };
@@ -93,6 +95,7 @@ impl Memory {
             value,
             place,
             is_certain: !access.coherence.contains(Coherence::VOLATILE),
+            may_be_read: false,
         });
     }
 
@@ -153,7 +156,9 @@ impl Memory {
             Some(store) => store.value,
             None => *self.last_write(space),
         };
-        self.note_seen(function.next_value());
+        for store in &mut self.recent {
+            store.may_be_read |= may_overlap(store);
+        }
         Contents::Since(since)
     }
 }
