@@ -8,7 +8,6 @@
 use spirv::BuiltIn;
 
 use super::arguments::{evaluation, field, merged, sgpr};
-use super::feedback::ordered;
 use super::outputs::{POSITION, PRIMITIVE_ID};
 use super::primitive::{
     Counter, GROUP_PRIMITIVES, GROUP_VERTICES, NULL_PRIMITIVE, allocate, begin_lanes_below,
@@ -34,7 +33,7 @@ const PRECISION_SHIFT: u64 = 24;
 
 const SIGN: u64 = 31;
 /// Culling does not pay for a workgroup with fewer.
-const FEWEST_PRIMITIVES: u64 = 16;
+const FEWEST_PRIMITIVES: u32 = 16;
 /// Among a vertex shader's VGPRs.
 const VERTEX_ID: u8 = 0;
 const INSTANCE_ID: u8 = 3;
@@ -98,14 +97,13 @@ pub fn lower(b: &mut Builder, first: &mut Lowering, second: &mut Lowering) -> Re
         context.count(b, Counter::generated_primitives(0), |_| counts[1])?;
     }
     let corners = [0, 1, 2].map(|corner| context.input_vertex(b, corner));
-    let primitive = context.pack_corners(b, &corners);
     let ids = used_ids(first.interface, has_patch_id).into_iter();
     let ids = ids.map(|place| (place, context.first_stage_vgpr(b, place)));
     let ids = Vec::from_iter(ids).into_iter();
     let work = Work {
         totals: totals.map(|value| variable(b, value)),
         counts: counts.map(|value| variable(b, value)),
-        primitive: variable(b, primitive),
+        primitive: b.declare(Type::B32),
         position: std::array::from_fn(|_| b.declare(Type::B32)),
         ids: ids.map(|(place, id)| (place, variable(b, id))).collect(),
     };
@@ -118,10 +116,14 @@ pub fn lower(b: &mut Builder, first: &mut Lowering, second: &mut Lowering) -> Re
     b.end();
 
     let asks = context.has_setting(b, FRONT | BACK | SMALL)?;
-    let pays = b.with_constant(Alu::UGe, totals[1], FEWEST_PRIMITIVES);
-    let culls = b.and(asks, pays);
+    let [fewest, too_many] = [FEWEST_PRIMITIVES, u32::MAX].map(|count| b.word(count));
+    let enough = b.select(asks, fewest, too_many);
+    let culls = b.binary(Alu::UGe, totals[1], enough);
     b.begin_if(culls);
     work.cull(b, context, corners)?;
+    b.begin_else();
+    let primitive = context.pack_corners(b, &corners);
+    b.write(work.primitive, primitive);
     b.end();
 
     let [totals, counts] = [work.totals, work.counts].map(|pair| pair.map(|each| b.read(each)));
@@ -172,104 +174,68 @@ fn used_ids(interface: &StageInterface, exports_patch_id: bool) -> Vec<u8> {
     ids
 }
 
-/// One record in LDS for each lane of the workgroup.
-#[derive(Clone, Copy)]
-struct Table {
-    start: u32,
-    words: u32,
-}
+/// LDS holds rows of four words, one for each lane, so that one address serves a lane in all tables.
+const ROW_BYTES: u32 = 16;
+/// The last word of a vertex's first row. It says whether the vertex is needed, and later where it
+/// has gone. The words before it have its place on the screen, and later a moved vertex's ids.
+const MARK: u32 = 12;
+const IDS_BEFORE_MARK: usize = 3;
 
-impl Table {
-    fn load(self, b: &mut Builder, lane: Value, words: u32) -> Vec<Value> {
-        let address = b.with_constant(Alu::IMul, lane, (4 * self.words).into());
-        lds::load(b, address, self.start, words)
-    }
-
-    fn store(self, b: &mut Builder, lane: Value, words: &[Value]) {
-        let address = b.with_constant(Alu::IMul, lane, (4 * self.words).into());
-        lds::store(b, address, self.start, words);
-    }
+fn row(b: &mut Builder, lane: Value) -> Value {
+    b.with_constant(Alu::IMul, lane, ROW_BYTES.into())
 }
 
 impl Work {
-    /// Every lane of the workgroup must come here.
+    /// Every lane of the workgroup must come here. Those with no vertex use their rows too, which
+    /// is cheaper than turning them off.
     fn cull(&self, b: &mut Builder, context: Context, corners: [Value; 3]) -> Result<()> {
-        let (lanes, mut end) = (context.primitive()?.workgroup_size, 0);
-        // A mark says whether a vertex is needed, and later where it has gone.
-        let [positions, ids, marks] = [4, self.ids.len() as u32, 1].map(|words| {
-            let start = end;
-            end = (end + 4 * words * lanes).next_multiple_of(16);
-            Table { start, words }
-        });
-        b.function.info.workgroup_bytes = end + ordered::LDS_BYTES;
-        let [vertices, primitives] = self.counts.map(|count| b.read(count));
-        let position = self.position.map(|variable| b.read(variable));
-        let (thread, zero, one) = (context.thread_id(b), b.word(0), b.word(1));
-        let null = b.word(NULL_PRIMITIVE);
-        b.float_flags = Flags::EXACT | Flags::KEEP_NAN;
+        let lanes = context.primitive()?.workgroup_size;
+        let table = ROW_BYTES * lanes.next_multiple_of(context.shader.wave_size.into());
+        let (early_ids, late_ids) = self.ids.split_at(self.ids.len().min(IDS_BEFORE_MARK));
+        // What moves with a vertex, by the table that it goes through.
+        let luggage = [
+            Vec::from_iter(early_ids.iter().map(|&(_, id)| id)),
+            self.position.to_vec(),
+            Vec::from_iter(late_ids.iter().map(|&(_, id)| id)),
+        ];
+        let luggage = luggage.iter().filter(|words| !words.is_empty());
+        let luggage = Vec::from_iter(luggage.zip((0..).step_by(table as usize)));
+        let counter = table * luggage.len() as u32;
+        b.function.info.workgroup_bytes = counter + 4;
 
-        let inverse = b.frcp(position[3]);
-        let [x, y] = [0, 1].map(|axis| b.fmul(position[axis], inverse));
-        begin_lanes_below(b, vertices);
-        positions.store(b, thread, &[x, y, position[3]]);
-        marks.store(b, thread, &[zero]);
-        b.end();
-        lds::barrier(b);
+        let (thread, zero) = (context.thread_id(b), b.word(0));
+        let (own, corners) = (row(b, thread), corners.map(|corner| row(b, corner)));
+        lds::store(b, zero, counter, &[zero]);
+        let is_kept = self.mark_needed(b, context, own, corners)?;
 
-        b.write(self.primitive, null);
-        begin_lanes_below(b, primitives);
-        let triangle = corners.map(|corner| positions.load(b, corner, 3));
-        let triangle = [0, 1, 2].map(|axis| triangle.each_ref().map(|corner| corner[axis]));
-        let is_hidden = context.is_hidden(b, triangle)?;
-        let is_seen = b.not(is_hidden);
-        b.begin_if(is_seen);
-        for corner in corners {
-            marks.store(b, corner, &[one]);
-        }
-        b.write(self.primitive, zero);
-        b.end();
-        b.end();
-        b.float_flags = Flags::empty();
-        lds::barrier(b);
-
-        let mark = variable(b, zero);
-        begin_lanes_below(b, vertices);
-        let own = marks.load(b, thread, 1)[0];
-        b.write(mark, own);
-        b.end();
-        let mark = b.read(mark);
+        let mark = lds::load(b, own, MARK, 1)[0];
         let is_needed = b.ine(mark, zero);
-        let (number, total) = ordered::rank(b, context, is_needed, end, 0)?;
+        let number = take_numbers(b, is_needed, counter);
         b.begin_if(is_needed);
-        let own = Vec::from_iter(self.ids.iter().map(|&(_, id)| b.read(id)));
-        positions.store(b, number, &position);
-        ids.store(b, number, &own);
-        marks.store(b, thread, &[number]);
+        let target = row(b, number);
+        for &(variables, table) in &luggage {
+            let words = Vec::from_iter(variables.iter().map(|&variable| b.read(variable)));
+            lds::store(b, target, table, &words);
+        }
+        lds::store(b, own, MARK, &[number]);
         b.end();
         lds::barrier(b);
 
-        let primitive = b.read(self.primitive);
-        let is_kept = b.ine(primitive, null);
+        let total = lds::load(b, zero, counter, 1)[0];
+        for (variables, table) in luggage {
+            let words = lds::load(b, own, table, variables.len() as u32);
+            (variables.iter().zip(words)).for_each(|(&variable, word)| b.write(variable, word));
+        }
+        let null = b.word(NULL_PRIMITIVE);
+        b.write(self.primitive, null);
         b.begin_if(is_kept);
-        let corners = corners.map(|corner| marks.load(b, corner, 1)[0]);
+        let corners = corners.map(|corner| lds::load(b, corner, MARK, 1)[0]);
         let primitive = context.pack_corners(b, &corners);
         b.write(self.primitive, primitive);
         b.end();
 
         let total = b.emit(Op::Subgroup(SubgroupOp::ReadFirst), Type::B32, &[total]);
         let vertices = context.share_of_wave(b, total);
-        begin_lanes_below(b, vertices);
-        let moved = [positions, ids].map(|table| table.load(b, thread, table.words));
-        let variables = self.ids.iter().map(|&(_, id)| id);
-        for (variable, value) in self
-            .position
-            .into_iter()
-            .chain(variables)
-            .zip(moved.concat())
-        {
-            b.write(variable, value);
-        }
-        b.end();
         b.write(self.totals[0], total);
         b.write(self.counts[0], vertices);
         // Primitives cannot be exported without a vertex, even null ones.
@@ -281,6 +247,61 @@ impl Work {
         }
         Ok(())
     }
+
+    /// Marks the corners of the triangles that may be seen. Says whether the lane has such a one.
+    fn mark_needed(
+        &self,
+        b: &mut Builder,
+        context: Context,
+        own: Value,
+        corners: [Value; 3],
+    ) -> Result<Value> {
+        let [x, y, _, w] = self.position.map(|variable| b.read(variable));
+        let (zero, one, no) = (b.word(0), b.word(1), b.boolean(false));
+        b.float_flags = Flags::EXACT | Flags::KEEP_NAN;
+        let inverse = b.frcp(w);
+        let [x, y] = [x, y].map(|axis| b.fmul(axis, inverse));
+        lds::store(b, own, 0, &[x, y, w, zero]);
+        lds::barrier(b);
+
+        let (is_kept, primitives) = (b.declare(Type::BOOL), b.read(self.counts[1]));
+        b.write(is_kept, no);
+        begin_lanes_below(b, primitives);
+        let triangle = corners.map(|corner| lds::load(b, corner, 0, 3));
+        let triangle = [0, 1, 2].map(|axis| triangle.each_ref().map(|corner| corner[axis]));
+        let is_hidden = context.is_hidden(b, triangle)?;
+        let is_seen = b.not(is_hidden);
+        b.write(is_kept, is_seen);
+        b.end();
+        b.float_flags = Flags::empty();
+
+        let is_kept = b.read(is_kept);
+        b.begin_if(is_kept);
+        for corner in corners {
+            lds::store(b, corner, MARK, &[one]);
+        }
+        b.end();
+        lds::barrier(b);
+        Ok(is_kept)
+    }
+}
+
+/// Numbers the workgroup's needed vertices from a counter. The order of vertices does not show in
+/// the picture, so waves take their share as they come, with no barrier between them.
+fn take_numbers(b: &mut Builder, is_needed: Value, counter: u32) -> Value {
+    let subgroup =
+        |b: &mut Builder, op, ty, arguments: &[_]| b.emit(Op::Subgroup(op), ty, arguments);
+    let needed = subgroup(b, SubgroupOp::Ballot, Type::B64, &[is_needed]);
+    let (count, start) = (b.unary(Alu::BitCount, needed), b.declare(Type::B32));
+    let is_first = subgroup(b, SubgroupOp::Elect, Type::BOOL, &[]);
+    b.begin_if(is_first);
+    let taken = lds::add(b, counter, count);
+    b.write(start, taken);
+    b.end();
+    let start = b.read(start);
+    let start = subgroup(b, SubgroupOp::ReadFirst, Type::B32, &[start]);
+    let below = subgroup(b, SubgroupOp::CountBelow, Type::B32, &[needed]);
+    b.iadd(start, below)
 }
 
 fn reduce(b: &mut Builder, alu: Alu, [first, second, third]: [Value; 3]) -> Value {

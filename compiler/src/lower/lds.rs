@@ -7,7 +7,9 @@ use super::primitive::begin_lanes_below;
 use crate::Result;
 use crate::abi::VaryingSlot;
 use crate::build::Builder;
-use crate::ir::{Access, Alu, Barrier, Coherence, Op, Scope, Space, StorageClasses, Type, Value};
+use crate::ir::{
+    Access, Alu, AtomicOp, Barrier, Coherence, Op, Scope, Space, StorageClasses, Type, Value,
+};
 
 fn access(b: &Builder, address: Value, offset: u32) -> Access {
     Access {
@@ -47,6 +49,13 @@ pub fn store(b: &mut Builder, address: Value, offset: u32, words: &[Value]) {
             &arguments,
         );
     }
+}
+
+/// Adds to a counter, and gives what it held.
+pub fn add(b: &mut Builder, counter: u32, amount: Value) -> Value {
+    let zero = b.word(0);
+    let op = Op::Atomic(access(b, zero, counter), AtomicOp::Add);
+    b.emit(op, Type::B32, &[Value::NONE, zero, amount])
 }
 
 /// A word of what [`Lowering::pass_vertices`] left. It is loaded along with its neighbour.

@@ -126,9 +126,7 @@ pub(in crate::lower) fn rank(
     stream: u8,
 ) -> Result<(Value, Value)> {
     let live = b.emit(Op::Subgroup(SubgroupOp::Ballot), Type::B64, &[is_live]);
-    let halves = [b.resize(Type::B32, live, false), b.unary(Alu::High, live)];
-    let [low, high] = halves.map(|half| b.unary(Alu::BitCount, half));
-    let (own, wave) = (b.iadd(low, high), wave_id(b));
+    let (own, wave) = (b.unary(Alu::BitCount, live), wave_id(b));
     let totals = shared + WAVE_TOTALS + 4 * MAX_WAVES * u32::from(stream);
     let address = b.with_constant(Alu::IMul, wave, 4);
     lds::store(b, address, totals, &[own]);
