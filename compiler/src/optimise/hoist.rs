@@ -6,7 +6,7 @@
 use smallvec::SmallVec;
 
 use super::Liveness;
-use crate::ir::{Alu, Effect, Function, Op, Value};
+use crate::ir::{Alu, Coherence, Effect, Function, Op, Space, Value};
 
 /// How many instructions of a loop are looked at.
 const REACH: u32 = 400;
@@ -44,7 +44,8 @@ pub fn invariants(function: &Function, live: &Liveness, label: Value) -> SmallVe
                 is_inner.then(|| (it.0 - label.0) as usize)
             })
         };
-        let own = own_cost(op, is_sure_to_run).filter(|_| value > branch_end);
+        let loads_alike = || is_sure_to_run && is_steady(function, op, label);
+        let own = own_cost(op, loads_alike).filter(|_| value > branch_end);
         let cost = own.and_then(|own| {
             inner().try_fold(own, |sum, at| Some(sum.saturating_add(found[at].cost?)))
         });
@@ -73,8 +74,28 @@ pub fn invariants(function: &Function, live: &Liveness, label: Value) -> SmallVe
     within_budget.map(|(_, value)| value).collect()
 }
 
+/// Whether a load from one place gives the same on every turn. One that can see other lanes' stores
+/// never does, since games wait on those without saying that they are volatile.
+fn is_steady(function: &Function, load: Op, label: Value) -> bool {
+    let end = function.end_of(label);
+    let may_write = |value| match function[Value(value)].op {
+        Op::StoreLocal(_) => false,
+        Op::Store(access) => access.space != Space::Workgroup,
+        op => op.effect() == Effect::Writes,
+    };
+    match (load, load.effect()) {
+        (Op::Load(access), Effect::ReadsMemory) => {
+            matches!(access.space, Space::Storage | Space::Buffer | Space::Global)
+                && !access.coherence.contains(Coherence::COHERENT)
+                && end.0 - label.0 <= REACH
+                && !(label.0..end.0).any(may_write)
+        }
+        (_, effect) => effect == Effect::ReadsConstant,
+    }
+}
+
 /// `None` if it cannot move.
-fn own_cost(op: Op, is_sure_to_run: bool) -> Option<u32> {
+fn own_cost(op: Op, loads_alike: impl FnOnce() -> bool) -> Option<u32> {
     match (op, op.effect()) {
         (Op::Constant | Op::Undef | Op::Tuple, _) => None,
         (Op::Alu(alu), _) if alu.is_comparison() => None,
@@ -82,7 +103,7 @@ fn own_cost(op: Op, is_sure_to_run: bool) -> Option<u32> {
         (Op::Alu(Alu::FNeg | Alu::FAbs | Alu::Pack | Alu::Truncate | Alu::High), _) => Some(0),
         (Op::Alu(_), _) => Some(1),
         (_, Effect::Pure) => Some(0),
-        (Op::Load(_), Effect::ReadsConstant) if is_sure_to_run => Some(LOAD_COST),
+        (Op::Load(_), _) if loads_alike() => Some(LOAD_COST),
         _ => None,
     }
 }

@@ -197,7 +197,10 @@ impl Selector<'_> {
             let sign = self.sign_of(pair);
             pair = self.wide_op(Alu::Xor, pair, sign);
         }
-        let distance = if !any_vector(pair, pair) {
+        // A wave of 32 has an empty upper half in its ballots.
+        let distance = if alu == Alu::BitCount && pair[1] == Operand::ZERO && !pair[0].is_vector() {
+            emit!(self, SBcnt1I32B32, pair[0])
+        } else if !any_vector(pair, pair) {
             let opcode = match alu {
                 Alu::BitCount => SBcnt1I32B64,
                 Alu::FindLsb => SCtzI32B64,
