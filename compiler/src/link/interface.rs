@@ -116,6 +116,16 @@ impl Gatherer<'_> {
                 found.fragment.needs_quads = true;
                 found.uses_subgroups |=
                     !matches!(op, Derivative { .. } | QuadAll | QuadAny | QuadPermute(_));
+                // Some chips shuffle through LDS, where a lane finds its word by these.
+                if op == SubgroupOp::Shuffle && found.stage == Stage::Compute {
+                    let [_, height, depth] = self.function.info.workgroup_size;
+                    let ids = [
+                        (BuiltIns::LOCAL_ID_Y, height),
+                        (BuiltIns::LOCAL_ID_Z, depth),
+                    ];
+                    let varying = ids.into_iter().filter(|&(_, size)| size > 1);
+                    found.built_ins.extend(varying.map(|(id, _)| id));
+                }
             }
             Op::Vulkan(VulkanOp::Resource { binding, kind }) => self.resource(binding, kind)?,
             Op::Vulkan(VulkanOp::Image(image)) => self.image(image),

@@ -164,10 +164,9 @@ impl Selector<'_> {
             info.workgroup_bytes.next_multiple_of(4),
             lanes == 2 * HALF_WAVE,
         );
-        let knows_index = info.stage == Stage::Compute && (is_one_wave || height * depth == 1);
         if self.permutes_freely()
             || self.is_gfx11()
-            || !knows_index
+            || info.stage != Stage::Compute
             || start + 4 * lanes > Chip::MAX_LDS_BYTES
         {
             return None;
@@ -176,7 +175,7 @@ impl Selector<'_> {
         let own = self.shared(Recipe::OwnSlot, |selector| {
             let index = match is_one_wave {
                 true => selector.count_below([ALL_LANES; 2]),
-                false => selector.argument_in(Register::vgpr(0, 1), Class::vgpr(1)),
+                false => selector.local_index(),
             };
             selector.word_op_with(Alu::Shl, index, 2)
         });
@@ -185,6 +184,22 @@ impl Selector<'_> {
             emit!(selector, VBfiB32, 4 * 2 * HALF_WAVE - 1, within_wave, own)
         });
         Some([own, other])
+    }
+
+    /// The lane's number in its workgroup. Before GFX11, each id has a register of its own.
+    fn local_index(&mut self) -> Operand {
+        let (mut index, mut stride) = (Operand::ZERO, 1);
+        for (axis, size) in (0..).zip(self.function.info.workgroup_size) {
+            if size > 1 {
+                let id = self.argument_in(Register::vgpr(axis, 1), Class::vgpr(1));
+                index = match stride {
+                    1 => id,
+                    _ => emit!(self, VMadU32U24, id, stride, index),
+                };
+            }
+            stride *= size;
+        }
+        index
     }
 
     /// A wave's LDS instructions run in order.
