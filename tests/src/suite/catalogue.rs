@@ -104,6 +104,7 @@ impl Test {
         let has = |wanted: &[&str]| {
             let mut commands = text
                 .lines()
+                .filter(|line| !line.starts_with("verify program_"))
                 .filter_map(|line| line.split_whitespace().next());
             commands.any(|word| wanted.contains(&word))
         };

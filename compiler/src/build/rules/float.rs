@@ -160,7 +160,8 @@ pub fn product(b: &mut Builder, node: Node) -> Option<Value> {
             ((x, true), (y, true)) => Some(node.with(b, alu, &[x, y])),
             _ => (legacy_product(b, node))
                 .or_else(|| masked_product(b, node))
-                .or_else(|| signed_product(b, node)),
+                .or_else(|| signed_product(b, node))
+                .or_else(|| switched_product(b, node)),
         };
     };
     if factor == 0.0 && (alu == FMulLegacy || node.free_of(ANYTHING)) {
@@ -232,6 +233,27 @@ fn signed_product(b: &mut Builder, node: Node) -> Option<Value> {
         })
 }
 
+/// Programs multiply by `c ? 1 : 0` to turn a term off, often one that is then a NaN. That is
+/// undefined, but it works on Mesa 26.1. With Direct3D 9's product it does here too.
+fn switched_product(b: &mut Builder, node: Node) -> Option<Value> {
+    let is_switch = |value| {
+        let choice = b.choice_of_constants(value);
+        choice.is_some_and(|[_, then, otherwise]| {
+            [then, otherwise]
+                .iter()
+                .any(|&it| b.float_of(it) == Some(0.0))
+        })
+    };
+    let alu = match node.alu {
+        FMul => FMulLegacy,
+        FFma => FFmaLegacy,
+        _ => return None,
+    };
+    let is_allowed = node.ty == Type::B32 && node.free_of(ANYTHING);
+    (is_allowed && (is_switch(node.x) || is_switch(node.y)))
+        .then(|| node.with(b, alu, &[node.x, node.y, node.z]))
+}
+
 /// `FFma` and `FFmaLegacy`.
 pub fn fused(b: &mut Builder, node: Node) -> Option<Value> {
     let Node { alu, x, y, z, .. } = node;
@@ -252,7 +274,7 @@ pub fn fused(b: &mut Builder, node: Node) -> Option<Value> {
         return Some(scaled);
     }
     let Some(factor) = b.float_of(y) else {
-        return legacy_product(b, node);
+        return legacy_product(b, node).or_else(|| switched_product(b, node));
     };
     let product_vanishes = factor == 0.0 && node.free_of(ANYTHING);
     let product_folds = b.constant_of(x).is_some() && node.free_of(ROUNDING);
@@ -322,6 +344,10 @@ pub fn extreme(b: &mut Builder, node: Node) -> Option<Value> {
     }
     if never_limit && node.free_of(NANS) {
         return Some(b.unary(FCanonicalize, x));
+    }
+    // Saturation is free on the instruction before, and a NaN had better be black than white.
+    if (alu, limit) == (FMin, 1.0) && range.least >= 0.0 && node.free_of(ANYTHING) {
+        return Some(node.with(b, FSaturate, &[x]));
     }
     let (inner, [p, q, _]) = b.function[x].alu()?;
     match (inner, b.float_of(q), alu) {

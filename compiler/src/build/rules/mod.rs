@@ -129,7 +129,7 @@ impl Builder {
     }
 
     /// `(condition, a, b)` where `value` selects between two constants.
-    fn choice_of_constants(&self, value: Value) -> Option<[Value; 3]> {
+    pub fn choice_of_constants(&self, value: Value) -> Option<[Value; 3]> {
         let choice @ [_, then, otherwise] = self.defined_by(value, Alu::Select)?;
         self.constant_of(then)?;
         self.constant_of(otherwise)?;

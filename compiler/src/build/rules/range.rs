@@ -92,8 +92,8 @@ fn within(b: &Builder, value: Value, reach: u32) -> Range {
         FAbs | FExp2 | FSqrt | UToF => NOT_NEGATIVE,
         FRcp if of(x).least >= 1.0 => UNIT,
         FNeg => of(x).negated(),
-        FMul => product(),
-        FFma => both(product(), z, Range::plus),
+        FMul | FMulLegacy => product(),
+        FFma | FFmaLegacy => both(product(), z, Range::plus),
         FAdd => both(of(y), x, Range::plus),
         FSub => both(of(y).negated(), x, Range::plus),
         // A NaN argument gives the other one, which is sure only of a constant.

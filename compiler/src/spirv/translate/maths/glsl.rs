@@ -29,6 +29,17 @@ pub fn sign(b: &mut Builder, x: Value) -> Value {
 }
 
 fn mix(b: &mut Builder, x: Value, y: Value, t: Value) -> Value {
+    // A weight from `step` picks a side, and the other is often a NaN.
+    if let Some([condition, then, otherwise]) = b.choice_of_constants(t)
+        && !(b.float_flags).intersects(Flags::EXACT | Flags::KEEP_NAN | Flags::KEEP_SIGNED_ZERO)
+        && let [Some(then), Some(otherwise)] = [then, otherwise].map(|weight| {
+            let weight = b.ty(t).float(b.constant_of(weight)?);
+            [(0.0, x), (1.0, y)].into_iter().find(|end| end.0 == weight)
+        })
+    {
+        let picked = b.select(condition, then.1, otherwise.1);
+        return b.unary(Alu::FCanonicalize, picked);
+    }
     let [from, to, weight] =
         [x, y, t].map(|each| b.constant_of(each).map(|bits| b.ty(x).float(bits)));
     if b.float_flags.contains(Flags::EXACT) || weight.is_some() {
