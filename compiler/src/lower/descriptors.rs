@@ -3,6 +3,7 @@
 use rustc_hash::FxHashMap;
 
 use super::arguments::{load_among, load_table};
+use super::turns::read_first;
 use super::uniformity::is_uniform;
 use super::{Context, Lowering, lacks};
 use crate::abi::{
@@ -10,7 +11,7 @@ use crate::abi::{
 };
 use crate::build::Builder;
 use crate::ir::vulkan::ResourceKind;
-use crate::ir::{Alu, Flags, Function, Op, SubgroupOp, Type, Value, VulkanOp};
+use crate::ir::{Alu, Flags, Function, Op, Type, Value, VulkanOp};
 use crate::optimise::Rebuild;
 use crate::{Error, Result};
 
@@ -26,9 +27,9 @@ pub struct Resource<'a> {
     /// The size of an inline block.
     bytes: u32,
     used_as: ResourceKind,
-    index: Value,
+    pub index: Value,
     /// The index may differ between lanes.
-    varies: bool,
+    pub varies: bool,
     /// Its descriptor can be loaded even where the program does not use it.
     pub always_exists: bool,
     /// How many descriptors directly before and after its own may be loaded with it.
@@ -62,7 +63,9 @@ impl<'a> Lowering<'a> {
         let mut resource = self.resource_at(r, handle)?;
         let index = r.old.argument(handle, 0);
         resource.index = r.copy_of(index);
-        if !is_uniform(r.old, index) {
+        if let Some(now) = self.turn.as_ref().and_then(|turn| turn.index(index)) {
+            resource.index = now;
+        } else if !is_uniform(r.old, index) {
             resource.varies = r.old[handle].flags.contains(Flags::NON_UNIFORM);
             if !resource.varies {
                 resource.index = read_first(r.builder, resource.index);
@@ -161,41 +164,6 @@ pub(super) fn neighbours(
         }
     }
     found
-}
-
-fn read_first(b: &mut Builder, value: Value) -> Value {
-    b.emit(Op::Subgroup(SubgroupOp::ReadFirst), b.ty(value), &[value])
-}
-
-/// Runs `access` once for each combination of array indices among the active lanes, since an
-/// instruction takes one descriptor for the whole wave.
-pub fn for_each_descriptor<'a, const N: usize>(
-    b: &mut Builder,
-    mut resources: [Resource<'a>; N],
-    ty: Type,
-    access: impl FnOnce(&mut Builder, [Resource<'a>; N]) -> Result<Value>,
-) -> Result<Value> {
-    if !resources.iter().any(|resource| resource.varies) {
-        return access(b, resources);
-    }
-    let result = (ty != Type::VOID).then(|| b.declare_here(ty));
-    let label = b.begin_loop(&[], Some(false));
-    let mut is_turn = b.boolean(true);
-    for resource in resources.iter_mut().filter(|resource| resource.varies) {
-        let first = read_first(b, resource.index);
-        let same = b.ieq(first, resource.index);
-        is_turn = b.and(is_turn, same);
-        resource.index = first;
-    }
-    b.begin_if(is_turn);
-    let value = access(b, resources)?;
-    if let Some(result) = result {
-        b.write(result, value);
-    }
-    b.exit(label);
-    b.end();
-    b.end();
-    Ok(result.map_or(Value::NONE, |result| b.read(result)))
 }
 
 impl Context<'_> {

@@ -3,9 +3,9 @@
 use smallvec::SmallVec;
 
 use super::address::{Address, Site, aligned, stored_type};
-use super::descriptors::for_each_descriptor;
 use super::merge::{self, Plan};
 use super::outputs::convert;
+use super::turns::for_each_descriptor;
 use super::uniformity::is_uniform;
 use super::{Context, Lowering};
 use crate::Result;
@@ -50,6 +50,12 @@ impl Memory {
             plan,
             constant_data: constant_data as u32,
         }
+    }
+
+    /// Whether an earlier load fetches this one's data with its own.
+    pub(super) fn follows_another(&self, load: Value) -> bool {
+        let group = self.plan.group_of(load);
+        group.is_some_and(|group| self.plan.groups[group].leader != load)
     }
 }
 

@@ -28,6 +28,7 @@ mod queries;
 mod sharing;
 mod task;
 mod tessellation;
+mod turns;
 mod uniformity;
 mod vertex_input;
 mod ycbcr;
@@ -125,6 +126,7 @@ struct Lowering<'a> {
     outputs: outputs::Outputs,
     attributes: vertex_input::Attributes,
     hoisted: derivatives::Hoisted,
+    turn: Option<turns::Turn>,
     /// Found if a load of four samples asks.
     wide_tuples: OnceCell<FxHashSet<Value>>,
     geometry: Option<geometry::Emitter>,
@@ -279,6 +281,7 @@ impl<'a> Lowering<'a> {
             outputs: outputs::Outputs::new(interface, &linked.function.info),
             attributes: Default::default(),
             hoisted: Default::default(),
+            turn: None,
             wide_tuples: OnceCell::new(),
             geometry: None,
             mesh: None,
@@ -296,7 +299,12 @@ impl<'a> Lowering<'a> {
         } else if let Some(mesh) = &self.mesh {
             rebuild.always_carried = mesh.variables();
         }
-        rebuild.run(&mut |rebuild, value| self.rewrite(rebuild, value))?;
+        rebuild.run(&mut |rebuild, value| {
+            self.begin_shared_turn(rebuild, value);
+            let lowered = self.rewrite(rebuild, value)?;
+            self.end_shared_turn(rebuild.builder, value);
+            Ok(lowered)
+        })?;
         b.note = Default::default();
         Ok(())
     }

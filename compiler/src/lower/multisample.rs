@@ -4,9 +4,10 @@ use rustc_hash::FxHashSet;
 
 use super::Lowering;
 use super::coordinates::Vector;
-use super::descriptors::{Resource, for_each_descriptor};
+use super::descriptors::Resource;
 use super::image::{Operation, emit};
 use super::outputs::convert;
+use super::turns::for_each_descriptor;
 use crate::Result;
 use crate::build::Builder;
 use crate::ir::hardware::{ImageInstruction, ImageOpcode, ImageVariant};
