@@ -270,7 +270,14 @@ impl Selector<'_> {
                     );
                 self.word_op(IMul, x, y)
             }
-            IAdd | ISub | IMul | And | Or | Xor => self.word_op(alu, x, y),
+            IMul => match constant_bits(y).map(|factor| factor.wrapping_sub(1)) {
+                // A full product takes four passes.
+                Some(rest) if is_vector && rest.is_power_of_two() && self.has(VLshlAddU32) => {
+                    emit!(self, VLshlAddU32, x, rest.ilog2(), x)
+                }
+                _ => self.word_op(IMul, x, y),
+            },
+            IAdd | ISub | And | Or | Xor => self.word_op(alu, x, y),
             Not => self.unary(SNotB32, VNotB32, x),
             Shl | UShr | SShr => {
                 let count = if bits < 32 {
