@@ -3,7 +3,7 @@
 
 use raddle_isa::{Chip, Generation};
 use raddle_tests::rig::{self, Driver, Series};
-use raddle_tests::suite::{List, Outcome, Setup, Test, piglit_dir};
+use raddle_tests::suite::{List, Outcome, Setup, Test, Totals, piglit_dir};
 
 /// The share of tests that may run the driver's code in place of ours, or be known to fail.
 const MOST_EXCUSED: f64 = 0.05;
@@ -77,13 +77,17 @@ fn sample(driver: Driver, row: usize, every: usize) {
 
 fn every_list(driver: Driver, substitute: bool) {
     use List::*;
+    // Many of our own scripts are there because ACO fails them, so their failures have no quota.
+    let setup = Setup::new(driver, substitute);
+    let own = execute(setup, "our scripts", &Own.tests().unwrap());
+    assert!(own.fell_back <= allowance(own), "{driver}: {own}");
     for (name, lists) in [
-        ("scripts", &[Own, Compute, Graphics][..]),
+        ("public scripts", &[Compute, Graphics][..]),
         ("piglit compute", &[PiglitCompute]),
         ("piglit graphics", &[PiglitGraphics]),
     ] {
         let tests = lists.iter().flat_map(|list| list.tests().unwrap());
-        run(Setup::new(driver, substitute), name, &Vec::from_iter(tests));
+        run(setup, name, &Vec::from_iter(tests));
     }
     if substitute {
         linked(driver, &List::Graphics.tests().unwrap());
@@ -109,21 +113,31 @@ fn has_mesh_shaders(driver: Driver) -> bool {
     Chip::from_name(chip).is_some_and(|chip| chip.generation() >= Generation::Gfx10_3)
 }
 
-fn run(setup: Setup, name: &str, tests: &[Test]) {
+/// Each failure must be a known one.
+fn execute(setup: Setup, name: &str, tests: &[Test]) -> Totals {
     let (driver, mut tests) = (setup.driver, tests.to_vec());
     tests.retain(|test| has_mesh_shaders(driver) || !test.name.starts_with("tests/scripts/mesh/"));
     let totals = setup.assert_passes(&tests);
     let whose = if setup.substitute { "our" } else { "ACO's" };
     println!("{driver}, {whose} code, {name}: {totals}");
-    // A small sample may have more than its share of either.
-    let allowed = (totals.all().max(200) as f64 * MOST_EXCUSED) as usize;
+    assert!(2 * totals.passed >= totals.all(), "{driver}: {totals}");
+    totals
+}
+
+/// A small sample may have more than its share.
+fn allowance(totals: Totals) -> usize {
+    (totals.all().max(200) as f64 * MOST_EXCUSED) as usize
+}
+
+fn run(setup: Setup, name: &str, tests: &[Test]) {
+    let (driver, totals) = (setup.driver, execute(setup, name, tests));
+    let allowed = allowance(totals);
     assert!(totals.fell_back <= allowed, "{driver}: {totals}");
     let lacking = if driver.lacks_features() { allowed } else { 0 };
     assert!(
         totals.failed + totals.skipped.saturating_sub(lacking) <= allowed,
         "{driver}: {totals}"
     );
-    assert!(2 * totals.passed >= totals.all(), "{driver}: {totals}");
 }
 
 /// These differ from a chip above only in their register files and errata.

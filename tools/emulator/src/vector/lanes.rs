@@ -1,6 +1,6 @@
 //! Instructions that move values between lanes, between register files, or in and out of a wave.
 
-use raddle_isa::{Instruction, Opcode, Operand, Register, Type};
+use raddle_isa::{Inline, Instruction, Opcode, Operand, Register, Type};
 
 use super::source::Shuffle;
 use crate::bits::{all_if, bit, lanes, whole_quads};
@@ -74,6 +74,19 @@ pub fn bind(instruction: &Instruction) -> Option<Binding> {
             }
             Ok(())
         }),
+        // Compilers copy two unrelated registers so, of which one may be undefined.
+        VLshrrevB64 if a == Operand::Inline(Inline::ZERO) && b.is_vgpr() => {
+            let from = vgprs_of(b).start;
+            executor(move |context| {
+                let registers = &mut context.wave.registers;
+                let pair =
+                    [from, from + 1].map(|at| (registers.vgprs[at], registers.vgpr_poison[at]));
+                for (to, (values, poison)) in (to..).zip(pair) {
+                    registers.set_vgpr(to, registers.exec(), &values, poison);
+                }
+                Ok(())
+            })
+        }
         VSwapB32 | VSwapB16 => executor(move |context| {
             let registers = &mut context.wave.registers;
             let exec = registers.exec();
