@@ -5,7 +5,7 @@ use raddle_isa::{Inline, Instruction, Opcode, Operand, Register, Type};
 use super::source::Shuffle;
 use crate::bits::{all_if, bit, lanes, whole_quads};
 use crate::program::{Binding, Context, executor, unsupported};
-use crate::registers::vgprs_of;
+use crate::registers::{Registers, vgprs_of};
 use crate::{Export, FaultKind};
 
 pub fn bind(instruction: &Instruction) -> Option<Binding> {
@@ -75,13 +75,12 @@ pub fn bind(instruction: &Instruction) -> Option<Binding> {
             Ok(())
         }),
         // Compilers copy two unrelated registers so, of which one may be undefined.
-        VLshrrevB64 if a == Operand::Inline(Inline::ZERO) && b.is_vgpr() => {
-            let from = vgprs_of(b).start;
+        VLshrrevB64 if a == Operand::Inline(Inline::ZERO) => {
+            let pair = b.register().filter(|pair| pair.dwords() == 2)?;
             executor(move |context| {
                 let registers = &mut context.wave.registers;
-                let pair =
-                    [from, from + 1].map(|at| (registers.vgprs[at], registers.vgpr_poison[at]));
-                for (to, (values, poison)) in (to..).zip(pair) {
+                let words = [0, 1].map(|dword| in_each_lane(registers, pair.part(dword, 1).into()));
+                for (to, (values, poison)) in (to..).zip(words) {
                     registers.set_vgpr(to, registers.exec(), &values, poison);
                 }
                 Ok(())
@@ -124,8 +123,7 @@ pub fn bind(instruction: &Instruction) -> Option<Binding> {
                 let from = indexed(from, opcode != VMovreldB32)?;
                 (registers.vgprs[from], registers.vgpr_poison[from])
             } else {
-                let (value, poison) = registers.uniform(a, Type::B32);
-                ([value as u32; 64], all_if(poison != 0))
+                in_each_lane(registers, a)
             };
             registers.set_vgpr(
                 indexed(to, opcode != VMovrelsB32)?,
@@ -137,6 +135,16 @@ pub fn bind(instruction: &Instruction) -> Option<Binding> {
         }),
         _ => return None,
     })
+}
+
+/// A word, and the lanes in which it is poison.
+fn in_each_lane(registers: &Registers, word: Operand) -> ([u32; 64], u64) {
+    if word.is_vgpr() {
+        let index = vgprs_of(word).start;
+        return (registers.vgprs[index], registers.vgpr_poison[index]);
+    }
+    let (value, poison) = registers.uniform(word, Type::B32);
+    ([value as u32; 64], all_if(poison != 0))
 }
 
 pub fn shuffle(context: &mut Context, shuffle: &Shuffle, from: usize, to: usize) {
