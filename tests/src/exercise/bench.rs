@@ -12,8 +12,9 @@ use super::{Compiler, Subject, Verdict, search};
 use crate::rig::{Driver, Series};
 
 const ACO: Compiler = Compiler::Aco { nudged: false };
-const UPWARD: Compiler = Compiler::Rounding(0b0101);
-const TOWARD_ZERO: Compiler = Compiler::Rounding(0b1111);
+/// Bits of the float mode.
+const UPWARD: u8 = 0b0101;
+const TOWARD_ZERO: u8 = 0b1111;
 const UNDECIDED: &str = "every trial depends on a NaN or an undefined value";
 
 pub struct Bench<'a> {
@@ -116,12 +117,14 @@ impl<'a> Bench<'a> {
         }
         if !comparison.agrees() {
             let strict = run(driver, Compiler::Strict)?;
-            let mut rounded = run(driver, TOWARD_ZERO)?;
+            let ours_rounded = run(driver, Compiler::RaddleRounding(TOWARD_ZERO))?;
+            let mut rounded = run(driver, Compiler::Rounding(TOWARD_ZERO))?;
             let trap = format!("{INDEX_TRAP:#x} is not mapped");
-            for (trial, upward) in run(driver, UPWARD)?.iter().enumerate() {
+            for (trial, upward) in run(driver, Compiler::Rounding(UPWARD))?.iter().enumerate() {
                 let run = &mut rounded[trial];
                 run.unsettle(upward, &theirs[trial]);
                 run.unsettle(&strict[trial], &ours[trial]);
+                run.unsettle(&ours_rounded[trial], &ours[trial]);
                 let trapped = strict[trial].fault.clone().filter(|it| it.ends_with(&trap));
                 run.fault = run.fault.take().or(trapped);
             }
@@ -145,6 +148,7 @@ fn judge(scene: &Scene, ours: &[Run], theirs: &[Run], nudged: &[Run]) -> Compari
     let ending = |runs: &[Run]| runs.iter().filter(|run| !endless(run)).count();
     let mostly_ends = 2 * ending(ours) >= ending(theirs);
     let mut comparison = Comparison::default();
+    comparison.excuses_arcsine = scene.has_arcsine;
     for (trial, ours) in ours.iter().enumerate() {
         let is_wild = scene.indexes_descriptors() && ours.fault.as_ref().is_some_and(wild);
         if !(is_wild || mostly_ends && endless(ours)) {

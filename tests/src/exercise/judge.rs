@@ -14,6 +14,8 @@ const HALF_TOLERANCE: f32 = 0.02;
 pub const OUTLIERS: f64 = 0.01;
 /// A word is compared only if a nudge moves it by less than this share of the tolerance.
 const STEADY: f32 = 0.25;
+/// ACO's arcsine is off by up to 4e-4, which a texture coordinate magnifies.
+const ARCSINE_SLACK: f32 = 5.0;
 /// With fewer different values, the outputs do not count as varying.
 const VARIETY: usize = 8;
 
@@ -90,6 +92,7 @@ pub struct Comparison {
     /// A fault in our code where the driver's had none.
     pub fault: Option<String>,
     pub without_mipmaps: bool,
+    pub excuses_arcsine: bool,
     /// The instructions that our code and the driver's executed in these trials.
     pub executed: [u64; 2],
     values: HashSet<u32>,
@@ -125,6 +128,11 @@ impl Comparison {
             return;
         }
         let mut differences = Vec::new();
+        let slack = if self.excuses_arcsine {
+            ARCSINE_SLACK
+        } else {
+            1.0
+        };
         for (index, (&expected, &actual)) in driver.after.iter().zip(&ours.after).enumerate() {
             // For an output that the shader never writes, ACO may export zeros where ours has nothing.
             if [driver.before[index], 0].contains(&expected) && actual == ours.before[index] {
@@ -146,7 +154,7 @@ impl Comparison {
             if self.values.len() < VARIETY {
                 self.values.insert(expected);
             }
-            if !close(expected, actual, 1.0) {
+            if !close(expected, actual, slack) {
                 differences.push((index, expected, actual));
             }
         }

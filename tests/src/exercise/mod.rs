@@ -2,8 +2,8 @@
 //!
 //! Each pipeline runs a number of trials with the driver's code and with ours. If they differ, the
 //! driver's code runs again on slightly nudged floats, with infinities and NaNs as poison, and then
-//! with its arithmetic rounded in two other ways. Ours runs again with zeros for the variables that
-//! the shader never set. Outputs that change are a compiler's choice, so they are left out, as are
+//! with its arithmetic rounded in two other ways. Ours runs again rounded another way, and with zeros
+//! for the variables that the shader never set. Outputs that change are a compiler's choice, so they are left out, as are
 //! trials that index past the end of a local array. The rest must agree.
 
 mod bench;
@@ -46,6 +46,8 @@ pub enum Compiler {
     },
     /// ACO's, nudged and with these bits set in its float mode.
     Rounding(u8),
+    /// Ours, with such bits. Noise that crosses a threshold only rarely may not do so in ACO's runs.
+    RaddleRounding(u8),
     /// Ours, stopping at an index out of range, and with undefined values as zero like Mesa's.
     Strict,
     /// RADV's other back end, in Mesa 25.0. It shows how far two correct compilers differ.

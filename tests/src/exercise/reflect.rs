@@ -5,7 +5,7 @@
 
 use std::collections::{HashMap, HashSet};
 
-use spirv::{Decoration, Dim, ImageFormat, Op, StorageClass};
+use spirv::{Decoration, Dim, GlslStd450Op, ImageFormat, Op, StorageClass};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Scalar {
@@ -63,6 +63,7 @@ pub struct Module {
     pub variables: Vec<Variable>,
     /// For each variable, the index of the word that holds its binding number.
     pub binding_words: HashMap<u32, usize>,
+    pub has_arcsine: bool,
     types: HashMap<u32, Type>,
     decorations: HashMap<(u32, Option<u32>, Decoration), u32>,
 }
@@ -79,6 +80,11 @@ impl Module {
             match (Op::from_u32(first & 0xffff), operands) {
                 (Some(Op::Function), _) => in_functions = true,
                 (Some(Op::Line), _) => {}
+                (Some(Op::ExtInst), &[_, _, _, function, _])
+                    if function == GlslStd450Op::Asin as u32 =>
+                {
+                    module.has_arcsine = true
+                }
                 _ if in_functions => mentioned.extend(operands),
                 (Some(Op::Decorate), &[id, kind, ref value @ ..]) => {
                     if kind == Decoration::Binding as u32 {

@@ -42,6 +42,7 @@ pub struct Scene {
     pub contents: Vec<Contents>,
     /// The buffer that pointers to a type of a stage point to.
     pub pointees: HashMap<(usize, u32), usize>,
+    pub has_arcsine: bool,
     mipmaps: bool,
 }
 
@@ -67,6 +68,7 @@ impl Scene {
             command,
             contents: Vec::new(),
             pointees: HashMap::new(),
+            has_arcsine: false,
             mipmaps,
         };
         // Wild indices must give the same results whoever compiles the shader.
@@ -82,6 +84,7 @@ impl Scene {
         pipeline.rasterization.depth_clamp_enable = vk::TRUE;
         for (stage, shader) in shaders.iter_mut().enumerate() {
             let module = Module::read(&shader.spirv, &shader.specialization);
+            scene.has_arcsine |= module.has_arcsine;
             let mut builder = Builder {
                 scene: &mut scene,
                 pipeline: &mut pipeline,

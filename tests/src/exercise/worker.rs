@@ -46,7 +46,7 @@ impl Worker {
                 command.arg("--nudge").env("RADDLE_VIRTUAL_GPU_FINITE", "1")
             }
             Compiler::Llvm => command.env("RADV_DEBUG", "nonggc,llvm"),
-            Compiler::Raddle { .. } | Compiler::Strict => {
+            Compiler::Raddle { .. } | Compiler::RaddleRounding(_) | Compiler::Strict => {
                 let dump = compiler == Compiler::Raddle { dump: true };
                 rig::load_layer(&mut command, directory)?;
                 command.env("RADDLE_OUT", directory).envs([
@@ -58,7 +58,9 @@ impl Worker {
             }
         };
         match compiler {
-            Compiler::Rounding(bits) => command.env("RADDLE_VIRTUAL_GPU_MODE", bits.to_string()),
+            Compiler::Rounding(bits) | Compiler::RaddleRounding(bits) => {
+                command.env("RADDLE_VIRTUAL_GPU_MODE", bits.to_string())
+            }
             Compiler::Strict => command.env("RADDLE_TEST_INDEX_TRAP", INDEX_TRAP.to_string()),
             _ => &mut command,
         };
